@@ -1,0 +1,115 @@
+//! What a device is, and what a job needs of one.
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+/// The family that a device's id belongs to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DeviceKind {
+    Gpu,
+    Cpu,
+    Ve,
+    /// Any OpenCL device that is not a GPU.
+    #[default]
+    Other,
+}
+
+impl DeviceKind {
+    /// The part of an id before the colon.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Gpu => "gpu",
+            Self::Cpu => "cpu",
+            Self::Ve => "ve",
+            Self::Other => "cl",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Such as `gpu:0`. The number holds only within one process.
+    pub id: String,
+    /// The same in every process of a host.
+    pub uuid: String,
+    pub kind: DeviceKind,
+    pub name: String,
+    pub memory_bytes: u64,
+    pub emulated: bool,
+    pub platform: String,
+    pub driver: String,
+    pub compute_units: u32,
+    pub clock_mhz: u32,
+    pub max_buffer_bytes: u64,
+    pub local_memory_bytes: u64,
+    pub max_constant_bytes: u64,
+    pub max_group_size: u64,
+    pub max_group_extent: [u64; 3],
+    pub doubles: bool,
+    /// The device's memory is the host's.
+    pub host_memory: bool,
+}
+
+/// The least that a device must offer to run a job.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Needs {
+    pub memory_bytes: u64,
+    pub buffer_bytes: u64,
+    pub local_memory_bytes: u64,
+    pub constant_bytes: u64,
+    pub group_size: u64,
+    pub group_extent: [u64; 3],
+    pub doubles: bool,
+}
+
+/// Why a device cannot run a job.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Unfit {
+    #[error("the job's buffers need {}, and {device} has {}", ByteSize(*.needed), ByteSize(*.offered))]
+    Memory { device: String, needed: u64, offered: u64 },
+    #[error(
+        "a buffer of {} is too large for {device}, which allows {} in one buffer",
+        ByteSize(*.needed), ByteSize(*.offered)
+    )]
+    Buffer { device: String, needed: u64, offered: u64 },
+    #[error("a kernel needs {needed} bytes of local memory, and {device} has {offered}")]
+    LocalMemory { device: String, needed: u64, offered: u64 },
+    #[error("a constant argument holds {needed} bytes, and {device} allows {offered}")]
+    Constant { device: String, needed: u64, offered: u64 },
+    #[error("a work-group has {needed} work-items, and {device} allows {offered}")]
+    Group { device: String, needed: u64, offered: u64 },
+    #[error("work-groups reach {needed:?} work-items by dimension, and {device} allows {offered:?}")]
+    GroupExtent { device: String, needed: [u64; 3], offered: [u64; 3] },
+    #[error("the job uses doubles, and {device} has none")]
+    Doubles { device: String },
+}
+
+impl Needs {
+    /// The first need that `info` does not meet.
+    pub fn check(&self, info: &DeviceInfo) -> Result<(), Unfit> {
+        let device = info.id.clone();
+        Err(if self.buffer_bytes > info.max_buffer_bytes {
+            Unfit::Buffer { device, needed: self.buffer_bytes, offered: info.max_buffer_bytes }
+        } else if self.memory_bytes > info.memory_bytes {
+            Unfit::Memory { device, needed: self.memory_bytes, offered: info.memory_bytes }
+        } else if self.doubles && !info.doubles {
+            Unfit::Doubles { device }
+        } else if self.local_memory_bytes > info.local_memory_bytes {
+            Unfit::LocalMemory { device, needed: self.local_memory_bytes, offered: info.local_memory_bytes }
+        } else if self.constant_bytes > info.max_constant_bytes {
+            Unfit::Constant { device, needed: self.constant_bytes, offered: info.max_constant_bytes }
+        } else if self.group_size > info.max_group_size {
+            Unfit::Group { device, needed: self.group_size, offered: info.max_group_size }
+        } else if self.group_extent.iter().zip(info.max_group_extent).any(|(&needed, most)| needed > most) {
+            Unfit::GroupExtent { device, needed: self.group_extent, offered: info.max_group_extent }
+        } else {
+            return Ok(());
+        })
+    }
+}

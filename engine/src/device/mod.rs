@@ -1,0 +1,3 @@
+mod info;
+
+pub use info::{DeviceInfo, DeviceKind, Needs, Unfit};

@@ -1,0 +1,5 @@
+//! Runs, devices, checkpoints and migration. The engine prints nothing and knows no terminal.
+
+pub mod checkpoint;
+pub mod device;
+pub mod workload;

@@ -1,0 +1,1 @@
+//! Workload files: one producer of the command stream.

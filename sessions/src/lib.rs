@@ -1,0 +1,1 @@
+//! Recorded events, and the state folded from them.
