@@ -1,5 +1,12 @@
 //! What clferry knows about kernel source. This crate opens no device.
 
+mod clang;
+mod include;
+mod interface;
+mod options;
 mod signature;
 
+pub use clang::{Clang, CompileError, NoClang};
+pub use include::{IncludeError, Inlined, inline_includes};
+pub use interface::{read_dimensions, read_interface};
 pub use signature::{Field, Interface, Kernel, Param, ParamKind, Scalar, Type};

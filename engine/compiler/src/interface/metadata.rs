@@ -1,0 +1,75 @@
+//! The numbered metadata of an LLVM module in text form.
+
+use std::collections::HashMap;
+
+pub struct Metadata<'a> {
+    /// From a reference such as `!12` to its definition.
+    definitions: HashMap<&'a str, &'a str>,
+}
+
+/// A tuple, `!{i32 1, !"a", !7}`, or a record, `!DIBasicType(name: "int", size: 32)`.
+pub struct Node<'a> {
+    pub items: Vec<&'a str>,
+}
+
+impl<'a> Metadata<'a> {
+    pub fn of(module: &'a str) -> Self {
+        let lines = module.lines().filter(|line| line.starts_with('!'));
+        Self { definitions: lines.filter_map(|line| line.split_once(" = ")).collect() }
+    }
+
+    pub fn node(&self, reference: &str) -> Option<Node<'a>> {
+        let (_, body) = self.definitions.get(reference)?.split_once(['{', '('])?;
+        // Splitting at quotes is enough, because one inside a string is written `\22`.
+        let mut in_string = false;
+        let items = body.strip_suffix(['}', ')'])?.split(|c| {
+            in_string ^= c == '"';
+            c == ',' && !in_string
+        });
+        Some(Node { items: items.map(str::trim).filter(|item| !item.is_empty()).collect() })
+    }
+
+    /// The node that a record's field refers to.
+    pub fn follow(&self, record: &Node, field: &str) -> Option<Node<'a>> {
+        self.node(record.field(field)?)
+    }
+
+    /// The node that a function's `define` line attaches under `name`.
+    pub fn attached(&self, define: &str, name: &str) -> Option<Node<'a>> {
+        self.node(define.split(' ').skip_while(|word| *word != name).nth(1)?)
+    }
+}
+
+impl<'a> Node<'a> {
+    pub fn field(&self, name: &str) -> Option<&'a str> {
+        self.items.iter().find_map(|item| item.strip_prefix(name)?.strip_prefix(": "))
+    }
+
+    pub fn number(&self, name: &str) -> Option<u64> {
+        self.field(name)?.parse().ok()
+    }
+
+    pub fn name(&self) -> Option<String> {
+        string(self.field("name")?)
+    }
+
+    pub fn integer_at(&self, index: usize) -> Option<u64> {
+        self.items.get(index)?.split_once(' ')?.1.parse().ok()
+    }
+
+    pub fn string_at(&self, index: usize) -> Option<String> {
+        string(self.items.get(index)?.strip_prefix('!')?)
+    }
+}
+
+/// Undoes the quotes and the `\C3\A9` escapes of a string.
+fn string(literal: &str) -> Option<String> {
+    let mut pieces = literal.strip_prefix('"')?.strip_suffix('"')?.split('\\');
+    let mut bytes = Vec::from(pieces.next()?);
+    for piece in pieces {
+        let (hex, rest) = piece.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(hex, 16).ok()?);
+        bytes.extend(rest.bytes());
+    }
+    String::from_utf8(bytes).ok()
+}
