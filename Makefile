@@ -1,0 +1,28 @@
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
+
+.PHONY: run test bench dist
+
+# Starts the workbench, or a command: make run ARGS='run demo'
+run:
+	@.ci/packages run
+	$(CARGO) run --release --locked -- $(ARGS)
+
+test:
+	@.ci/packages test
+	$(CARGO) test --workspace --locked
+
+bench:
+	@.ci/packages run
+	$(CARGO) bench --locked -p clferry-engine --features internals
+
+dist:
+	@.ci/packages build
+	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
+	rm -rf dist/$(RELEASE)
+	mkdir -p dist/$(RELEASE)
+	cp -R "$(CARGO_TARGET_DIR)/release/clferry" README.md LICENSE-APACHE LICENSE-MIT docs dist/$(RELEASE)
+	tar -C dist --owner=0 --group=0 -czf dist/$(RELEASE).tar.gz $(RELEASE)
+	rm -r dist/$(RELEASE)
