@@ -2,4 +2,5 @@
 
 pub mod checkpoint;
 pub mod device;
+pub mod ownership;
 pub mod workload;

@@ -1,0 +1,50 @@
+//! The identity of a process, which stays unique across hosts, reboots and reused pids.
+
+use serde::{Deserialize, Serialize};
+
+use super::OwnershipError;
+
+/// One process on one boot of one host.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub host: String,
+    pub boot_id: String,
+    pub pid: u32,
+    /// When it started, in clock ticks since boot.
+    pub start_ticks: u64,
+}
+
+impl Process {
+    /// The calling process.
+    pub fn current() -> Result<Self, OwnershipError> {
+        let stat = procfs::process::Process::myself().and_then(|me| me.stat()).map_err(unidentified)?;
+        Ok(Self {
+            host: nix::unistd::gethostname().map_err(unidentified)?.to_string_lossy().into_owned(),
+            boot_id: procfs::sys::kernel::random::boot_id().map_err(unidentified)?.trim().to_owned(),
+            pid: std::process::id(),
+            start_ticks: stat.starttime,
+        })
+    }
+
+    /// Whether it was started on this host since the last boot, so that its pid means something here.
+    pub fn is_local(&self) -> bool {
+        Self::current().is_ok_and(|me| me.boot_id == self.boot_id && me.host == self.host)
+    }
+
+    /// Stands for an owner whose record cannot be understood. It is local nowhere.
+    pub(super) fn unknown() -> Self {
+        Self { host: "an unknown host".into(), boot_id: String::new(), pid: 0, start_ticks: 0 }
+    }
+
+    /// Meaningful only for a process of this boot.
+    pub(super) fn is_running(&self) -> bool {
+        let Ok(pid) = i32::try_from(self.pid) else { return false };
+        procfs::process::Process::new(pid)
+            .and_then(|process| process.stat())
+            .is_ok_and(|stat| stat.starttime == self.start_ticks && !matches!(stat.state, 'Z' | 'X'))
+    }
+}
+
+fn unidentified(cause: impl ToString) -> OwnershipError {
+    OwnershipError::Unidentified { cause: cause.to_string() }
+}
