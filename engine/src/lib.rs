@@ -2,5 +2,6 @@
 
 pub mod checkpoint;
 pub mod device;
+mod npy;
 pub mod ownership;
 pub mod workload;

@@ -1,1 +1,174 @@
-//! Workload files: one producer of the command stream.
+//! Workload files: one producer of the command stream. This module opens no device.
+//!
+//! [`Workload::load`] reads a file and resolves its names. With the kernels' signatures it becomes a
+//! `Plan`, which tells for any `Position` what to do next. A position is plain data, so a checkpoint
+//! can store one and a restart can go on from it.
+
+mod bundled;
+mod error;
+mod expr;
+mod json;
+mod number;
+mod params;
+mod plan;
+mod results;
+mod statistics;
+mod syntax;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use clferry_compiler::inline_includes;
+use clferry_protocol::Program;
+
+pub use self::bundled::{Bundled, bundled, schema};
+pub use self::error::WorkloadError;
+use self::error::{Document, Fault, suggestion};
+pub use self::params::{Param, Params};
+pub(crate) use self::plan::{Next, Plan, Position, StoredPlan};
+pub use self::results::{BufferInfo, CheckResult, Results, Saved};
+pub use self::statistics::Statistics;
+use self::syntax::Syntax;
+
+/// Of a workload file, and of its kernel source.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// A workload file with its params set and its kernel source read.
+#[derive(Debug, Clone)]
+pub struct Workload {
+    document: Document,
+    syntax: Syntax,
+    program: Program,
+    /// What the file's paths are relative to.
+    folder: PathBuf,
+    files: Vec<PathBuf>,
+}
+
+impl Workload {
+    /// Loads the file at this path or, if there is none, the bundled workload of this name.
+    /// `set` holds the names and values of `--set`.
+    pub fn load(name_or_path: &Path, set: &[(String, String)]) -> Result<Self, WorkloadError> {
+        let shown = name_or_path.to_string_lossy();
+        // A folder does not hide a bundled name: `--out heat` is a natural thing to have typed before.
+        if (!name_or_path.exists() || name_or_path.is_dir())
+            && let Some(document) = bundled::document(&shown)
+        {
+            return Self::from_bundle(document, set);
+        }
+        if name_or_path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cl")) {
+            let error = WorkloadError::new(format!("`{shown}` is kernel source, not a workload file"));
+            return Err(error.help("`clferry new KERNEL.cl` writes a workload file for it"));
+        }
+        let text = read_text(name_or_path).map_err(|error| unreadable(name_or_path, &error))?;
+        Self::from_file(name_or_path, Document { file: shown.into_owned(), text }, set)
+    }
+
+    fn from_bundle(document: Document, set: &[(String, String)]) -> Result<Self, WorkloadError> {
+        let syntax = Syntax::parse(&document, set)?;
+        let source = bundled::text(&syntax.source.value).ok_or_else(|| io::ErrorKind::NotFound.into());
+        let (program, _) = program(&syntax, source.map(str::to_owned), Path::new(""))
+            .map_err(|fault| document.report(fault))?;
+        Ok(Self { document, syntax, program, folder: PathBuf::new(), files: Vec::new() })
+    }
+
+    fn from_file(path: &Path, document: Document, set: &[(String, String)]) -> Result<Self, WorkloadError> {
+        let syntax = Syntax::parse(&document, set)?;
+        let path = std::path::absolute(path).map_err(|error| unreadable(path, &error))?;
+        let folder = path.parent().unwrap_or(&path).to_owned();
+        let source = folder.join(&syntax.source.value);
+        let (program, headers) =
+            program(&syntax, read_text(&source), &folder).map_err(|fault| document.report(fault))?;
+        let arrays = syntax.arrays().map(|name| folder.join(name));
+        let files = [path, source].into_iter().chain(headers).chain(arrays).collect();
+        Ok(Self { document, syntax, program, folder, files })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.syntax.name
+    }
+
+    pub fn description(&self) -> Option<&str> {
+        self.syntax.description.as_deref()
+    }
+
+    pub fn params(&self) -> &Params {
+        &self.syntax.params
+    }
+
+    /// The workload file, its source, headers and arrays. A bundled workload has none.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// The program that launches know as `ProgramId(0)`.
+    pub(crate) fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// The distinct devices that steps ask for with `on`. The one at `i` is `DeviceSlot(i + 1)`.
+    pub(crate) fn placements(&self) -> &[String] {
+        &self.syntax.placements
+    }
+
+    /// Differs between two workloads if their text, params or program do.
+    pub(crate) fn fingerprint(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        let texts = [&self.document.text, &self.program.source, &self.program.options].map(String::clone);
+        for part in texts.into_iter().chain(self.params().iter().map(|(_, value)| value.to_string())) {
+            hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
+        }
+        hasher.finalize().to_string()
+    }
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than the limit of {}", ByteSize(MAX_FILE_BYTES))));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> WorkloadError {
+    let shown = path.to_string_lossy();
+    if error.kind() != io::ErrorKind::NotFound {
+        return WorkloadError::new(format!("cannot read `{shown}`: {error}"));
+    }
+    let with_extension = path.with_added_extension("json");
+    if with_extension.is_file() {
+        let help = format!("did you mean `{}`?", with_extension.display());
+        return WorkloadError::new(format!("there is no file `{shown}`")).help(help);
+    }
+    if shown.contains('/') {
+        return WorkloadError::new(format!("there is no file `{shown}`"));
+    }
+    WorkloadError::new(format!("`{shown}` is neither a file nor a bundled workload"))
+        .help(suggestion(shown.trim_end_matches(".json"), bundled::names()))
+}
+
+/// The source made self-contained, and the headers that went into it.
+fn program(
+    syntax: &Syntax,
+    source: io::Result<String>,
+    folder: &Path,
+) -> Result<(Program, Vec<PathBuf>), Fault> {
+    let (name, span) = (&syntax.source.value, syntax.source.span);
+    let source = source.map_err(|error| {
+        span.fault(format!("cannot read `{name}`: {error}")).help("`source` is relative to the workload file")
+    })?;
+    if let Some((before, _)) = source.split_once('\0') {
+        let line = before.split('\n').count();
+        return Err(span
+            .fault(format!("`{name}` holds a NUL character on line {line}"))
+            .help("save it as UTF-8"));
+    }
+    let inlined = inline_includes(name, &source, folder, &syntax.options)
+        .map_err(|error| span.fault(error.to_string()))?;
+    if inlined.program_source.contains('\0') {
+        return Err(span.fault(format!("a header that `{name}` includes holds a NUL character")));
+    }
+    Ok((Program { source: inlined.program_source, options: inlined.options }, inlined.files))
+}

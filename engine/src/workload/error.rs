@@ -1,0 +1,102 @@
+//! What is wrong with a workload, and where.
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+/// A fault in a workload, as plain text: the cause and, where there is one, the place in the file.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct WorkloadError(String);
+
+impl WorkloadError {
+    /// An error that has no place in a file.
+    pub(super) fn new(message: impl AsRef<str>) -> Self {
+        Self(printable(message.as_ref()))
+    }
+
+    pub(super) fn help(self, help: impl AsRef<str>) -> Self {
+        Self(format!("{}\n  = help: {}", self.0, printable(help.as_ref())))
+    }
+}
+
+/// Keeps a user's text from steering the terminal.
+fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
+}
+
+/// A range of bytes in the workload's text.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    pub fn fault(self, message: impl Into<String>) -> Fault {
+        Fault { span: self, message: message.into(), help: Vec::new() }
+    }
+}
+
+/// A value and the place that it was written in.
+#[derive(Debug, Clone)]
+pub(super) struct Spanned<T> {
+    pub value: T,
+    pub span: Span,
+}
+
+/// An error before it is joined with its document.
+#[derive(Debug)]
+pub(super) struct Fault {
+    span: Span,
+    message: String,
+    help: Vec<String>,
+}
+
+impl Fault {
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help.push(help.into());
+        self
+    }
+
+    pub fn suggest<'a>(self, typed: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        self.help(suggestion(typed, known))
+    }
+}
+
+/// Names the one of `known` that `typed` is a slip for, or else lists them.
+pub(super) fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 20;
+    const LONGEST_COMPARED: usize = 100;
+    let known: Vec<_> = known.into_iter().collect();
+    let fold = |name: &str| name.chars().take(LONGEST_COMPARED).collect::<String>().to_lowercase();
+    let typed = fold(typed);
+    let distances = known.iter().map(|name| (strsim::osa_distance(&typed, &fold(name)), name));
+    match distances.min_by_key(|&(distance, _)| distance) {
+        Some((distance, name)) if distance * 3 <= typed.len() + 1 => format!("did you mean `{name}`?"),
+        Some(_) if known.len() > MOST_LISTED => {
+            format!("choose from `{}` and more", known[..MOST_LISTED].join("`, `"))
+        }
+        Some(_) => format!("choose from `{}`", known.join("`, `")),
+        None => "there are none to choose from".to_owned(),
+    }
+}
+
+/// The text of a workload, under the name that messages call it by.
+#[derive(Debug, Clone)]
+pub(super) struct Document {
+    pub file: String,
+    pub text: String,
+}
+
+impl Document {
+    pub fn report(&self, fault: Fault) -> WorkloadError {
+        let start = self.text.floor_char_boundary(fault.span.start);
+        let marked = &self.text[start..self.text.floor_char_boundary(fault.span.end.max(start))];
+        let end = start + marked.find(['\r', '\n']).unwrap_or(marked.len());
+        let snippet = Snippet::source(&self.text)
+            .path(printable(&self.file))
+            .annotation(AnnotationKind::Primary.span(start..end));
+        let help = fault.help.iter().map(|help| Level::HELP.message(printable(help)));
+        let title = Level::ERROR.no_name().primary_title(printable(&fault.message));
+        WorkloadError(Renderer::plain().render(&[title.element(snippet).elements(help)]))
+    }
+}

@@ -1,0 +1,195 @@
+//! A workload bound to its kernels' signatures and checked: ready to give commands.
+
+mod arguments;
+mod inputs;
+mod needs;
+mod outputs;
+mod position;
+mod survey;
+mod verify;
+mod work;
+
+use clferry_compiler::Interface;
+use clferry_protocol::Program;
+use serde::{Deserialize, Serialize};
+
+use self::arguments::Call;
+use self::needs::Usage;
+pub(crate) use self::position::{Next, Position};
+use self::survey::Peak;
+use self::verify::Verifier;
+use super::error::{Document, Fault};
+use super::expr::Turn;
+use super::syntax::{Action, Step, Syntax};
+use super::{BufferInfo, Params, Workload, WorkloadError};
+use crate::npy::Array;
+
+/// Files are read and written in blocks of this size.
+const BLOCK_BYTES: u64 = 64 << 20;
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    workload: Workload,
+    interface: Interface,
+    buffers: Vec<BufferInfo>,
+    /// By buffer. Empty in a restored plan.
+    inputs: Vec<Option<Array>>,
+    /// The `equals` arrays, in the order of the checks.
+    attachments: Vec<Vec<u8>>,
+    /// By kernel step, like `peaks`.
+    calls: Vec<Call>,
+    peaks: Vec<Peak>,
+    usage: Usage,
+    /// The first outermost step with no `until` loop at or after it.
+    foreseeable_from: usize,
+    start: Position,
+}
+
+/// All that a restart needs once the workload's files are gone, but for the attachments.
+///
+/// Checkpoints store this, so its serialised form only ever gains optional fields.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoredPlan {
+    file: String,
+    text: String,
+    params: Params,
+    program: Program,
+    interface: Interface,
+    shapes: Vec<Vec<u64>>,
+}
+
+impl Workload {
+    /// Binds the arguments, and finds every fault that can be known before anything runs.
+    pub(crate) fn plan(self, interface: Interface) -> Result<Plan, WorkloadError> {
+        let report = |fault| self.document.report(fault);
+        let (mut inputs, mut buffers) = (Vec::new(), Vec::new());
+        for buffer in &self.syntax.buffers {
+            let input = buffer.from.as_ref().map(|file| inputs::open(&self.folder, file, buffer));
+            let input = input.transpose().map_err(report)?;
+            buffers.push(inputs::measure(buffer, input.as_ref().map(Array::shape)).map_err(report)?);
+            inputs.push(input);
+        }
+        let mut plan = Plan { inputs, ..Plan::new(self, interface, buffers)? };
+        plan.attachments = plan.read_attachments().map_err(|fault| plan.report(fault))?;
+        Verifier::all(&plan).map_err(|fault| plan.report(fault))?;
+        Ok(plan)
+    }
+}
+
+impl Plan {
+    fn new(
+        workload: Workload,
+        interface: Interface,
+        buffers: Vec<BufferInfo>,
+    ) -> Result<Self, WorkloadError> {
+        let syntax = &workload.syntax;
+        let report = |fault| workload.document.report(fault);
+        syntax.steps.all().into_iter().try_for_each(|step| alike(step, &buffers)).map_err(report)?;
+        let calls = syntax.kernels.iter().map(|step| Call::bind(step, &interface, &buffers));
+        let calls: Vec<_> = calls.collect::<Result<_, _>>().map_err(report)?;
+        let open_ended = |step: &Step| step.as_repeat().is_some_and(|repeat| repeat.until.is_some());
+        let mut plan = Self {
+            usage: Usage::new(syntax, &calls),
+            foreseeable_from: syntax.steps.steps.iter().rposition(open_ended).map_or(0, |last| last + 1),
+            start: Position::origin(buffers.len()),
+            inputs: Vec::new(),
+            attachments: Vec::new(),
+            peaks: Vec::new(),
+            workload,
+            interface,
+            buffers,
+            calls,
+        };
+        plan.peaks = survey::survey(&plan)?;
+        plan.start = plan.settle(plan.start())?;
+        Ok(plan)
+    }
+
+    fn read_attachments(&self) -> Result<Vec<Vec<u8>>, Fault> {
+        let mut attachments = Vec::new();
+        for check in &self.syntax().checks {
+            let (buffer, info) = (&self.syntax().buffers[check.buffer], &self.buffers[check.buffer]);
+            for file in check.files() {
+                attachments.push(inputs::expected(&self.workload.folder, file, buffer, info)?);
+            }
+        }
+        Ok(attachments)
+    }
+
+    pub(crate) fn workload(&self) -> &Workload {
+        &self.workload
+    }
+
+    /// As declared. A buffer's index is its `AllocationId`.
+    pub(crate) fn buffers(&self) -> &[BufferInfo] {
+        &self.buffers
+    }
+
+    /// The arrays that checks compare with, which a checkpoint keeps beside the stored plan.
+    pub(crate) fn attachments(&self) -> &[Vec<u8>] {
+        &self.attachments
+    }
+
+    pub(crate) fn stored(&self) -> StoredPlan {
+        let Document { file, text } = self.workload.document.clone();
+        StoredPlan {
+            file,
+            text,
+            params: self.workload.params().clone(),
+            program: self.workload.program.clone(),
+            interface: self.interface.clone(),
+            shapes: self.buffers.iter().map(|buffer| buffer.shape.clone()).collect(),
+        }
+    }
+
+    /// Opens no file. Without its attachments, the plan does everything but finish.
+    pub(crate) fn restore(stored: StoredPlan, attachments: Vec<Vec<u8>>) -> Result<Self, WorkloadError> {
+        let StoredPlan { file, text, params, program, interface, shapes } = stored;
+        let document = Document { file, text };
+        let set: Vec<_> = params.iter().map(|(name, value)| (name.to_owned(), value.to_string())).collect();
+        let syntax = Syntax::parse(&document, &set)?;
+        if shapes.len() != syntax.buffers.len() {
+            return Err(WorkloadError::new("the stored buffers do not belong to the stored workload"));
+        }
+        let buffers =
+            syntax.buffers.iter().zip(&shapes).map(|(buffer, shape)| inputs::measure(buffer, Some(shape)));
+        let buffers = buffers.collect::<Result<_, _>>().map_err(|fault| document.report(fault))?;
+        let workload = Workload { document, syntax, program, folder: Default::default(), files: Vec::new() };
+        Ok(Self { attachments, ..Self::new(workload, interface, buffers)? })
+    }
+
+    fn syntax(&self) -> &Syntax {
+        &self.workload.syntax
+    }
+
+    fn report(&self, fault: Fault) -> WorkloadError {
+        self.workload.document.report(fault)
+    }
+
+    /// Reports a fault along with the loop indices at which it arose.
+    fn report_at(&self, fault: Fault, loops: &[Turn]) -> WorkloadError {
+        let indices = loops.iter().enumerate().filter_map(|(depth, at)| {
+            let repeat = self.innermost(&loops[..=depth])?.1.filter(|repeat| repeat.uses_index)?;
+            Some(format!("{} = {}", repeat.index.as_ref()?, at.turn))
+        });
+        match indices.collect::<Vec<_>>().as_slice() {
+            [] => self.report(fault),
+            indices => self.report(fault.help(format!("this happens at {}", indices.join(", ")))),
+        }
+    }
+}
+
+/// A swap or a copy needs two buffers of one type and count.
+fn alike(step: &Step, buffers: &[BufferInfo]) -> Result<(), Fault> {
+    let (verb, a, b) = match step.action {
+        Action::Swap(a, b) => ("swap", &buffers[a], &buffers[b]),
+        Action::Copy { from, to } => ("copy", &buffers[from], &buffers[to]),
+        _ => return Ok(()),
+    };
+    if (a.scalar, a.bytes) == (b.scalar, b.bytes) {
+        return Ok(());
+    }
+    let [a, b] =
+        [a, b].map(|info| format!("`{}` is {} of `{}`", info.name, info.count(), info.scalar.name()));
+    Err(step.span.fault(format!("a {verb} needs buffers of one type and count, but {a} and {b}")))
+}

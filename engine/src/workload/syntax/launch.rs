@@ -1,0 +1,121 @@
+//! A kernel step, before it meets the kernel's signature.
+
+use clferry_protocol::DeviceSlot;
+use indexmap::IndexSet;
+
+use crate::workload::error::{Fault, Span, Spanned};
+use crate::workload::expr::{Expr, Scope};
+use crate::workload::json::{Node, Record, Value};
+
+pub(super) const KEYS: &[&str] = &["kernel", "global", "local", "offset", "args", "on"];
+
+#[derive(Debug, Clone)]
+pub struct Kernel {
+    pub name: Spanned<String>,
+    pub global: Spanned<Vec<Expr>>,
+    /// As long as `global`, like `offset`.
+    pub local: Option<Spanned<Vec<Expr>>>,
+    pub offset: Option<Spanned<Vec<Expr>>>,
+    pub args: Spanned<Vec<Spanned<Argument>>>,
+    pub slot: DeviceSlot,
+}
+
+#[derive(Debug, Clone)]
+pub enum Argument {
+    Buffer(usize),
+    /// In bytes.
+    Local(Expr),
+    Value(Literal),
+}
+
+#[derive(Debug, Clone)]
+pub enum Literal {
+    Number(Expr),
+    List(Vec<Literal>, Span),
+    Struct(Vec<(Spanned<String>, Literal)>, Span),
+}
+
+impl Kernel {
+    pub(super) fn read(
+        step: &Record,
+        scope: &mut Scope,
+        placements: &mut IndexSet<String>,
+    ) -> Result<Self, Fault> {
+        let name = step.require("kernel")?.text()?;
+        let global = sizes(step.require("global")?, scope)?;
+        let dimensions = global.value.len();
+        let mut like_global = |key| {
+            step.optional(key, |node| match sizes(node, scope)? {
+                sizes if sizes.value.len() == dimensions => Ok(sizes),
+                _ => Err(node.span.fault(format!("`{key}` needs as many sizes as `global`: {dimensions}"))),
+            })
+        };
+        let (local, offset) = (like_global("local")?, like_global("offset")?);
+        let args = step.optional("args", Node::list)?.unwrap_or_default();
+        let args = args.iter().map(|node| Ok(Spanned { value: argument(node, scope)?, span: node.span }));
+        let args = Spanned {
+            value: args.collect::<Result<_, Fault>>()?,
+            span: step.get("args").map_or(name.span, |node| node.span),
+        };
+        let slot = match step.optional("on", Node::text)? {
+            None => DeviceSlot::HOME,
+            Some(on) if on.value.trim().is_empty() => {
+                return Err(on.span.fault("`on` needs a device, such as `cpu` or `gpu:1`"));
+            }
+            Some(on) => DeviceSlot(placements.insert_full(on.value.trim().to_owned()).0 as u32 + 1),
+        };
+        Ok(Self { name, global, local, offset, args, slot })
+    }
+}
+
+fn sizes(node: &Node, scope: &mut Scope) -> Result<Spanned<Vec<Expr>>, Fault> {
+    match node.one_or_more() {
+        sizes if (1..=3).contains(&sizes.len()) => {
+            Ok(Spanned { value: scope.exprs(sizes)?, span: node.span })
+        }
+        sizes => {
+            Err(node.span.fault(format!("a launch has 1 to 3 dimensions, and this has {}", sizes.len())))
+        }
+    }
+}
+
+fn argument(node: &Node, scope: &mut Scope) -> Result<Argument, Fault> {
+    match &node.value {
+        Value::Text(name) => {
+            if let Some(buffer) = scope.buffers.get_index_of(name.trim()) {
+                return Ok(Argument::Buffer(buffer));
+            }
+        }
+        Value::Object(_) => {
+            if let Some(bytes) = node.record("an argument", &["local", "struct"])?.get("local") {
+                node.record("a `local` argument", &["local"])?;
+                return scope.expr(bytes).map(Argument::Local);
+            }
+        }
+        _ => {}
+    }
+    literal(node, scope).map(Argument::Value)
+}
+
+fn literal(node: &Node, scope: &mut Scope) -> Result<Literal, Fault> {
+    Ok(match &node.value {
+        Value::List(items) => {
+            Literal::List(items.iter().map(|item| literal(item, scope)).collect::<Result<_, _>>()?, node.span)
+        }
+        Value::Object(_) => {
+            let fields = node.record("a struct value", &["struct"])?.require("struct")?.entries()?;
+            let fields = fields.iter().map(|(name, value)| Ok((name.clone(), literal(value, scope)?)));
+            Literal::Struct(fields.collect::<Result<_, Fault>>()?, node.span)
+        }
+        _ => Literal::Number(scope.expr(node)?),
+    })
+}
+
+impl Literal {
+    pub fn span(&self) -> Span {
+        match self {
+            Self::Number(expr) => expr.span,
+            Self::List(_, span) | Self::Struct(_, span) => *span,
+        }
+    }
+}

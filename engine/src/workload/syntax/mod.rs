@@ -1,0 +1,148 @@
+//! A workload file with its names resolved: all that can be known without opening another file.
+
+mod buffers;
+mod checks;
+mod launch;
+mod steps;
+
+use std::path::Path;
+
+use indexmap::IndexSet;
+
+pub(super) use self::buffers::Buffer;
+pub(super) use self::checks::{Check, Test, Tolerance};
+pub(super) use self::launch::{Argument, Kernel, Literal};
+pub(super) use self::steps::{Action, Block, Repeat, Step, Until};
+use super::error::{Document, Fault, Span, Spanned, WorkloadError};
+use super::expr::{Scope, is_identifier};
+use super::json::{self, Node, Record, Value};
+use super::number::Number;
+use super::params::{Param, Params};
+
+const KEYS: &[&str] =
+    &["$schema", "name", "description", "source", "options", "params", "buffers", "steps", "checks"];
+
+#[derive(Debug, Clone)]
+pub(super) struct Syntax {
+    pub name: String,
+    pub description: Option<String>,
+    pub source: Spanned<String>,
+    /// With params filled in.
+    pub options: String,
+    pub params: Params,
+    pub buffers: Vec<Buffer>,
+    pub steps: Block,
+    /// Every kernel step, in the order of the file.
+    pub kernels: Vec<Kernel>,
+    pub placements: Vec<String>,
+    /// The checks that apply at these params.
+    pub checks: Vec<Check>,
+    pub skipped_checks: usize,
+}
+
+impl Syntax {
+    pub fn parse(document: &Document, set: &[(String, String)]) -> Result<Self, WorkloadError> {
+        let report = |fault| document.report(fault);
+        let root = json::parse(&document.text).map_err(report)?;
+        let file = root.record("the workload", KEYS).map_err(report)?;
+        let mut params = file.optional("params", params).map_err(report)?.unwrap_or_default();
+        for (name, value) in set {
+            params.set(&document.file, name, value)?;
+        }
+        let stem = Path::new(&document.file).file_stem().unwrap_or_default().to_string_lossy();
+        Self::read(&file, &stem, params).map_err(report)
+    }
+
+    fn read(file: &Record, stem: &str, params: Params) -> Result<Self, Fault> {
+        file.optional("$schema", Node::text)?;
+        let declared = file.optional("buffers", Node::entries)?.unwrap_or_default();
+        let names: IndexSet<_> = declared.iter().map(|(name, _)| name.value.clone()).collect();
+        let mut scope = Scope { params: &params, buffers: &names, indices: Vec::new() };
+        let source = file_name(file.require("source")?)?;
+        let buffers = buffers::read(declared, &mut scope)?;
+        let mut reader = steps::Reader { scope, kernels: Vec::new(), placements: IndexSet::new() };
+        let steps = reader.block(file.require("steps")?)?;
+        let (checks, skipped_checks) =
+            file.optional("checks", |node| checks::read(node, &mut reader.scope))?.unwrap_or_default();
+        Ok(Self {
+            name: file.optional("name", name)?.unwrap_or_else(|| stem.to_owned()),
+            description: file.optional("description", Node::text)?.map(|text| text.value),
+            source,
+            options: file.optional("options", |node| options(node, &params))?.unwrap_or_default(),
+            buffers,
+            steps,
+            kernels: reader.kernels,
+            placements: reader.placements.into_iter().collect(),
+            checks,
+            skipped_checks,
+            params,
+        })
+    }
+
+    /// The `.npy` files that the workload reads.
+    pub fn arrays(&self) -> impl Iterator<Item = &str> {
+        let inputs = self.buffers.iter().filter_map(|buffer| buffer.from.as_ref());
+        inputs.chain(self.checks.iter().flat_map(Check::files)).map(|file| file.value.as_str())
+    }
+}
+
+fn name(node: &Node) -> Result<String, Fault> {
+    let name = node.text()?.value;
+    if name.trim().is_empty() || name.contains(char::is_control) {
+        return Err(node.span.fault("a name is one line of text, and not an empty one"));
+    }
+    Ok(name)
+}
+
+fn file_name(node: &Node) -> Result<Spanned<String>, Fault> {
+    let name = node.text()?;
+    if name.value.is_empty() { Err(node.span.fault("the file name is empty")) } else { Ok(name) }
+}
+
+fn identifier(name: &str, span: Span, what: &str) -> Result<(), Fault> {
+    if is_identifier(name) {
+        return Ok(());
+    }
+    let fault = span.fault(format!("`{name}` cannot name {what}"));
+    Err(fault.help("use letters, digits and `_`, and start with a letter"))
+}
+
+fn params(node: &Node) -> Result<Params, Fault> {
+    let params = node.entries()?.iter().map(|(name, default)| {
+        identifier(&name.value, name.span, "a param")?;
+        let value = match &default.value {
+            Value::Text(text) => Param::Text(text.clone()),
+            Value::Number(text) => Number::parse(text).and_then(Param::from_number).ok_or_else(|| {
+                default.span.fault("a param must be an integer of at most 64 bits, or a finite real")
+            })?,
+            _ => return Err(default.expected("a number or a string")),
+        };
+        Ok((name.value.clone(), value))
+    });
+    params.collect::<Result<_, _>>().map(Params)
+}
+
+/// Fills in each `{name}`. Other braces, as in `-DWEIGHTS={1,2}`, are the compiler's.
+fn options(node: &Node, params: &Params) -> Result<String, Fault> {
+    const MAX_BYTES: usize = 64 << 10;
+    let text = node.text()?.value;
+    let mut pieces = text.split('{');
+    let mut options = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once('}').filter(|(name, _)| is_identifier(name)) {
+            Some((name, rest)) => {
+                let unknown =
+                    || node.span.fault(format!("unknown param `{name}`")).suggest(name, params.names());
+                options += &format!("{}{rest}", params.get(name).ok_or_else(unknown)?);
+            }
+            None => options += &format!("{{{piece}"),
+        }
+        if options.len() > MAX_BYTES {
+            break;
+        }
+    }
+    if options.len() > MAX_BYTES {
+        return Err(node.span.fault(format!("`options` may be at most {MAX_BYTES} bytes long")));
+    }
+    Ok(options)
+}

@@ -1,0 +1,209 @@
+//! The `steps` of a workload file.
+
+use indexmap::IndexSet;
+
+use super::identifier;
+use super::launch::{self, Kernel};
+use crate::workload::error::{Fault, Span, Spanned};
+use crate::workload::expr::{Condition, Expr, Index, Scope};
+use crate::workload::json::{Node, Record, Value};
+use crate::workload::number::Number;
+
+/// The keys of each kind of step. The first tells the kind.
+pub(super) const KINDS: [&[&str]; 5] = [
+    launch::KEYS,
+    &["repeat", "index", "steps", "until", "check_every", "pace"],
+    &["swap"],
+    &["fill", "value"],
+    &["copy", "to"],
+];
+const MAX_LOOP_DEPTH: usize = 16;
+/// Keeps a block's weight within 64 bits, however many steps a file holds.
+const MAX_STEP_WEIGHT: u64 = 1 << 40;
+
+/// Steps in sequence. A weight estimates how much work is done, for showing progress.
+#[derive(Debug, Clone, Default)]
+pub struct Block {
+    pub steps: Vec<Step>,
+    pub weight: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub action: Action,
+    pub span: Span,
+    pub weight: u64,
+    /// Of the steps before it in its block.
+    pub weight_before: u64,
+}
+
+/// Buffers are named by their place among those declared, and kernel steps by theirs in the file.
+#[derive(Debug, Clone)]
+pub enum Action {
+    Kernel(usize),
+    Repeat(Box<Repeat>),
+    Swap(usize, usize),
+    Fill { buffer: usize, value: Expr },
+    Copy { from: usize, to: usize },
+}
+
+#[derive(Debug, Clone)]
+pub struct Repeat {
+    pub count: Expr,
+    pub index: Option<String>,
+    /// Whether one turn can differ from another.
+    pub uses_index: bool,
+    pub body: Block,
+    pub until: Option<Until>,
+    /// In seconds.
+    pub pace: Option<Expr>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Until {
+    pub condition: Condition,
+    pub every: Expr,
+}
+
+impl Block {
+    /// Every step within, nested ones too.
+    pub fn all(&self) -> Vec<&Step> {
+        let mut all = Vec::new();
+        for step in &self.steps {
+            all.push(step);
+            all.extend(step.as_repeat().into_iter().flat_map(|repeat| repeat.body.all()));
+        }
+        all
+    }
+}
+
+impl Step {
+    pub fn as_repeat(&self) -> Option<&Repeat> {
+        match &self.action {
+            Action::Repeat(repeat) => Some(repeat),
+            _ => None,
+        }
+    }
+}
+
+impl Action {
+    fn weight(&self) -> u64 {
+        match self {
+            Self::Swap(..) => 0,
+            Self::Kernel(_) | Self::Fill { .. } | Self::Copy { .. } => 1,
+            Self::Repeat(repeat) => {
+                let turns = repeat.count.count(&[], "", 0).unwrap_or(1);
+                let turns = if repeat.count.is_constant() { turns } else { turns.max(1) };
+                turns.saturating_mul(repeat.body.weight).min(MAX_STEP_WEIGHT)
+            }
+        }
+    }
+}
+
+pub(super) struct Reader<'a> {
+    pub scope: Scope<'a>,
+    pub kernels: Vec<Kernel>,
+    pub placements: IndexSet<String>,
+}
+
+impl Reader<'_> {
+    pub fn block(&mut self, node: &Node) -> Result<Block, Fault> {
+        let mut block = Block::default();
+        for node in node.list()? {
+            let action = self.action(node)?;
+            let weight = action.weight();
+            block.steps.push(Step { action, span: node.span, weight, weight_before: block.weight });
+            block.weight += weight;
+        }
+        Ok(block)
+    }
+
+    fn action(&mut self, node: &Node) -> Result<Action, Fault> {
+        let entries = node.entries()?;
+        let kind_of = |key: &str| KINDS.into_iter().find(|keys| keys[0] == key);
+        let Some(keys) = entries.iter().find_map(|(key, _)| kind_of(&key.value)) else {
+            node.record("a step", &KINDS.concat())?;
+            return Err(node.span.fault("a step needs one of `kernel`, `repeat`, `swap`, `fill` and `copy`"));
+        };
+        let what = format!("a `{}` step", keys[0]);
+        let step = node.record(&what, keys)?;
+        let subject = step.require(keys[0])?;
+        Ok(match keys[0] {
+            "kernel" => {
+                self.kernels.push(Kernel::read(&step, &mut self.scope, &mut self.placements)?);
+                Action::Kernel(self.kernels.len() - 1)
+            }
+            "repeat" => Action::Repeat(Box::new(self.repeat(&step)?)),
+            "swap" => match subject.list()? {
+                [a, b] => self.pair(a, b, "swapped with").map(|(a, b)| Action::Swap(a, b))?,
+                _ => return Err(subject.span.fault("`swap` takes the names of two buffers")),
+            },
+            "fill" => Action::Fill {
+                buffer: self.scope.buffer(subject)?,
+                value: self.scope.expr(step.require("value")?)?,
+            },
+            _ => {
+                let (from, to) = self.pair(subject, step.require("to")?, "copied onto")?;
+                Action::Copy { from, to }
+            }
+        })
+    }
+
+    fn pair(&self, first: &Node, second: &Node, verb: &str) -> Result<(usize, usize), Fault> {
+        match (self.scope.buffer(first)?, self.scope.buffer(second)?) {
+            (a, b) if a == b => Err(second.span.fault(format!("a buffer cannot be {verb} itself"))),
+            pair => Ok(pair),
+        }
+    }
+
+    fn repeat(&mut self, step: &Record) -> Result<Repeat, Fault> {
+        if self.scope.indices.len() == MAX_LOOP_DEPTH {
+            return Err(step.span.fault(format!("loops may nest at most {MAX_LOOP_DEPTH} deep")));
+        }
+        let count = self.scope.expr(step.require("repeat")?)?;
+        let index = step.optional("index", |node| self.index(node))?;
+        let every = step.optional("check_every", |node| self.scope.expr(node))?;
+        self.scope.indices.push(Index { name: index.clone(), used: false });
+        let body = self.block(step.require("steps")?)?;
+        let condition = step.optional("until", |node| self.scope.condition(node))?;
+        let pace = step.optional("pace", |node| self.pace(node))?;
+        let uses_index = self.scope.indices.pop().is_some_and(|index| index.used);
+        if body.steps.iter().all(|step| matches!(step.action, Action::Swap(..))) {
+            return Err(step.span.fault("this loop holds no work: it needs a kernel, fill or copy step"));
+        }
+        let until = match (condition, every) {
+            (None, None) => None,
+            (None, Some(every)) => return Err(every.span.fault("`check_every` needs an `until` to check")),
+            (Some(condition), every) => {
+                let every = every.unwrap_or(Expr::constant(Number::Integer(1), condition.span));
+                Some(Until { condition, every })
+            }
+        };
+        Ok(Repeat { count, index, uses_index, body, until, pace })
+    }
+
+    fn index(&self, node: &Node) -> Result<String, Fault> {
+        let Spanned { value: name, span } = node.text()?;
+        identifier(&name, span, "a loop index")?;
+        let holder = if self.scope.params.get(&name).is_some() {
+            "a param"
+        } else if self.scope.buffers.contains(&name) {
+            "a buffer"
+        } else if self.scope.indices.iter().any(|index| index.name.as_ref() == Some(&name)) {
+            "an outer loop's index"
+        } else {
+            return Ok(name);
+        };
+        Err(span.fault(format!("`{name}` is already the name of {holder}")))
+    }
+
+    fn pace(&mut self, node: &Node) -> Result<Expr, Fault> {
+        if let Value::Text(text) = &node.value
+            && let Ok(duration) = humantime::parse_duration(text)
+        {
+            return Ok(Expr::constant(Number::Real(duration.as_secs_f64()), node.span));
+        }
+        let help = "`pace` is a duration such as \"20ms\", or a number of seconds";
+        self.scope.expr(node).map_err(|fault| fault.help(help))
+    }
+}
