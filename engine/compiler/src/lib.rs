@@ -8,5 +8,5 @@ mod signature;
 
 pub use clang::{Clang, CompileError, NoClang};
 pub use include::{IncludeError, Inlined, inline_includes};
-pub use interface::{read_dimensions, read_interface};
+pub use interface::{Indexing, read_indexing, read_interface};
 pub use signature::{Field, Interface, Kernel, Param, ParamKind, Scalar, Type};

@@ -134,6 +134,17 @@ impl Scalar {
 }
 
 impl Type {
+    /// In bytes, or 0 for an opaque type.
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Scalar(scalar) => scalar.size(),
+            Self::Vector { of, lanes } => of.size() * u64::from(*lanes).next_power_of_two(),
+            Self::Array { of, length } => of.size().saturating_mul(*length),
+            Self::Struct { size, .. } => *size,
+            Self::Opaque(_) => 0,
+        }
+    }
+
     /// The built-in scalar or vector type called `name`, or else an opaque type of that name.
     pub fn named(name: &str) -> Self {
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());

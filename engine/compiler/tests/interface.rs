@@ -1,7 +1,7 @@
 //! What clang says about kernels. `CLFERRY_CLANG` chooses the release under test.
 #![cfg(test)]
 
-use clferry_compiler::{CompileError, ParamKind, Type, read_dimensions, read_interface};
+use clferry_compiler::{CompileError, ParamKind, Type, read_indexing, read_interface};
 
 fn describe(ty: &Type) -> String {
     match ty {
@@ -120,14 +120,17 @@ fn doubles_count_only_when_the_program_needs_them() {
 }
 
 #[test]
-fn dimensions_are_found_through_helpers() {
+fn indexing_is_found_through_helpers() {
     let source = "
         int row(void) { return get_group_id(1); }
-        kernel void line(global int *a) { a[get_global_id(0)] = 1; }
+        kernel void line(global int *a) { a[get_group_id(0) * get_local_size(0)] = *a * 3; }
+        kernel void rows(global int *a, int n) { a[get_global_id(0) * n] = 1; }
         kernel void plane(global int *a) { a[row()] = 1; }
         kernel void space(global int *a) { a[get_global_id(2)] = row(); }";
-    let found = read_dimensions(source, "").unwrap();
-    assert_eq!([found["line"], found["plane"], found["space"]], [1, 2, 3]);
+    let found = read_indexing(source, "").unwrap();
+    let seen =
+        ["line", "rows", "plane", "space"].map(|name| (found[name].dimensions, found[name].multiplies));
+    assert_eq!(seen, [(1, false), (1, true), (2, false), (3, false)]);
 }
 
 #[test]

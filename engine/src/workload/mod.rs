@@ -12,6 +12,7 @@ mod number;
 mod params;
 mod plan;
 mod results;
+mod scaffold;
 mod statistics;
 mod syntax;
 
@@ -29,6 +30,7 @@ use self::error::{Document, Fault, suggestion};
 pub use self::params::{Param, Params};
 pub(crate) use self::plan::{Next, Plan, Position, StoredPlan};
 pub use self::results::{BufferInfo, CheckResult, Results, Saved};
+pub use self::scaffold::{ScaffoldError, scaffold};
 pub use self::statistics::Statistics;
 use self::syntax::Syntax;
 

@@ -3,13 +3,14 @@
 //! The answer is read from unoptimised LLVM IR: the OpenCL metadata of each kernel gives names and address
 //! spaces, and debug information gives types with their layout.
 
-mod dimensions;
+mod indexing;
 mod metadata;
 mod types;
 
 use std::collections::HashMap;
 
-use self::dimensions::Calls;
+use self::indexing::Functions;
+pub use self::indexing::Indexing;
 use self::metadata::Metadata;
 use self::types::TypeReader;
 use crate::{Clang, CompileError, Interface, Kernel, Param, ParamKind, Type};
@@ -31,11 +32,11 @@ pub fn read_interface(source: &str, options: &str) -> Result<Interface, CompileE
     })
 }
 
-/// By kernel name, how many dimensions of work-items it tells apart. One that is chosen at run time is missed.
-pub fn read_dimensions(source: &str, options: &str) -> Result<HashMap<String, u8>, CompileError> {
+/// How the kernels of a self-contained `source` seem to index their buffers, by name.
+pub fn read_indexing(source: &str, options: &str) -> Result<HashMap<String, Indexing>, CompileError> {
     let module = Clang::find()?.compile(source, options, &EMIT_MODULE)?;
-    let (metadata, calls) = (Metadata::of(&module), Calls::of(&module));
-    let named = |define| Some((metadata.attached(define, "!dbg")?.name()?, calls.dimensions(define)));
+    let (metadata, functions) = (Metadata::of(&module), Functions::of(&module));
+    let named = |define| Some((metadata.attached(define, "!dbg")?.name()?, functions.indexing(define)));
     Ok(kernel_defines(&module).filter_map(named).collect())
 }
 
