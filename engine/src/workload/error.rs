@@ -97,6 +97,8 @@ impl Document {
             .annotation(AnnotationKind::Primary.span(start..end));
         let help = fault.help.iter().map(|help| Level::HELP.message(printable(help)));
         let title = Level::ERROR.no_name().primary_title(printable(&fault.message));
-        WorkloadError(Renderer::plain().render(&[title.element(snippet).elements(help)]))
+        let rendered = Renderer::plain().render(&[title.element(snippet).elements(help)]);
+        // The renderer makes the quoted line safe but for the C1 controls.
+        WorkloadError(rendered.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"))
     }
 }

@@ -15,6 +15,8 @@ mod results;
 mod scaffold;
 mod statistics;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::io::{self, Read};

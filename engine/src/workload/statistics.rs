@@ -88,3 +88,34 @@ impl Statistics {
 fn finite(value: f64) -> Option<f64> {
     value.is_finite().then_some(value)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_may_be_cut_anywhere() {
+        let bytes = [1.5, f64::NAN, -4.0, f64::INFINITY, 8.5].map(f64::to_le_bytes).concat();
+        for length in 1..=bytes.len() {
+            let mut all = Statistics::new(Scalar::Double);
+            bytes.chunks(length).for_each(|block| all.update(block));
+            assert_eq!((all.min(), all.max(), all.mean()), (Some(-4.0), Some(8.5), Some(2.0)));
+            assert_eq!((all.nan_count(), all.infinite_count()), (1, 1));
+        }
+    }
+
+    #[test]
+    fn every_type_is_read_as_it_is_written() {
+        for scalar in Scalar::ALL {
+            let least = if scalar.name().starts_with('u') { 0 } else { -100 };
+            let mut all = Statistics::new(scalar);
+            assert_eq!((all.min(), all.max(), all.mean()), (None, None, None));
+            for value in [least, 120] {
+                let mut bytes = vec![0; scalar.size() as usize];
+                crate::workload::number::Number::Integer(value).encode(scalar, &mut bytes).unwrap();
+                all.update(&bytes);
+            }
+            assert_eq!((all.min(), all.max()), (Some(least as f64), Some(120.0)), "{scalar:?}");
+        }
+    }
+}

@@ -38,10 +38,18 @@ impl Unary {
 }
 
 impl Binary {
+    /// Why `b` can never be the second operand.
+    pub fn refuses(self, b: Number) -> Option<&'static str> {
+        match self {
+            Self::Divide | Self::Remainder if b.real() == 0.0 => Some("division by zero"),
+            Self::RoundUp if b.real() <= 0.0 => Some("the multiple must be above zero"),
+            _ => None,
+        }
+    }
+
     pub fn apply(self, a: Number, b: Number) -> Result<Number, String> {
-        let cause = match (self, a, b) {
-            (Self::Divide | Self::Remainder, ..) if b.real() == 0.0 => "division by zero",
-            (Self::RoundUp, ..) if b.real() <= 0.0 => "the multiple must be above zero",
+        let cause = match (self.refuses(b), a, b) {
+            (Some(cause), ..) => cause,
             (_, Integer(a), Integer(b)) => match self.on_integers(a, b) {
                 Some(result) => return Ok(Integer(result)),
                 None => "overflow",

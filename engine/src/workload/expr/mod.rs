@@ -2,6 +2,8 @@
 
 mod arithmetic;
 mod parse;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Ordering;
 
@@ -87,6 +89,20 @@ impl Term {
         }
     }
 
+    /// The value, if it depends on no buffer. Fails wherever `evaluate` would for any elements.
+    fn foresee(&self, loops: &[Turn]) -> Result<Option<Number>, String> {
+        match self {
+            Self::Element(_) => Ok(None),
+            Self::Unary(op, operand) => operand.foresee(loops)?.map(|value| op.apply(value)).transpose(),
+            Self::Binary(op, a, b) => match (a.foresee(loops)?, b.foresee(loops)?) {
+                (Some(a), Some(b)) => op.apply(a, b).map(Some),
+                (None, Some(b)) => op.refuses(b).map_or(Ok(None), |cause| Err(cause.to_owned())),
+                (_, None) => Ok(None),
+            },
+            Self::Constant(_) | Self::Index(_) => self.evaluate(loops, &[]).map(Some),
+        }
+    }
+
     /// Works out now what will never change. A failure waits, as its step may never be reached.
     fn folded(self) -> Self {
         let fixed = match &self {
@@ -160,6 +176,15 @@ pub(super) struct Element {
 }
 
 impl Condition {
+    /// Finds the faults that do not depend on what the buffers hold.
+    pub fn foresee(&self, loops: &[Turn]) -> Result<(), Fault> {
+        self.left
+            .foresee(loops)
+            .and(self.right.foresee(loops))
+            .map(drop)
+            .map_err(|cause| self.span.fault(cause))
+    }
+
     /// Whether it holds for these values of its elements, and the comparison that was made.
     pub fn test(&self, loops: &[Turn], values: &[Number]) -> Result<(bool, String), Fault> {
         let side = |term: &Term| term.evaluate(loops, values).map_err(|cause| self.span.fault(cause));

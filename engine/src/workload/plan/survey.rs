@@ -88,6 +88,7 @@ impl Survey<'_> {
             busy |= self.block(&repeat.body)?;
             if let Some(until) = &repeat.until {
                 self.plan.reads(until, &self.loops, self.names)?;
+                until.condition.foresee(&self.loops)?;
             }
             self.loops.pop();
             turn = match self.budget {

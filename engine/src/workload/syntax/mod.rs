@@ -146,3 +146,65 @@ fn options(node: &Node, params: &Params) -> Result<String, Fault> {
     }
     Ok(options)
 }
+
+#[cfg(test)]
+mod tests {
+    use clferry_compiler::Scalar;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn the_schema_has_the_keys_and_types_that_the_parser_takes() {
+        let schema: Value = serde_json::from_str(crate::workload::schema()).unwrap();
+        let keys = |of: &Value| of["properties"].as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+        let defs = &schema["$defs"];
+        assert_eq!(keys(&schema), KEYS);
+        assert_eq!(keys(&defs["buffer"]), buffers::KEYS);
+        assert_eq!(keys(&defs["check"]), checks::KEYS);
+        for kind in steps::KINDS {
+            assert_eq!(keys(&defs[kind[0]]), kind);
+        }
+        let kinds = steps::KINDS.map(|kind| json!({"$ref": format!("#/$defs/{}", kind[0])}));
+        assert_eq!(defs["steps"]["items"]["oneOf"], json!(kinds));
+        assert_eq!(defs["buffer"]["properties"]["type"]["enum"], json!(Scalar::ALL));
+    }
+
+    #[test]
+    fn the_schema_requires_the_keys_that_the_parser_does() {
+        let schema: Value = serde_json::from_str(crate::workload::schema()).unwrap();
+        let buffer = json!({"type": "int", "count": 1, "shape": [1], "from": "a.npy", "save": "a.npy"});
+        let whole = json!({
+            "$schema": "s", "name": "n", "description": "d", "source": "k.cl", "options": "", "params": {},
+            "buffers": {"a": buffer, "b": {"type": "int", "count": 1}},
+            "steps": [
+                {"kernel": "k", "global": [1], "local": [1], "offset": [0], "args": [], "on": "cpu"},
+                {"repeat": 1, "index": "i", "steps": [], "until": "a[0] > 0", "pace": 0},
+                {"fill": "a", "value": 0},
+                {"copy": "a", "to": "b"},
+            ],
+            "checks": [{"buffer": "a", "equals": "a.npy", "sum": 0, "norm": 0, "rtol": 0, "atol": 0, "when": {}}],
+        });
+        let parts = [
+            ("/buffers/a", "/$defs/buffer"),
+            ("/steps/0", "/$defs/kernel"),
+            ("/steps/1", "/$defs/repeat"),
+            ("/steps/2", "/$defs/fill"),
+            ("/steps/3", "/$defs/copy"),
+            ("/checks/0", "/$defs/check"),
+            ("", ""),
+        ];
+        for (part, definition) in parts {
+            let required = schema.pointer(definition).unwrap()["required"].as_array().unwrap();
+            // The steps of this sample need its buffers.
+            for key in
+                whole.pointer(part).unwrap().as_object().unwrap().keys().filter(|key| *key != "buffers")
+            {
+                let mut less = whole.clone();
+                less.pointer_mut(part).unwrap().as_object_mut().unwrap().remove(key);
+                let parsed = Syntax::parse(&Document { file: "w.json".into(), text: less.to_string() }, &[]);
+                assert_eq!(parsed.is_err(), required.contains(&json!(key)), "{part}/{key}");
+            }
+        }
+    }
+}

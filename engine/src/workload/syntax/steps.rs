@@ -168,9 +168,6 @@ impl Reader<'_> {
         let condition = step.optional("until", |node| self.scope.condition(node))?;
         let pace = step.optional("pace", |node| self.pace(node))?;
         let uses_index = self.scope.indices.pop().is_some_and(|index| index.used);
-        if body.steps.iter().all(|step| matches!(step.action, Action::Swap(..))) {
-            return Err(step.span.fault("this loop holds no work: it needs a kernel, fill or copy step"));
-        }
         let until = match (condition, every) {
             (None, None) => None,
             (None, Some(every)) => return Err(every.span.fault("`check_every` needs an `until` to check")),
