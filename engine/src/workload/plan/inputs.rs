@@ -10,6 +10,8 @@ use crate::workload::BufferInfo;
 use crate::workload::error::{Fault, Spanned, WorkloadError};
 use crate::workload::syntax::Buffer;
 
+type WriteBlock<'a, E> = dyn FnMut(View, &[u8]) -> Result<(), E> + 'a;
+
 fn unreadable(file: &Spanned<String>, error: NpyError) -> Fault {
     file.span.fault(format!("cannot read `{}`: {error}", file.value))
 }
@@ -90,10 +92,7 @@ pub(super) fn measure(buffer: &Buffer, input: Option<&[u64]>) -> Result<BufferIn
 
 impl Plan {
     /// Hands the contents of the `from` files to `write`, block by block.
-    pub(crate) fn load_inputs<E: From<WorkloadError>>(
-        &self,
-        write: &mut dyn FnMut(View, &[u8]) -> Result<(), E>,
-    ) -> Result<(), E> {
+    pub(crate) fn load_inputs<E: From<WorkloadError>>(&self, write: &mut WriteBlock<E>) -> Result<(), E> {
         let mut block = Vec::new();
         for (index, buffer) in self.syntax().buffers.iter().enumerate() {
             let Some(file) = &buffer.from else { continue };

@@ -14,6 +14,8 @@ use crate::npy;
 use crate::workload::error::{Spanned, WorkloadError};
 use crate::workload::{BufferInfo, Results, Saved, Statistics};
 
+type ReadBlock<'a, E> = dyn FnMut(View, &mut [u8]) -> Result<(), E> + 'a;
+
 impl Plan {
     /// Makes `out`, and finds now what would keep a buffer from being saved at the end.
     pub(crate) fn check_outputs(&self, out: &Path) -> Result<(), WorkloadError> {
@@ -50,7 +52,7 @@ impl Plan {
         &self,
         at: &Position,
         out: &Path,
-        read: &mut dyn FnMut(View, &mut [u8]) -> Result<(), E>,
+        read: &mut ReadBlock<E>,
     ) -> Result<Results, E> {
         let mut verifiers = Verifier::all(self).map_err(|fault| self.report(fault))?;
         let destinations = self.destinations(out)?;
