@@ -1,3 +1,133 @@
+//! Devices: finding them, and the one narrow trait through which a run uses them.
+
 mod info;
+mod latency;
+mod opencl;
+mod select;
+pub(crate) mod transfer;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clferry_compiler::Interface;
+use clferry_protocol::{AllocationId, Program, ProgramId, View, Work};
 
 pub use info::{DeviceInfo, DeviceKind, Needs, Unfit};
+pub use latency::{LatencyProbe, MemoryLatency};
+pub use select::{AbsentDevice, select};
+
+/// The most that one [`Device::read`] or [`Device::write`] moves.
+pub(crate) const PIECE: u64 = 4 << 20;
+
+/// What this process can use, and what it could not.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Discovery {
+    /// GPUs first.
+    pub devices: Vec<DeviceInfo>,
+    /// Whether `libOpenCL.so.1` is there.
+    pub loader: bool,
+    /// Drivers that were found although no `.icd` file names them.
+    pub unlisted_drivers: Vec<String>,
+    /// Why a driver or a device was left out.
+    pub problems: Vec<String>,
+}
+
+/// Loads the drivers, on the first call only.
+pub fn discover() -> &'static Discovery {
+    opencl::discovery()
+}
+
+pub(crate) fn open(device: &DeviceInfo) -> Result<Arc<dyn Device>, DeviceError> {
+    Ok(Arc::new(opencl::OpenClDevice::open(device)?))
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DeviceError {
+    #[error(transparent)]
+    Absent(#[from] AbsentDevice),
+    #[error(transparent)]
+    Unfit(#[from] Unfit),
+    #[error("the kernel source does not compile for {device}:\n{log}")]
+    Build { device: String, log: String },
+    #[error("{device} has no room for {} more", bytesize::ByteSize(*.bytes))]
+    Full { device: String, bytes: u64 },
+    /// The device did not take a command. Its memory is as it was.
+    #[error("{device} refused to {action}: {cause}")]
+    Refused { device: String, action: String, cause: String },
+    /// A command broke off, so the device's memory cannot be trusted.
+    #[error("{device} failed while it ran a command: {cause}")]
+    Fault { device: String, cause: String },
+}
+
+/// An open device. Dropping it gives back all that it holds.
+pub(crate) trait Device: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    fn build(&self, id: ProgramId, program: &Program) -> Result<(), DeviceError>;
+
+    /// The bytes of local memory that a kernel declares for itself.
+    fn local_memory(&self, program: ProgramId, kernel: &str) -> Result<u64, DeviceError>;
+
+    /// A program's signatures as the driver tells them, which leaves typedefs unresolved.
+    fn describe(&self, program: &Program) -> Result<Interface, DeviceError>;
+
+    /// Makes an allocation of zeros, unless it exists. Its memory is really there on return.
+    fn allocate(&self, id: AllocationId, size: u64) -> Result<(), DeviceError>;
+
+    fn free(&self, id: AllocationId);
+
+    /// Starts `work` after all that is already on `queue`.
+    fn submit(&self, queue: Queue, work: &Work) -> Result<Box<dyn Pending>, DeviceError>;
+
+    /// Lends `consume` up to [`PIECE`] bytes. It waits for no queue, and many may run at once.
+    fn read(&self, from: View, consume: &mut dyn FnMut(&[u8])) -> Result<Timing, DeviceError>;
+
+    /// Has `produce` fill up to [`PIECE`] bytes. It waits for no queue, and many may run at once.
+    fn write(&self, to: View, produce: &mut dyn FnMut(&mut [u8])) -> Result<Timing, DeviceError>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Queue {
+    /// The job's commands.
+    Main,
+    /// Probes, which must not wait behind the job.
+    Side,
+}
+
+/// Work that a device has taken.
+pub(crate) trait Pending: Send {
+    fn poll(&self) -> Result<Stage, DeviceError>;
+    fn wait(&self) -> Result<Timing, DeviceError>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Waiting,
+    Running,
+    Ended(Timing),
+}
+
+/// A command's life, in nanoseconds by the device's clock.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Timing {
+    pub queued: u64,
+    pub submitted: u64,
+    pub started: u64,
+    pub ended: u64,
+}
+
+impl Timing {
+    pub fn submit(self) -> Duration {
+        Duration::from_nanos(self.submitted.saturating_sub(self.queued))
+    }
+
+    pub fn wait(self) -> Duration {
+        Duration::from_nanos(self.started.saturating_sub(self.queued))
+    }
+
+    pub fn run(self) -> Duration {
+        Duration::from_nanos(self.ended.saturating_sub(self.started))
+    }
+}

@@ -1,0 +1,66 @@
+//! Requests to a live run. Keys, the command line and drills all send these.
+//!
+//! A connection carries one request and its answers, each a line of JSON.
+
+pub(crate) mod client;
+pub(crate) mod server;
+mod socket;
+
+use std::io::{self, BufRead, Read, Write};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::Summary;
+use crate::event::{Activity, Migration};
+
+const LINE_LIMIT: u64 = 1 << 20;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "request", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Request {
+    /// Answered once the device is idle.
+    Pause,
+    Resume,
+    /// Answered once the checkpoint is durable.
+    Checkpoint,
+    /// Checkpoints and ends the run. Answered once it has ended.
+    Stop,
+    /// Ends the run at once, without a checkpoint.
+    Discard,
+    /// Answered once the job runs on the target and the source is released.
+    Migrate { uuid: String },
+    /// Has the run sample memory latency for the next five seconds. Answered at once.
+    Watch,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "reply", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reply {
+    Done,
+    Checkpointed(Summary),
+    Migrated(Box<Migration>),
+}
+
+/// Any number of `Busy` lines come before the one that ends a connection.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Answer {
+    Busy(Activity),
+    Ok(Reply),
+    Refused(String),
+}
+
+fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    stream.write_all(&line)
+}
+
+fn receive<T: DeserializeOwned>(stream: &mut impl BufRead) -> io::Result<T> {
+    let mut line = Vec::new();
+    stream.take(LINE_LIMIT).read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line)?)
+}

@@ -1,0 +1,89 @@
+//! Light samples of a device's memory latency, taken beside whatever else it runs.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use clferry_protocol::{AllocationId, Arg, Launch, Program, ProgramId, Range, View, Work};
+use serde::{Deserialize, Serialize};
+
+use super::{Device, DeviceError, DeviceInfo, Queue};
+
+// No producer reaches these ids.
+const PROGRAM: ProgramId = ProgramId(u32::MAX);
+const RING: AllocationId = AllocationId(u32::MAX);
+const CURSOR: AllocationId = AllocationId(u32::MAX - 1);
+
+/// Larger than most last-level caches.
+const RING_BYTES: u64 = 64 << 20;
+const LINE_BYTES: u64 = 128;
+const HOPS: u32 = 512;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct MemoryLatency {
+    /// The device's uuid.
+    pub device: String,
+    /// Four bytes to the device, until the host knows that they arrived.
+    pub to_device_s: f64,
+    /// Four bytes from the device, counted from the request.
+    pub to_host_s: f64,
+    /// One dependent load from global memory.
+    pub chase_s: f64,
+}
+
+pub struct LatencyProbe {
+    device: Arc<dyn Device>,
+    chase: Work,
+}
+
+impl LatencyProbe {
+    /// Opens a device just to sample it.
+    pub fn open(device: &DeviceInfo) -> Result<Self, DeviceError> {
+        Self::on(super::open(device)?)
+    }
+
+    pub(crate) fn on(device: Arc<dyn Device>) -> Result<Self, DeviceError> {
+        let ring_bytes = 1 << (device.info().memory_bytes / 64).clamp(LINE_BYTES, RING_BYTES).ilog2();
+        let (ring, cursor) = (View::whole(RING, ring_bytes), View::whole(CURSOR, 4));
+        let chase = launch("chase", 1, vec![Arg::Buffer(ring), Arg::Buffer(cursor), Arg::Value(HOPS.to_le_bytes().into())]);
+        let probe = Self { device, chase };
+        let device = &probe.device;
+        device.build(PROGRAM, &Program { source: include_str!("latency.cl").into(), options: String::new() })?;
+        device.allocate(RING, ring.size)?;
+        device.allocate(CURSOR, cursor.size)?;
+        device.submit(Queue::Side, &launch("link", ring_bytes / LINE_BYTES, vec![Arg::Buffer(ring)]))?.wait()?;
+        // The first sample pays for compiling and for pinning.
+        probe.sample()?;
+        Ok(probe)
+    }
+
+    pub fn sample(&self) -> Result<MemoryLatency, DeviceError> {
+        let cursor = View::whole(CURSOR, 4);
+        let mut line = [0; 4];
+        let asked = Instant::now();
+        self.device.read(cursor, &mut |bytes| line.copy_from_slice(bytes))?;
+        let received = Instant::now();
+        self.device.write(cursor, &mut |bytes| bytes.copy_from_slice(&line))?;
+        let to_device = received.elapsed();
+        let chase = self.device.submit(Queue::Side, &self.chase)?.wait()?;
+        Ok(MemoryLatency {
+            device: self.device.info().uuid.clone(),
+            to_device_s: to_device.as_secs_f64(),
+            to_host_s: (received - asked).as_secs_f64(),
+            chase_s: chase.run().as_secs_f64() / f64::from(HOPS),
+        })
+    }
+}
+
+impl Drop for LatencyProbe {
+    fn drop(&mut self) {
+        self.device.free(RING);
+        self.device.free(CURSOR);
+    }
+}
+
+fn launch(kernel: &str, items: u64, args: Vec<Arg>) -> Work {
+    let range = Range { dimensions: 1, offset: [0; 3], global: [items, 1, 1], local: None };
+    Work::Launch(Launch { program: PROGRAM, kernel: kernel.into(), range, args })
+}

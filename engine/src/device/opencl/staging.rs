@@ -1,0 +1,75 @@
+//! The way between host memory and a device's.
+//!
+//! A driver moves pageable memory at a sixth of the speed of pinned memory, and pinning is slow. So
+//! pieces go through a few small pinned blocks that are used again. A device that shares the host's
+//! memory is mapped instead, and nothing is copied.
+
+use clferry_protocol::View;
+use parking_lot::Mutex;
+
+use super::api::{Access, Buffer, CommandQueue, Context, Mapping, Result};
+use crate::device::transfer::WORKERS;
+use crate::device::{PIECE, Timing};
+
+pub struct Staging {
+    idle: Mutex<Vec<Channel>>,
+    pinned: bool,
+}
+
+/// Carries one piece at a time. With a queue of its own, it waits for no other and for no kernel.
+struct Channel {
+    block: Option<Mapping>,
+    queue: CommandQueue,
+}
+
+impl Staging {
+    /// Pins now, so that no pause has to pay for it.
+    pub fn new(context: &Context, pinned: bool) -> Result<Self> {
+        let channels = (0..*WORKERS).map(|_| Channel::new(context, pinned)).collect::<Result<_>>()?;
+        Ok(Self { idle: Mutex::new(channels), pinned })
+    }
+
+    pub fn read(&self, context: &Context, buffer: &Buffer, from: View, consume: &mut dyn FnMut(&[u8])) -> Result<Timing> {
+        self.with_channel(context, |Channel { block, queue }| {
+            if let Some(block) = block {
+                let bytes = &mut block.bytes_mut()[..from.size as usize];
+                let timing = queue.read(buffer, from.offset, bytes)?;
+                consume(bytes);
+                return Ok(timing);
+            }
+            let (mapping, timing) = queue.map(buffer, from.offset, from.size, Access::Read)?;
+            consume(mapping.bytes());
+            mapping.unmap().map(|()| timing)
+        })
+    }
+
+    pub fn write(&self, context: &Context, buffer: &Buffer, to: View, produce: &mut dyn FnMut(&mut [u8])) -> Result<Timing> {
+        self.with_channel(context, |Channel { block, queue }| {
+            if let Some(block) = block {
+                let bytes = &mut block.bytes_mut()[..to.size as usize];
+                produce(bytes);
+                return queue.write(buffer, to.offset, bytes);
+            }
+            let (mut mapping, timing) = queue.map(buffer, to.offset, to.size, Access::Overwrite)?;
+            produce(mapping.bytes_mut());
+            mapping.unmap().map(|()| timing)
+        })
+    }
+
+    fn with_channel(&self, context: &Context, carry: impl FnOnce(&mut Channel) -> Result<Timing>) -> Result<Timing> {
+        let idle = self.idle.lock().pop();
+        let mut channel = idle.map_or_else(|| Channel::new(context, self.pinned), Ok)?;
+        let carried = carry(&mut channel);
+        self.idle.lock().push(channel);
+        carried
+    }
+}
+
+impl Channel {
+    fn new(context: &Context, pinned: bool) -> Result<Self> {
+        let queue = context.queue()?;
+        let pin = || queue.map(&context.pinned_buffer(PIECE)?, 0, PIECE, Access::Overwrite);
+        let block = pinned.then(pin).transpose()?.map(|(mapping, _)| mapping);
+        Ok(Self { block, queue })
+    }
+}

@@ -1,0 +1,73 @@
+use clferry_compiler::{ParamKind, Scalar, Type};
+use clferry_protocol::Range;
+
+use super::*;
+use crate::device::{PIECE, transfer};
+
+const DATA: AllocationId = AllocationId(0);
+
+/// PoCL, reached by mapping or, as a GPU would be, through pinned blocks.
+fn pocl(host_memory: bool) -> OpenClDevice {
+    let found = discovery().devices.iter().find(|device| device.platform.contains("Portable")).unwrap();
+    OpenClDevice::open(&DeviceInfo { host_memory, ..found.clone() }).unwrap()
+}
+
+fn program(source: &str) -> Program {
+    Program { source: source.into(), options: String::new() }
+}
+
+fn contents(device: &dyn Device, view: View) -> Vec<u8> {
+    let mut bytes = vec![0xff; view.size as usize];
+    transfer::read(device, view, &mut bytes).unwrap();
+    bytes
+}
+
+#[test]
+fn bytes_survive_every_way_between_devices() {
+    let whole = View::whole(DATA, 2 * PIECE + 12345);
+    let inner = whole.slice(7, whole.size - 10);
+    let mut data = vec![0; inner.size as usize];
+    blake3::Hasher::new().finalize_xof().fill(&mut data);
+    for mapped in [true, false] {
+        let (source, target) = (pocl(mapped), pocl(!mapped));
+        source.allocate(DATA, whole.size).unwrap();
+        target.allocate(DATA, whole.size).unwrap();
+        assert_eq!(transfer::write(&source, inner, &data).unwrap().pieces.len(), 3);
+        transfer::between(&source, &target, inner, |_| {}).unwrap();
+        assert!(contents(&target, whole) == [&[0; 7][..], &data, &[0; 3]].concat());
+    }
+}
+
+#[test]
+fn a_kernel_sees_a_view_from_its_offset_and_has_timestamps() {
+    let device = pocl(true);
+    device.build(ProgramId(0), &program("kernel void mark(global uchar *p) { *p = 9; }")).unwrap();
+    device.allocate(DATA, 8192).unwrap();
+    let range = Range { dimensions: 1, offset: [0; 3], global: [1; 3], local: None };
+    let args = vec![Arg::Buffer(View { allocation: DATA, offset: 4096, size: 1 })];
+    let work = Work::Launch(Launch { program: ProgramId(0), kernel: "mark".into(), range, args });
+    let Timing { queued, submitted, started, ended } = device.submit(Queue::Main, &work).unwrap().wait().unwrap();
+    assert!(queued > 0 && [queued, submitted, started, ended].is_sorted());
+    assert_eq!(contents(&device, View { allocation: DATA, offset: 4095, size: 3 }), [0, 9, 0]);
+}
+
+#[test]
+fn the_driver_tells_plain_signatures() {
+    let source = "kernel void k(global const float4 *a, local uint *b, unsigned short c) {}";
+    let interface = pocl(true).describe(&program(source)).unwrap();
+    let params: Vec<_> = interface.kernels[0].params.iter().map(|param| (param.kind, param.ty.clone())).collect();
+    assert_eq!(
+        params,
+        [
+            (ParamKind::GlobalConst, Type::Vector { of: Scalar::Float, lanes: 4 }),
+            (ParamKind::Local, Type::Scalar(Scalar::Uint)),
+            (ParamKind::Value, Type::Scalar(Scalar::Ushort)),
+        ]
+    );
+}
+
+#[test]
+fn more_than_the_host_has_is_refused_before_it_is_touched() {
+    let error = pocl(true).allocate(DATA, 1 << 50).unwrap_err();
+    assert!(matches!(error, DeviceError::Full { .. }), "{error}");
+}

@@ -1,0 +1,119 @@
+//! Moves whole views piece by piece, on several threads.
+//!
+//! One thread copies host memory at a fraction of the speed of the bus. With several, some copy,
+//! hash or compress while the pieces of others are on the bus.
+
+use std::iter::zip;
+use std::num::NonZeroUsize;
+use std::sync::LazyLock;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use clferry_protocol::View;
+use parking_lot::Mutex;
+
+use super::{Device, DeviceError, PIECE, Timing};
+
+/// At least two, so that the bus and the host overlap even on one core.
+pub static WORKERS: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get).clamp(2, 8));
+
+/// What a transfer did, for telemetry.
+#[derive(Debug, Default)]
+pub struct Moved {
+    pub bytes: u64,
+    pub elapsed: Duration,
+    pub pieces: Vec<Timing>,
+}
+
+/// Hands each piece to `consume` with its offset in the view, in no particular order.
+pub fn read_with<E: From<DeviceError> + Send>(
+    device: &dyn Device,
+    from: View,
+    consume: impl Fn(u64, &[u8]) -> Result<(), E> + Sync,
+) -> Result<Moved, E> {
+    spread(from, pieces(from), |piece| {
+        let mut consumed = Ok(());
+        let timing = device.read(piece, &mut |bytes| consumed = consume(piece.offset - from.offset, bytes))?;
+        consumed.map(|()| timing)
+    })
+}
+
+/// Has `produce` fill each piece, given its offset in the view, in no particular order.
+pub fn write_with<E: From<DeviceError> + Send>(
+    device: &dyn Device,
+    to: View,
+    produce: impl Fn(u64, &mut [u8]) -> Result<(), E> + Sync,
+) -> Result<Moved, E> {
+    spread(to, pieces(to), |piece| {
+        let mut produced = Ok(());
+        let timing = device.write(piece, &mut |bytes| produced = produce(piece.offset - to.offset, bytes))?;
+        produced.map(|()| timing)
+    })
+}
+
+/// `into` is as long as the view.
+pub fn read(device: &dyn Device, from: View, into: &mut [u8]) -> Result<Moved, DeviceError> {
+    spread(from, zip(pieces(from), into.chunks_mut(PIECE as usize)), |(piece, into)| {
+        device.read(piece, &mut |bytes| into.copy_from_slice(bytes))
+    })
+}
+
+/// `data` is as long as the view.
+pub fn write(device: &dyn Device, to: View, data: &[u8]) -> Result<Moved, DeviceError> {
+    write_with(device, to, |offset, bytes| {
+        bytes.copy_from_slice(&data[offset as usize..][..bytes.len()]);
+        Ok(())
+    })
+}
+
+/// Copies a view to the same place on another device, with one host copy in between.
+/// Gives what left the source and what reached the target.
+pub fn between(
+    source: &dyn Device,
+    target: &dyn Device,
+    view: View,
+    on_piece: impl Fn(u64) + Sync,
+) -> Result<(Moved, Moved), DeviceError> {
+    let arrived = Mutex::new(Vec::new());
+    let left = read_with(source, view, |offset, bytes| {
+        let timing = target.write(view.slice(offset, PIECE), &mut |into| into.copy_from_slice(bytes))?;
+        arrived.lock().push(timing);
+        on_piece(bytes.len() as u64);
+        Ok::<_, DeviceError>(())
+    })?;
+    let arrived = Moved { pieces: arrived.into_inner(), ..left };
+    Ok((left, arrived))
+}
+
+fn pieces(view: View) -> impl Iterator<Item = View> + Send {
+    (0..view.size).step_by(PIECE as usize).map(move |offset| view.slice(offset, PIECE))
+}
+
+/// Runs `each` on one task for each piece of `view`, until the first error.
+fn spread<T, E: Send>(
+    view: View,
+    tasks: impl Iterator<Item = T> + Send,
+    each: impl Fn(T) -> Result<Timing, E> + Sync,
+) -> Result<Moved, E> {
+    let began = Instant::now();
+    let (tasks, done) = (Mutex::new(tasks), Mutex::new(Ok(Vec::new())));
+    let next = || if done.lock().is_ok() { tasks.lock().next() } else { None };
+    let work = || {
+        while let Some(task) = next() {
+            match (each(task), &mut *done.lock()) {
+                (Ok(timing), Ok(timings)) => timings.push(timing),
+                (Err(error), done @ Ok(_)) => *done = Err(error),
+                (_, Err(_)) => {}
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..view.size.div_ceil(PIECE).min(*WORKERS as u64) {
+            // Without a thread to spare, the others do its share.
+            let _ = thread::Builder::new().name("transfer".into()).spawn_scoped(scope, work);
+        }
+        work();
+    });
+    Ok(Moved { bytes: view.size, elapsed: began.elapsed(), pieces: done.into_inner()? })
+}

@@ -1,0 +1,236 @@
+//! What a run tells the world. Its log is a [`Header`] line and then one [`Entry`] a line.
+//!
+//! Logs outlive the version that wrote them, so these types only ever gain variants and optional fields.
+
+mod histogram;
+
+use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+pub use histogram::Histogram;
+
+use crate::checkpoint::Summary;
+use crate::device::{DeviceInfo, MemoryLatency, Needs};
+use crate::workload::{BufferInfo, Params, Results};
+
+/// Seconds since 1970, to the millisecond.
+pub fn now() -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0.0, |time| time.as_millis() as f64 / 1e3)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Header {
+    /// The format's version.
+    pub clferry_session: u32,
+}
+
+impl Header {
+    pub const CURRENT: Self = Self { clferry_session: 1 };
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// See [`now`].
+    pub t: f64,
+    pub run: String,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+impl Entry {
+    pub fn new(t: f64, run: impl Into<String>, event: Event) -> Self {
+        Self { t, run: run.into(), event }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// A process took the run up, from its beginning or from a checkpoint.
+    Started(Box<Start>),
+    Tick(Tick),
+    /// Sampled only while somebody watches.
+    Latency(MemoryLatency),
+    Paused,
+    Resumed,
+    /// The checkpoint is durable.
+    Checkpointed(Summary),
+    Migrated(Box<Migration>),
+    /// Something went wrong or deserves a word, and the run goes on.
+    Notice(Notice),
+    Ended(Box<Outcome>),
+    /// The run's process is gone without a word. Whoever finds that out records it.
+    Lost,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    #[default]
+    Running,
+    Paused,
+    Finished,
+    Failed,
+    Stopped,
+    Lost,
+}
+
+impl State {
+    /// Whether the run has a process.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Running | Self::Paused)
+    }
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Start {
+    pub workload: String,
+    pub params: Params,
+    pub device: DeviceInfo,
+    pub host: String,
+    pub pid: u32,
+    /// The checkpoint that a restart began from.
+    pub checkpoint: Option<u64>,
+    pub progress: Option<f64>,
+    /// Launches done before this start.
+    pub launches: u64,
+    pub paused: bool,
+    pub buffers: Vec<BufferInfo>,
+    /// What a migration's target must offer.
+    pub needs: Needs,
+}
+
+/// Telemetry since the last tick. Ticks come by the clock, however many commands ran.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Tick {
+    pub span_s: f64,
+    pub progress: Option<f64>,
+    /// Launches done since the job began.
+    pub launches: u64,
+    /// The kernel executing now.
+    pub kernel: Option<String>,
+    /// Commands that a device has been given and has not ended.
+    pub queue_depth: u32,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub kernels: BTreeMap<String, KernelTimes>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub transfers: BTreeMap<Direction, Transfers>,
+    /// The ids of the devices that hold each buffer. Present when it has changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub residency: Option<BTreeMap<String, Vec<String>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct KernelTimes {
+    /// From queued to started.
+    pub wait: Histogram,
+    /// From started to ended.
+    pub run: Histogram,
+    /// The part of all waiting that lay between queued and submitted.
+    pub submit_ns: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    ToDevice,
+    ToHost,
+    /// Copies and fills.
+    OnDevice,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Transfers {
+    pub bytes: u64,
+    /// The time that moving them took. Pieces overlap, so it can be less than their latencies add up to.
+    pub busy_s: f64,
+    /// From queued to ended, for each piece.
+    pub latency: Histogram,
+}
+
+/// Slow work other than the job's own, for a progress bar.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Activity {
+    /// Such as "writing a checkpoint".
+    pub what: String,
+    pub done_bytes: u64,
+    /// Zero if the work is not counted in bytes.
+    pub total_bytes: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Migration {
+    pub from: String,
+    pub to: String,
+    pub in_kernel: bool,
+    pub pause_s: f64,
+    pub bytes: u64,
+    /// How long the target took to get ready, while the job still ran.
+    pub prepare_s: f64,
+    /// The target.
+    pub device: DeviceInfo,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Notice {
+    pub message: String,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Outcome {
+    pub name: String,
+    pub state: State,
+    pub device: String,
+    /// `None` if no check applied.
+    pub verified: Option<bool>,
+    /// Over the whole job, across its restarts.
+    pub kernels: BTreeMap<String, KernelTotal>,
+    pub progress: Option<f64>,
+    /// The checkpoint that holds the job as it was at the end.
+    pub checkpoint: Option<u64>,
+    /// Why the run stopped or failed.
+    pub cause: Option<String>,
+    /// Since the last start or restart.
+    pub elapsed_s: f64,
+    #[serde(flatten)]
+    pub results: Results,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct KernelTotal {
+    pub launches: u64,
+    pub median_s: f64,
+    pub total_s: f64,
+}

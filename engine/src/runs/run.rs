@@ -1,0 +1,186 @@
+//! One run's folder, and what can be asked of it from outside.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, thread};
+
+use serde::Serialize;
+
+use super::record::Record;
+use super::{Options, RunError, SavedJob, Status};
+use crate::checkpoint::{Store, Summary};
+use crate::control::{Reply, Request, client};
+use crate::event::{Activity, Outcome, State};
+use crate::ownership::{self, Ownership};
+
+const WAIT_POLL: Duration = Duration::from_millis(50);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Run {
+    name: String,
+    folder: PathBuf,
+}
+
+/// A checkpoint in a run's store.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Listed {
+    /// Only `id` is known of one that does not open.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// Why it does not open.
+    pub problem: Option<String>,
+    pub files: Vec<PathBuf>,
+}
+
+impl Run {
+    pub(super) fn new(name: &str, folder: PathBuf) -> Self {
+        Self { name: name.to_owned(), folder }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The run's events, across its restarts.
+    pub fn log_path(&self) -> PathBuf {
+        self.folder.join("events.jsonl")
+    }
+
+    /// What kernels and drivers printed while the run was detached.
+    pub fn output_path(&self) -> PathBuf {
+        self.folder.join("output.txt")
+    }
+
+    pub fn status(&self) -> Result<Status, RunError> {
+        Ok(self.record()?.status)
+    }
+
+    /// How the run ended, or where it stands if it has not.
+    pub fn outcome(&self) -> Result<Outcome, RunError> {
+        let Record { status, outcome, .. } = self.record()?;
+        let Status { name, state, device, progress, .. } = status;
+        Ok(outcome.unwrap_or(Outcome { name, state, device, progress, ..Outcome::default() }))
+    }
+
+    /// Blocks until no process has the run, calling `meanwhile` many times a second.
+    pub fn wait(&self, meanwhile: &mut dyn FnMut(&Status)) -> Result<Outcome, RunError> {
+        while ownership::owner(&self.folder)?.is_some() {
+            meanwhile(&self.status()?);
+            thread::sleep(WAIT_POLL);
+        }
+        self.outcome()
+    }
+
+    /// Blocks until the run has answered.
+    pub fn request(&self, request: &Request, on_busy: &mut dyn FnMut(&Activity)) -> Result<Reply, RunError> {
+        let Record { status: Status { state, host, .. }, process, socket, .. } = self.record()?;
+        let name = self.name.clone();
+        if !state.is_live() {
+            return Err(RunError::Ended { name, state });
+        }
+        if !process.is_local() {
+            return Err(RunError::Remote { name, host });
+        }
+        match client::ask(&socket, request, on_busy) {
+            Ok(answer) => answer.map_err(RunError::Refused),
+            Err(cause) => Err(match self.status()?.state {
+                state if state.is_live() => RunError::Unreachable { name, cause },
+                state => RunError::Ended { name, state },
+            }),
+        }
+    }
+
+    /// Oldest first. Chunks are not read; [`SavedJob::verify`] does that.
+    pub fn checkpoints(&self) -> Result<Vec<Listed>, RunError> {
+        let store = self.current_store()?;
+        let list = |id| match store.open(id) {
+            Ok(found) => Some(Listed { summary: found.summary().clone(), problem: None, files: found.files() }),
+            // Retention may have taken it since the folder was read.
+            Err(_) if store.ids().is_ok_and(|ids| !ids.contains(&id)) => None,
+            Err(error) => Some(Listed {
+                summary: Summary { id, ..Summary::default() },
+                problem: Some(error.to_string()),
+                files: Vec::new(),
+            }),
+        };
+        Ok(store.ids()?.into_iter().filter_map(list).collect())
+    }
+
+    /// Checkpoint `id`, or the newest.
+    pub fn checkpoint(&self, id: Option<u64>) -> Result<SavedJob, RunError> {
+        let store = self.current_store()?;
+        SavedJob::new(store.open(self.choose(&store, id)?[0])?)
+    }
+
+    pub fn remove_checkpoint(&self, id: u64) -> Result<(), RunError> {
+        let store = self.current_store()?;
+        self.choose(&store, Some(id))?;
+        Ok(store.remove(id)?)
+    }
+
+    /// Deletes an ended run's checkpoints and log, and never its outputs.
+    pub fn remove(self) -> Result<(), RunError> {
+        let record = self.record().ok();
+        if let Some(state) = record.as_ref().map(|record| record.status.state).filter(|state| state.is_live()) {
+            return Err(RunError::Live { name: self.name, state });
+        }
+        let _claim = Ownership::claim(&self.folder)?;
+        if let Some(record) = record {
+            self.store(&record.options).remove_all()?;
+            let _ = fs::remove_file(record.socket);
+        }
+        fs::remove_dir_all(&self.folder).map_err(RunError::at(&self.folder))
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(crate) fn record_path(&self) -> PathBuf {
+        self.folder.join("run.json")
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.record_path().exists()
+    }
+
+    /// The record, corrected to `lost` if the process that wrote it is gone.
+    pub(crate) fn record(&self) -> Result<Record, RunError> {
+        let path = self.record_path();
+        let read = || Record::read(&path).map_err(RunError::at(&path));
+        let mut record = read()?;
+        while record.status.state.is_live()
+            && ownership::owner(&self.folder)?.is_none_or(|owner| owner.epoch != record.epoch)
+        {
+            // It may have ended properly between the two looks.
+            let epoch = record.epoch;
+            record = read()?;
+            if record.epoch == epoch && record.status.state.is_live() {
+                record.status.state = State::Lost;
+                record.status.kernel = None;
+            }
+        }
+        Ok(record)
+    }
+
+    pub(crate) fn store(&self, options: &Options) -> Store {
+        let own = || self.folder.join("checkpoints");
+        Store::at(options.store.as_ref().map_or_else(own, |store| store.join(&self.name)))
+    }
+
+    /// Checkpoint `id` alone, or all of them with the newest first. Never empty.
+    pub(crate) fn choose(&self, store: &Store, id: Option<u64>) -> Result<Vec<u64>, RunError> {
+        let (name, present) = (self.name.clone(), store.ids()?);
+        match id {
+            _ if present.is_empty() => Err(RunError::NoCheckpoint { name }),
+            Some(id) if present.contains(&id) => Ok(vec![id]),
+            Some(id) => Err(RunError::UnknownCheckpoint { name, id, present }),
+            None => Ok(present.into_iter().rev().collect()),
+        }
+    }
+
+    fn current_store(&self) -> Result<Store, RunError> {
+        Ok(self.store(&self.record()?.options))
+    }
+}

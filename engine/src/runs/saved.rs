@@ -1,0 +1,149 @@
+//! The job inside a checkpoint.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
+use clferry_protocol::AllocationId;
+use serde::{Deserialize, Serialize};
+
+use super::{Options, RunError};
+use crate::checkpoint::{CHUNK, Checkpoint, Summary};
+use crate::device::DeviceInfo;
+use crate::event::Histogram;
+use crate::npy;
+use crate::workload::{BufferInfo, Params, Plan, Position, StoredPlan};
+
+/// A checkpoint's `state`: with its blobs, all that a restart needs. It only ever gains optional fields.
+#[derive(Serialize, Deserialize)]
+pub struct JobState {
+    pub workload: StoredPlan,
+    pub position: Position,
+    /// How many `attachment/N` blobs there are.
+    pub attachments: usize,
+    /// The device of each slot.
+    pub devices: Vec<DeviceInfo>,
+    /// The execution times of the launches so far.
+    pub kernels: BTreeMap<String, Histogram>,
+    pub options: Options,
+}
+
+pub fn allocation_blob(allocation: AllocationId) -> String {
+    format!("allocation/{}", allocation.0)
+}
+
+pub fn attachment_blob(index: usize) -> String {
+    format!("attachment/{index}")
+}
+
+/// An open checkpoint. Its bytes are checked as they are read.
+pub struct SavedJob {
+    pub(crate) checkpoint: Checkpoint,
+    pub(crate) state: JobState,
+    /// Without its attachments.
+    plan: Plan,
+}
+
+impl SavedJob {
+    /// Opens a self-contained checkpoint file.
+    pub fn open(file: &Path) -> Result<Self, RunError> {
+        Self::new(Checkpoint::open_file(file)?)
+    }
+
+    pub(crate) fn new(checkpoint: Checkpoint) -> Result<Self, RunError> {
+        let state = JobState::deserialize(checkpoint.state()).map_err(RunError::UnknownJob)?;
+        let plan = Plan::restore(state.workload.clone(), Vec::new())?;
+        plan.validate(&state.position)?;
+        Ok(Self { checkpoint, state, plan })
+    }
+
+    pub fn summary(&self) -> &Summary {
+        self.checkpoint.summary()
+    }
+
+    pub fn format_version(&self) -> u32 {
+        self.checkpoint.format_version()
+    }
+
+    pub fn params(&self) -> &Params {
+        self.plan.workload().params()
+    }
+
+    /// How many launches were done.
+    pub fn launches(&self) -> u64 {
+        self.state.kernels.values().map(Histogram::count).sum()
+    }
+
+    pub fn buffers(&self) -> Vec<BufferInfo> {
+        self.plan.named(&self.state.position).into_iter().map(|(buffer, _)| buffer).collect()
+    }
+
+    /// Checks every stored byte.
+    pub fn verify(&self) -> Result<(), RunError> {
+        Ok(self.checkpoint.verify()?)
+    }
+
+    /// Streams a self-contained copy, and gives its size.
+    pub fn export(&self, to: &mut dyn Write) -> Result<u64, RunError> {
+        Ok(self.checkpoint.export(to)?)
+    }
+
+    /// Writes a self-contained copy in one step, and gives its size.
+    pub fn export_to(&self, file: &Path) -> Result<u64, RunError> {
+        Ok(self.checkpoint.export_to(file)?)
+    }
+
+    /// Hands a buffer's little-endian bytes to `consume`, in order and in whole elements.
+    pub fn read_buffer(&self, name: &str, consume: &mut dyn FnMut(&[u8])) -> Result<(), RunError> {
+        self.read_blob(&allocation_blob(self.find(name)?.1), |bytes| {
+            consume(bytes);
+            Ok(())
+        })
+    }
+
+    /// Writes a buffer as a `.npy` file.
+    pub fn save_buffer(&self, name: &str, file: &Path) -> Result<(), RunError> {
+        let (buffer, allocation) = self.find(name)?;
+        let mut out = AtomicWriteFile::open(file).map_err(RunError::at(file))?;
+        npy::write_header(&mut out, buffer.scalar, &buffer.shape).map_err(RunError::at(file))?;
+        self.read_blob(&allocation_blob(allocation), |bytes| out.write_all(bytes).map_err(RunError::at(file)))?;
+        out.commit().map_err(RunError::at(file))
+    }
+
+    pub(crate) fn fingerprint(&self) -> String {
+        self.plan.workload().fingerprint()
+    }
+
+    /// The plan, complete enough to run to its end.
+    pub(crate) fn full_plan(&self) -> Result<Plan, RunError> {
+        let read = |index| {
+            let mut whole = Vec::new();
+            self.read_blob(&attachment_blob(index), |bytes| {
+                whole.extend_from_slice(bytes);
+                Ok(())
+            })?;
+            Ok(whole)
+        };
+        let attachments = (0..self.state.attachments).map(read).collect::<Result<_, RunError>>()?;
+        Ok(Plan::restore(self.state.workload.clone(), attachments)?)
+    }
+
+    fn find(&self, name: &str) -> Result<(BufferInfo, AllocationId), RunError> {
+        self.plan.named(&self.state.position).into_iter().find(|(buffer, _)| buffer.name == name).ok_or_else(|| {
+            let present = self.buffers().into_iter().map(|buffer| buffer.name).collect();
+            RunError::UnknownBuffer { name: name.to_owned(), present }
+        })
+    }
+
+    fn read_blob(&self, name: &str, mut consume: impl FnMut(&[u8]) -> Result<(), RunError>) -> Result<(), RunError> {
+        let blob = self.checkpoint.blob(name)?;
+        let mut chunk = vec![0; CHUNK as usize];
+        for offset in (0..blob.size()).step_by(CHUNK as usize) {
+            let chunk = &mut chunk[..CHUNK.min(blob.size() - offset) as usize];
+            blob.read(offset, chunk)?;
+            consume(chunk)?;
+        }
+        Ok(())
+    }
+}
