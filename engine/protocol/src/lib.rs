@@ -68,7 +68,6 @@ pub struct Command<'host> {
 
 /// What a command does. Only [`Op::Queue`] may still be under way once the run has taken it.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum Op<'host> {
     /// Makes an allocation of zeros.
     Allocate {

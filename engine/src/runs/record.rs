@@ -1,4 +1,4 @@
-//! `run.json`: what a run's process last said of itself.
+//! What a run's process last said of itself.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -6,8 +6,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::device::DeviceInfo;
 use crate::event::{Outcome, State};
 use crate::ownership::Process;
 
@@ -69,6 +71,20 @@ pub struct Status {
     pub checkpoint: Option<u64>,
 }
 
+impl Status {
+    /// `devices` has one for each slot.
+    pub(crate) fn set_devices(&mut self, devices: &[DeviceInfo]) {
+        self.device = devices.first().map(|home| home.id.clone()).unwrap_or_default();
+        self.device_uuids.clear();
+        for device in devices {
+            if !self.device_uuids.contains(&device.uuid) {
+                self.device_uuids.push(device.uuid.clone());
+            }
+        }
+    }
+}
+
+/// `run.json`, which changes rarely and must survive a power cut.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
     pub status: Status,
@@ -82,17 +98,35 @@ pub struct Record {
     pub outcome: Option<Outcome>,
 }
 
-impl Record {
-    pub fn read(path: &Path) -> io::Result<Self> {
-        Ok(serde_json::from_slice(&fs::read(path)?)?)
-    }
+/// `pulse.json`, which changes all the time and may be lost.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pulse {
+    pub epoch: u64,
+    pub progress: Option<f64>,
+    pub kernel: Option<String>,
+}
 
-    /// Replaces the file in one step. It is synced first, or a power cut could leave it empty.
+impl Record {
     pub fn write(&self, path: &Path) -> io::Result<()> {
-        let draft = path.with_extension("draft");
-        let mut file = File::create(&draft)?;
-        file.write_all(&serde_json::to_vec(self)?)?;
-        file.sync_data()?;
-        fs::rename(draft, path)
+        replace(path, self, File::sync_data)
     }
+}
+
+impl Pulse {
+    pub fn write(&self, path: &Path) -> io::Result<()> {
+        replace(path, self, |_| Ok(()))
+    }
+}
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    Ok(serde_json::from_slice(&fs::read(path)?)?)
+}
+
+/// Only the run's owner writes, so the draft has a fixed name and a kill leaves no litter.
+fn replace(path: &Path, value: &impl Serialize, settle: fn(&File) -> io::Result<()>) -> io::Result<()> {
+    let draft = path.with_extension("draft");
+    let mut file = File::create(&draft)?;
+    file.write_all(&serde_json::to_vec(value)?)?;
+    settle(&file)?;
+    fs::rename(draft, path)
 }

@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use serde::Serialize;
 
-use super::record::Record;
+use super::record::{self, Pulse, Record};
 use super::{Options, RunError, SavedJob, Status};
 use crate::checkpoint::{Store, Summary};
 use crate::control::{Reply, Request, client};
@@ -53,14 +53,19 @@ impl Run {
     }
 
     pub fn status(&self) -> Result<Status, RunError> {
-        Ok(self.record()?.status)
+        let Record { status, epoch, outcome, .. } = self.record()?;
+        Ok(match record::read::<Pulse>(&self.pulse_path()) {
+            Ok(pulse) if pulse.epoch == epoch && outcome.is_none() => {
+                Status { progress: pulse.progress, kernel: pulse.kernel.filter(|_| status.state.is_live()), ..status }
+            }
+            _ => status,
+        })
     }
 
     /// How the run ended, or where it stands if it has not.
     pub fn outcome(&self) -> Result<Outcome, RunError> {
-        let Record { status, outcome, .. } = self.record()?;
-        let Status { name, state, device, progress, .. } = status;
-        Ok(outcome.unwrap_or(Outcome { name, state, device, progress, ..Outcome::default() }))
+        let Status { name, state, device, progress, .. } = self.status()?;
+        Ok(self.record()?.outcome.unwrap_or(Outcome { name, state, device, progress, ..Outcome::default() }))
     }
 
     /// Blocks until no process has the run, calling `meanwhile` many times a second.
@@ -141,6 +146,10 @@ impl Run {
         self.folder.join("run.json")
     }
 
+    pub(crate) fn pulse_path(&self) -> PathBuf {
+        self.folder.join("pulse.json")
+    }
+
     pub(crate) fn exists(&self) -> bool {
         self.record_path().exists()
     }
@@ -148,7 +157,7 @@ impl Run {
     /// The record, corrected to `lost` if the process that wrote it is gone.
     pub(crate) fn record(&self) -> Result<Record, RunError> {
         let path = self.record_path();
-        let read = || Record::read(&path).map_err(RunError::at(&path));
+        let read = || record::read::<Record>(&path).map_err(RunError::at(&path));
         let mut record = read()?;
         while record.status.state.is_live()
             && ownership::owner(&self.folder)?.is_none_or(|owner| owner.epoch != record.epoch)
@@ -158,7 +167,6 @@ impl Run {
             record = read()?;
             if record.epoch == epoch && record.status.state.is_live() {
                 record.status.state = State::Lost;
-                record.status.kernel = None;
             }
         }
         Ok(record)

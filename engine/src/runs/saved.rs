@@ -55,6 +55,9 @@ impl SavedJob {
         let state = JobState::deserialize(checkpoint.state()).map_err(RunError::UnknownJob)?;
         let plan = Plan::restore(state.workload.clone(), Vec::new())?;
         plan.validate(&state.position)?;
+        if state.devices.len() != 1 + plan.workload().placements().len() {
+            return Err(RunError::UnknownJob(serde::de::Error::custom("its devices do not match its steps")));
+        }
         Ok(Self { checkpoint, state, plan })
     }
 

@@ -1,0 +1,89 @@
+//! The run process: the one owner of a job, its devices, its control socket and its log.
+
+mod checkpointer;
+mod executor;
+mod forecast;
+mod job;
+mod journal;
+mod log;
+mod main_loop;
+mod migration;
+mod prepare;
+mod sampler;
+mod start;
+mod telemetry;
+mod timers;
+mod window;
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+pub use main_loop::Runner;
+pub use start::{Origin, Settings, StartError, Started, Starter, check};
+
+use self::telemetry::Telemetry;
+use crate::checkpoint::CheckpointError;
+use crate::control::Request;
+use crate::control::server::Asker;
+use crate::device::DeviceError;
+use crate::event::{Event, Migration, Tick};
+use crate::runs::RunError;
+use crate::workload::WorkloadError;
+
+/// Hears of every event but ticks, on whichever thread it happens.
+type Observer = Box<dyn Fn(&Event) + Send + Sync>;
+
+/// Reaches a run from other threads of its own process, also while it is starting.
+#[derive(Clone)]
+pub struct Remote {
+    outbox: Sender<Message>,
+    telemetry: Arc<Telemetry>,
+}
+
+impl Remote {
+    /// Checkpoints and ends the run, ahead of other requests.
+    pub fn stop(&self, cause: &str) {
+        let _ = self.outbox.send(Message::Stop { cause: cause.to_owned() });
+    }
+
+    /// Ends the run without a checkpoint.
+    pub fn abort(&self) {
+        let _ = self.outbox.send(Message::Abort);
+    }
+
+    /// Where the job stands and what the run is busy with.
+    pub fn glance(&self) -> Tick {
+        self.telemetry.glance()
+    }
+}
+
+/// What other threads tell the main loop.
+enum Message {
+    Request(Request, Asker),
+    Stop { cause: String },
+    Abort,
+    Superseded,
+    Committed(Result<checkpointer::Committed, JobError>),
+    Prepared(Result<migration::Target, DeviceError>),
+    Released(Box<Migration>),
+}
+
+/// Why a job could not be set up, go on, or be saved.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum JobError {
+    #[error(transparent)]
+    Workload(#[from] WorkloadError),
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+    #[error(transparent)]
+    Run(#[from] RunError),
+    #[error("another process has taken the run over, or its folder is gone")]
+    Superseded,
+}
+
+impl From<CheckpointError> for JobError {
+    fn from(error: CheckpointError) -> Self {
+        Self::Run(error.into())
+    }
+}

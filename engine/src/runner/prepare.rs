@@ -1,0 +1,124 @@
+//! Gets a job onto devices: from a workload file, or from a checkpoint.
+
+use std::sync::Arc;
+use std::thread;
+
+use clferry_compiler::{Interface, read_interface};
+use clferry_protocol::{AllocationId, DeviceSlot, Op, Program, ProgramId};
+
+use super::JobError;
+use super::executor::Executor;
+use super::job::{Job, Stream};
+use super::telemetry::Telemetry;
+use crate::device::{self, Device, DeviceError, DeviceInfo, Needs, transfer};
+use crate::event::Direction;
+use crate::runs::SavedJob;
+use crate::runs::saved::allocation_blob;
+use crate::workload::{Plan, Workload};
+
+/// A workload has one program.
+pub const PROGRAM: ProgramId = ProgramId(0);
+
+/// Builds and plans a workload, and checks that the devices can run it. Nothing is allocated yet.
+pub fn plan(
+    workload: Workload,
+    home: &DeviceInfo,
+    telemetry: &Arc<Telemetry>,
+    notices: &mut Vec<String>,
+) -> Result<(Plan, Stream), JobError> {
+    let present = &device::discover().devices;
+    let placed = workload.placements().iter().map(|wanted| device::select(present, Some(wanted)));
+    let devices: Vec<_> = [Ok(home)].into_iter().chain(placed).map(|found| found.cloned()).collect::<Result<_, _>>().map_err(DeviceError::from)?;
+
+    let program = workload.program();
+    let (stream, from_clang) = thread::scope(|scope| {
+        let clang = scope.spawn(|| read_interface(&program.source, &program.options));
+        (build(program, &devices, telemetry), clang.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let stream = stream?;
+    let interface: Interface = match from_clang {
+        Ok(interface) => interface,
+        Err(error) => {
+            let reason = error.to_string();
+            let reason = reason.lines().take(2).collect::<Vec<_>>().join(" ");
+            notices.push(format!("kernel signatures come from the driver, which resolves no typedefs or structs: {reason}"));
+            stream.executor.device(DeviceSlot::HOME).describe(program)?
+        }
+    };
+    let plan = workload.plan(interface)?;
+    match check_all(&plan, &stream.executor) {
+        Err(DeviceError::Unfit(unfit)) => Err(plan.explain(&unfit).into()),
+        checked => Ok(checked.map(|()| (plan, stream))?),
+    }
+}
+
+/// A job at its beginning, with its inputs loaded.
+pub fn start(plan: Plan, mut stream: Stream, telemetry: &Arc<Telemetry>) -> Result<Job, JobError> {
+    allocate(&plan, &mut stream, telemetry)?;
+    let _busy = telemetry.begin("loading inputs", 0);
+    plan.load_inputs(&mut |to, data| Ok::<_, JobError>(stream.execute(DeviceSlot::HOME, Op::Write { to, data })?))?;
+    let position = plan.start();
+    Ok(Job::new(plan, position, stream, telemetry.clone()))
+}
+
+/// A job as a checkpoint holds it, with slot `n` on `devices[n]`.
+pub fn restore(saved: &SavedJob, devices: &[DeviceInfo], telemetry: &Arc<Telemetry>) -> Result<Job, JobError> {
+    let plan = saved.full_plan()?;
+    let mut stream = build(plan.workload().program(), devices, telemetry)?;
+    check_all(&plan, &stream.executor)?;
+    allocate(&plan, &mut stream, telemetry)?;
+    let job = Job::new(plan, saved.state.position.clone(), stream, telemetry.clone());
+
+    let busy = telemetry.begin(format!("restoring checkpoint {}", saved.summary().id), job.bytes());
+    for (whole, device) in job.executor().allocations() {
+        let blob = saved.checkpoint.blob(&allocation_blob(whole.allocation))?;
+        let moved = transfer::write_with(device, whole, |offset, piece| {
+            busy.advance(piece.len() as u64);
+            blob.read(offset, piece).map_err(JobError::from)
+        })?;
+        telemetry.moved(Direction::ToDevice, &moved);
+    }
+    telemetry.restore(saved.state.kernels.clone());
+    Ok(job)
+}
+
+/// Whether a device's limits allow the work of `slots`. This needs no driver call.
+pub fn check_limits(plan: &Plan, slots: &[DeviceSlot], device: &DeviceInfo) -> Result<(), DeviceError> {
+    slots.iter().try_for_each(|&slot| Ok(plan.needs(slot).check(device)?))
+}
+
+/// Whether the kernels of `slots`, as a device has built them, fit into its local memory.
+pub fn check_kernels(plan: &Plan, slots: &[DeviceSlot], device: &dyn Device) -> Result<(), DeviceError> {
+    plan.launches().into_iter().filter(|(slot, ..)| slots.contains(slot)).try_for_each(|(_, kernel, passed)| {
+        let local_memory_bytes = passed.saturating_add(device.local_memory(PROGRAM, &kernel)?);
+        Ok(Needs { local_memory_bytes, ..Needs::default() }.check(device.info())?)
+    })
+}
+
+fn check_all(plan: &Plan, executor: &Executor) -> Result<(), DeviceError> {
+    executor.slots().try_for_each(|slot| {
+        let device = executor.device(slot);
+        check_limits(plan, &[slot], device.info())?;
+        check_kernels(plan, &[slot], &**device)
+    })
+}
+
+fn build(text: &Program, devices: &[DeviceInfo], telemetry: &Arc<Telemetry>) -> Result<Stream, DeviceError> {
+    let _busy = telemetry.begin("building kernels", 0);
+    let mut stream = Stream::new(Executor::open(devices, telemetry.clone())?);
+    for slot in stream.executor.slots() {
+        if stream.executor.sharing(slot).first() == Some(&slot) {
+            stream.execute(slot, Op::Build { program: PROGRAM, text })?;
+        }
+    }
+    Ok(stream)
+}
+
+fn allocate(plan: &Plan, stream: &mut Stream, telemetry: &Telemetry) -> Result<(), DeviceError> {
+    let busy = telemetry.begin("allocating buffers", plan.buffers().iter().map(|buffer| buffer.bytes).sum());
+    for (index, buffer) in (0..).zip(plan.buffers()) {
+        stream.execute(DeviceSlot::HOME, Op::Allocate { allocation: AllocationId(index), size: buffer.bytes })?;
+        busy.advance(buffer.bytes);
+    }
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! The commands that one device has been given and has not ended.
+//!
+//! OpenCL cannot take a command back, so a request waits for all that is queued. The window holds
+//! enough to keep the device busy and no more: it is bounded by time, not by a count.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clferry_protocol::{CommandId, Work};
+
+use super::forecast::{Forecast, Kind};
+use crate::device::{DeviceError, Pending, Stage, Timing};
+
+/// How much work to keep ahead of the device.
+const HORIZON: Duration = Duration::from_millis(10);
+/// Bounds commands so short that their overhead, which no forecast sees, is most of their time.
+const MOST_COMMANDS: usize = 256;
+/// Sleeping for less than this oversleeps.
+const SHORTEST_SLEEP: Duration = Duration::from_micros(40);
+
+/// What telemetry calls a command.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Label {
+    Kernel(Arc<str>),
+    OnDevice { bytes: u64 },
+}
+
+struct InFlight {
+    id: CommandId,
+    label: Label,
+    kind: Kind,
+    expected: Option<Duration>,
+    pending: Box<dyn Pending>,
+}
+
+pub struct Window {
+    commands: VecDeque<InFlight>,
+    /// The forecast for all of `commands`.
+    expected: Duration,
+    /// When the oldest command was first seen to be the oldest.
+    head_since: Instant,
+    has_started: bool,
+    forecast: Forecast,
+}
+
+impl Window {
+    pub fn new(now: Instant) -> Self {
+        let (commands, forecast) = Default::default();
+        Self { commands, expected: Duration::ZERO, head_since: now, has_started: false, forecast }
+    }
+
+    pub fn len(&self) -> usize {
+        self.commands.len()
+    }
+
+    pub fn head(&self) -> Option<(CommandId, &Label)> {
+        self.commands.front().map(|command| (command.id, &command.label))
+    }
+
+    pub fn holds(&self, id: CommandId) -> bool {
+        self.commands.binary_search_by_key(&id, |command| command.id).is_ok()
+    }
+
+    /// Whether the device has begun any command yet.
+    pub fn has_started(&self) -> bool {
+        self.has_started
+    }
+
+    /// Nothing goes behind work of an unknown length.
+    pub fn has_room(&self, now: Instant) -> bool {
+        self.commands.back().is_none_or(|last| {
+            last.expected.is_some() && self.commands.len() < MOST_COMMANDS && self.remaining(now) < HORIZON
+        })
+    }
+
+    pub fn push(&mut self, id: CommandId, work: &Work, pending: Box<dyn Pending>, now: Instant) {
+        let label = match work {
+            Work::Launch(launch) => Label::Kernel(launch.kernel.clone()),
+            Work::Copy { to, .. } | Work::Fill { to, .. } => Label::OnDevice { bytes: to.size },
+        };
+        let kind = Kind::of(work);
+        let expected = self.forecast.expect(kind);
+        if self.commands.is_empty() {
+            self.head_since = now;
+        }
+        self.expected += expected.unwrap_or_default();
+        self.commands.push_back(InFlight { id, label, kind, expected, pending });
+    }
+
+    /// Takes out what has ended.
+    pub fn reap(&mut self, now: Instant, mut ended: impl FnMut(&Label, Timing)) -> Result<(), DeviceError> {
+        while let Some(head) = self.commands.front() {
+            let stage = head.pending.poll()?;
+            self.has_started |= stage != Stage::Waiting;
+            let Stage::Ended(timing) = stage else { break };
+            ended(&head.label, timing);
+            // Without timestamps, the host's clock still bounds the window.
+            let took = if timing.ended == 0 { now.saturating_duration_since(self.head_since) } else { timing.run() };
+            self.forecast.learn(head.kind, took);
+            self.expected -= head.expected.unwrap_or_default();
+            self.head_since = now;
+            self.commands.pop_front();
+        }
+        Ok(())
+    }
+
+    /// How long to sleep before reaping again, or `None` if there is nothing to wait for.
+    /// OpenCL has no wait with a timeout, and NVIDIA's waits spin.
+    pub fn patience(&self, now: Instant) -> Option<Duration> {
+        let head = self.commands.front()?;
+        let overdue = now.saturating_duration_since(self.head_since).saturating_sub(head.expected.unwrap_or_default());
+        let patience = (self.remaining(now) / 2).max(overdue / 16).min(HORIZON / 2);
+        Some(if patience < SHORTEST_SLEEP { Duration::ZERO } else { patience })
+    }
+
+    /// How long the window could take to empty if one more command went in.
+    pub fn worst_drain(&self, now: Instant) -> Duration {
+        self.remaining(now).min(HORIZON) + self.forecast.longest()
+    }
+
+    fn remaining(&self, now: Instant) -> Duration {
+        let head = self.commands.front().and_then(|head| head.expected).unwrap_or_default();
+        self.expected - head.min(now.saturating_duration_since(self.head_since))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clferry_protocol::{AllocationId, View};
+
+    use super::*;
+
+    struct Stuck(Stage);
+
+    impl Pending for Stuck {
+        fn poll(&self) -> Result<Stage, DeviceError> {
+            Ok(self.0)
+        }
+
+        fn wait(&self) -> Result<Timing, DeviceError> {
+            unreachable!("a window never blocks")
+        }
+    }
+
+    fn work() -> Work {
+        Work::Fill { to: View::whole(AllocationId(0), 4), pattern: vec![0] }
+    }
+
+    /// A window that has seen the work take `took`, and is then filled.
+    fn filled(took: Option<Duration>, now: Instant) -> Window {
+        let mut window = Window::new(now);
+        if let Some(took) = took {
+            let timing = Timing { started: 1, ended: 1 + took.as_nanos() as u64, ..Timing::default() };
+            window.push(CommandId(0), &work(), Box::new(Stuck(Stage::Ended(timing))), now);
+            window.reap(now, |_, _| {}).unwrap();
+        }
+        while window.has_room(now) {
+            window.push(CommandId(1 + window.len() as u64), &work(), Box::new(Stuck(Stage::Running)), now);
+        }
+        window
+    }
+
+    #[test]
+    fn the_window_holds_a_span_of_time() {
+        let depth = |micros: Option<u64>| filled(micros.map(Duration::from_micros), Instant::now()).len();
+        assert_eq!([None, Some(1), Some(100), Some(4000), Some(1_000_000)].map(depth), [1, 256, 100, 3, 1]);
+    }
+
+    #[test]
+    fn the_next_long_command_goes_in_just_before_the_last_one_ends() {
+        let now = Instant::now();
+        let mut window = filled(Some(Duration::from_secs(1)), now);
+        assert!(!window.has_room(now + Duration::from_millis(980)));
+        assert!(window.has_room(now + Duration::from_millis(995)));
+        window.push(CommandId(9), &work(), Box::new(Stuck(Stage::Waiting)), now);
+        assert!(!window.has_room(now + Duration::from_secs(3600)), "an overrun lets no more in");
+    }
+}
