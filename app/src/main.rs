@@ -1,1 +1,23 @@
-fn main() {}
+//! The `clferry` command line and workbench.
+
+mod cli;
+mod commands;
+mod exit;
+mod output;
+mod progress;
+mod text;
+
+use clap::Parser;
+use nix::sys::signal::{SigSet, Signal};
+
+fn main() {
+    // A file size limit then fails the write, as a full disk does, instead of ending the process.
+    let _ = SigSet::from(Signal::SIGXFSZ).thread_block();
+    let cli = cli::Cli::parse();
+    let mut output = output::Output::new(cli.json);
+    let status = commands::dispatch(cli, &mut output).unwrap_or_else(|error| {
+        output.error(&error);
+        exit::Status::of_error(&error)
+    });
+    exit::now(status)
+}

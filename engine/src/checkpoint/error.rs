@@ -42,6 +42,11 @@ impl CheckpointError {
         matches!(self, Self::Damaged { .. })
     }
 
+    /// Whether the disk could not give the bytes, which may or may not pass.
+    pub(crate) fn is_media_fault(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if cause.raw_os_error() == Some(nix::libc::EIO))
+    }
+
     pub(super) fn damaged(path: &Path, problem: impl Into<String>) -> Self {
         Self::Damaged { path: path.to_owned(), problem: problem.into() }
     }

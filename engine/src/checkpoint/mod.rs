@@ -17,9 +17,9 @@ mod writer;
 use serde::{Deserialize, Serialize};
 
 pub use error::CheckpointError;
-pub(crate) use reader::{Blob, Checkpoint};
+pub(crate) use reader::Checkpoint;
 pub(crate) use store::Store;
-pub(crate) use writer::{BlobId, Writer};
+pub(crate) use writer::Writer;
 
 /// Blobs are hashed, compressed and shared in pieces of this many bytes.
 pub(crate) const CHUNK: u64 = 1 << 20;

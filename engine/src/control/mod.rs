@@ -11,6 +11,8 @@ use std::io::{self, BufRead, Read, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use socket::socket_folder;
+
 use crate::checkpoint::Summary;
 use crate::event::{Activity, Migration};
 

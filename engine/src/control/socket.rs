@@ -12,7 +12,7 @@ use nix::unistd::geteuid;
 /// Listens on a socket that only this user can reach, named after the run's folder.
 pub fn listen(run_folder: &Path) -> io::Result<(UnixListener, PathBuf)> {
     let name = blake3::hash(run_folder.as_os_str().as_bytes()).to_hex();
-    let path = private_folder()?.join(format!("{}.sock", &name[..24]));
+    let path = socket_folder()?.join(format!("{}.sock", &name[..24]));
     // The caller owns the run, so a socket that is already there belongs to a dead process.
     let _ = fs::remove_file(&path);
     let listener = UnixListener::bind(&path)?;
@@ -20,9 +20,11 @@ pub fn listen(run_folder: &Path) -> io::Result<(UnixListener, PathBuf)> {
     Ok((listener, path))
 }
 
+/// Makes the folder of this user's sockets, or checks that it is private.
+///
 /// A socket's path holds 107 bytes and a shared home cannot carry one. `XDG_RUNTIME_DIR` goes at
 /// logout and a batch job's `TMPDIR` is its own, which leaves `/tmp`.
-fn private_folder() -> io::Result<PathBuf> {
+pub fn socket_folder() -> io::Result<PathBuf> {
     let user = geteuid().as_raw();
     let folder = PathBuf::from(format!("/tmp/clferry-{user}"));
     DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;

@@ -48,6 +48,8 @@ impl Checkpointer {
     pub fn capture(&self, job: &Job, reason: &str) -> Result<Capture, JobError> {
         let began = Instant::now();
         let busy = job.telemetry.begin("writing a checkpoint", job.bytes());
+        // Beginning sweeps the store, which only the run's owner may do.
+        self.claim.check().map_err(RunError::from)?;
         let mut writer = self.store.begin()?;
         for (whole, device) in job.executor().allocations() {
             let blob = writer.add_blob(&allocation_blob(whole.allocation), whole.size);

@@ -82,7 +82,7 @@ impl Journal {
         }
         self.append(&mut written, &event);
         drop(written);
-        (self.observer)(&event);
+        (self.observer)(self.run.name(), &event);
     }
 
     pub fn notice(&self, message: impl Into<String>) {

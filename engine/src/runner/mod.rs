@@ -30,8 +30,8 @@ use crate::event::{Event, Migration, Tick};
 use crate::runs::RunError;
 use crate::workload::WorkloadError;
 
-/// Hears of every event but ticks, on whichever thread it happens.
-type Observer = Box<dyn Fn(&Event) + Send + Sync>;
+/// Hears of every event but ticks, with the run's name, on whichever thread it happens.
+type Observer = Box<dyn Fn(&str, &Event) + Send + Sync>;
 
 /// Reaches a run from other threads of its own process, also while it is starting.
 #[derive(Clone)]

@@ -51,7 +51,6 @@ pub enum Origin {
     File(PathBuf),
 }
 
-#[non_exhaustive]
 pub enum Started {
     Ready(Box<Runner>),
     /// The run to resume has nothing left to do.
@@ -112,8 +111,8 @@ struct Loaded {
 }
 
 impl Starter {
-    /// `observer` hears of every event but ticks. A time limit counts from this call.
-    pub fn new(home: Home, settings: Settings, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+    /// `observer` hears of every event but ticks, with the run's name. A time limit counts from this call.
+    pub fn new(home: Home, settings: Settings, observer: impl Fn(&str, &Event) + Send + Sync + 'static) -> Self {
         let (outbox, inbox) = mpsc::channel();
         let remote = Remote { outbox, telemetry: Arc::default() };
         Self { home, settings, observer: Box::new(observer), began: Instant::now(), inbox, remote, notices: Vec::new() }
@@ -168,7 +167,9 @@ impl Starter {
 
     /// Goes on with a run that has a record, or checkpoints in the store, under its own name.
     fn take_up(mut self, run: Run, origin: &Origin) -> Result<Started, StartError> {
+        let waiting = self.remote.telemetry.begin("making sure that no other process has the run", 0);
         let claim = claim(&run)?;
+        drop(waiting);
         let earlier = run.exists().then(|| run.record()).transpose()?;
         let earlier_options = earlier.as_ref().map_or(&self.settings.options, |record| &record.options).clone();
         let (store, options) = (run.store(&earlier_options), self.settings.options.clone().or(earlier_options));
@@ -178,9 +179,11 @@ impl Starter {
         };
         let workload = match origin {
             // The checkpoint holds the workload, so its files need not be there any more.
-            Origin::Workload { path, set } => Workload::load(path, set).map(Some).or_else(|error| {
-                if path.exists() || !error.is_missing_file() { Err(error) } else { Ok(None) }
-            })?,
+            Origin::Workload { path, .. } if !Workload::exists(path) => {
+                self.notices.push(format!("{} is gone, so the stored workload is used", path.display()));
+                None
+            }
+            Origin::Workload { path, set } => Some(Workload::load(path, set)?),
             _ => None,
         };
         let same_workload = |fingerprint: &str| match &workload {
@@ -221,9 +224,11 @@ impl Starter {
         for candidate in run.choose(store, id)? {
             let saved = store.open(candidate).map_err(RunError::from).and_then(SavedJob::new);
             match saved.map_err(StartError::from).and_then(|saved| self.restore(&saved, options.clone())) {
-                Err(StartError::Job(JobError::Run(RunError::Checkpoint(error)))) if error.is_damage() && id.is_none() => {
-                    // The mark only keeps retention from counting it.
-                    let _ = store.mark_damaged(candidate);
+                Err(StartError::Job(JobError::Run(RunError::Checkpoint(error)))) if id.is_none() && (error.is_damage() || error.is_media_fault()) => {
+                    if error.is_damage() {
+                        // The mark only keeps retention from counting it.
+                        let _ = store.mark_damaged(candidate);
+                    }
                     problems.push(format!("checkpoint {candidate} was not restored: {error}"));
                 }
                 restored => {

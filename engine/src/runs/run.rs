@@ -11,7 +11,7 @@ use super::{Options, RunError, SavedJob, Status};
 use crate::checkpoint::{Store, Summary};
 use crate::control::{Reply, Request, client};
 use crate::event::{Activity, Outcome, State};
-use crate::ownership::{self, Ownership};
+use crate::ownership::{self, Ownership, OwnershipError};
 
 const WAIT_POLL: Duration = Duration::from_millis(50);
 
@@ -130,7 +130,11 @@ impl Run {
         if let Some(state) = record.as_ref().map(|record| record.status.state).filter(|state| state.is_live()) {
             return Err(RunError::Live { name: self.name, state });
         }
-        let _claim = Ownership::claim(&self.folder)?;
+        let _claim = match Ownership::claim(&self.folder) {
+            // A claim needs a block, and a full quota is the usual reason to remove a run.
+            Err(OwnershipError::Io { .. }) if ownership::owner(&self.folder)?.is_none() => None,
+            claim => Some(claim?),
+        };
         if let Some(record) = record {
             self.store(&record.options).remove_all()?;
             let _ = fs::remove_file(record.socket);

@@ -82,6 +82,10 @@ impl SavedJob {
         self.plan.named(&self.state.position).into_iter().map(|(buffer, _)| buffer).collect()
     }
 
+    pub fn buffer(&self, name: &str) -> Result<BufferInfo, RunError> {
+        Ok(self.find(name)?.0)
+    }
+
     /// Checks every stored byte.
     pub fn verify(&self) -> Result<(), RunError> {
         Ok(self.checkpoint.verify()?)

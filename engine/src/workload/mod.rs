@@ -69,6 +69,11 @@ impl Workload {
         Self::from_file(name_or_path, Document { file: shown.into_owned(), text }, set)
     }
 
+    /// Whether [`Self::load`] would find anything.
+    pub(crate) fn exists(name_or_path: &Path) -> bool {
+        name_or_path.exists() || bundled::document(&name_or_path.to_string_lossy()).is_some()
+    }
+
     fn from_bundle(document: Document, set: &[(String, String)]) -> Result<Self, WorkloadError> {
         let syntax = Syntax::parse(&document, set)?;
         let source = bundled::text(&syntax.source.value).ok_or_else(|| io::ErrorKind::NotFound.into());

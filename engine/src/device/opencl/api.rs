@@ -151,7 +151,7 @@ impl Kernel {
                 name: ask(kernel::CL_KERNEL_ARG_NAME)?.into(),
                 type_name: ask(kernel::CL_KERNEL_ARG_TYPE_NAME)?.into(),
                 address_space: ask(kernel::CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.into(),
-                is_const: qualifiers & kernel::CL_KERNEL_ARG_TYPE_CONST != 0,
+                is_const: qualifiers & u64::from(kernel::CL_KERNEL_ARG_TYPE_CONST) != 0,
             })
         };
         (0..count).map(describe).collect()

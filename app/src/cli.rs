@@ -1,0 +1,213 @@
+//! What users type.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+const EXIT_STATUS: &str = "Exit status: 0 success, 1 a run, check or request failed, 2 bad usage or input, \
+                           75 the run stopped and its checkpoint is durable.";
+
+/// Run, watch, checkpoint, migrate and restart OpenCL jobs. Without a command, opens the workbench.
+#[derive(Debug, Parser)]
+#[command(name = "clferry", version, after_help = EXIT_STATUS, max_term_width = 110)]
+pub struct Cli {
+    /// Print exactly one JSON value on stdout
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+    /// This is the process that `--detach` started.
+    #[arg(long, hide = true)]
+    pub detached: bool,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// List the devices of this machine
+    Devices,
+    /// List the bundled workloads
+    Workloads {
+        /// Print the JSON Schema of workload files instead
+        #[arg(long)]
+        schema: bool,
+    },
+    /// Check this machine, and say how to get what it lacks
+    Doctor,
+    /// Write a workload file to start from, by the kernels' signatures
+    New {
+        #[arg(value_name = "KERNEL.cl")]
+        kernel: PathBuf,
+        /// The file to write, or - for stdout [default: KERNEL.json]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Build a workload and report its errors, without running it
+    Check {
+        #[command(flatten)]
+        workload: WorkloadArgs,
+        /// An id such as gpu:0, a kind such as gpu, or a uuid [default: the first GPU, else the CPU]
+        #[arg(short, long)]
+        device: Option<String>,
+    },
+    /// Run a workload
+    Run {
+        #[command(flatten)]
+        workload: WorkloadArgs,
+        #[command(flatten)]
+        options: RunArgs,
+    },
+    /// Go on from a checkpoint, with the options that the run had
+    Restart(RestartArgs),
+    /// List runs
+    Ps,
+    /// Hold a run between launches
+    Pause { run: String },
+    /// Let a paused run go on
+    Resume { run: String },
+    /// Checkpoint a run and end it
+    Stop {
+        run: String,
+        /// End it at once, without a checkpoint
+        #[arg(long)]
+        discard: bool,
+    },
+    /// Wait for a run to end, and exit as it did
+    Wait { run: String },
+    /// Show what has happened to a run, and what it printed while detached
+    Logs {
+        run: String,
+        /// Go on until the run ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Delete ended runs' checkpoints and logs, never their outputs
+    Rm {
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<String>,
+    },
+    /// Take a checkpoint, and return once it is durable
+    Checkpoint {
+        run: String,
+        /// End the run there
+        #[arg(long)]
+        stop: bool,
+        /// Also write a self-contained copy, or - for stdout
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// List a run's checkpoints
+    Checkpoints { run: String },
+    /// Write a self-contained copy of a checkpoint that a run has already taken
+    Export {
+        #[command(flatten)]
+        source: SourceArgs,
+        /// The file to write, or - for stdout
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Check every byte of a run's checkpoints, or of a file
+    Verify(SourceArgs),
+    /// Show what a checkpoint holds
+    Inspect {
+        #[command(flatten)]
+        source: SourceArgs,
+        /// Show this buffer's minimum, maximum and mean
+        #[arg(long, value_name = "NAME")]
+        buffer: Option<String>,
+        /// Also save the buffer
+        #[arg(short, long, value_name = "FILE.npy", requires = "buffer")]
+        output: Option<PathBuf>,
+    },
+    /// Move a live run to another device
+    Migrate { run: String, device: String },
+    /// Print a device's memory latency as a line of JSON every second, for the workbench.
+    #[command(hide = true)]
+    Latency {
+        #[arg(long)]
+        device: String,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct WorkloadArgs {
+    /// A workload file, or the name of a bundled workload
+    pub workload: PathBuf,
+    /// Give a param another value
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+}
+
+#[derive(Debug, Args)]
+pub struct SourceArgs {
+    /// A run, a checkpoint file, or - for stdin
+    #[arg(value_name = "RUN|FILE")]
+    pub source: PathBuf,
+    /// Which of the run's checkpoints
+    #[arg(long, value_name = "ID")]
+    pub from: Option<u64>,
+}
+
+#[derive(Debug, Args)]
+pub struct RestartArgs {
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub options: RunArgs,
+    /// Accepted only to be refused with the reason.
+    #[arg(long, hide = true)]
+    pub set: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct RunArgs {
+    /// An id such as gpu:0, a kind such as gpu, or a uuid [default: the first GPU, else the CPU]
+    #[arg(short, long)]
+    pub device: Option<String>,
+    /// What to call the run [default: after the workload]
+    #[arg(short, long, value_name = "RUN")]
+    pub name: Option<String>,
+    /// Where to save buffers [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Get ready, then wait for `clferry resume`
+    #[arg(long)]
+    pub paused: bool,
+    /// Return once the run accepts requests, and leave it going
+    #[arg(long)]
+    pub detach: bool,
+    /// Also write the run's events to this file
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Checkpoint this often, such as 30s or 10m
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Checkpoints")]
+    pub every: Option<Duration>,
+    /// How many checkpoints to keep [default: 3]
+    #[arg(long, value_name = "N", help_heading = "Checkpoints")]
+    pub keep: Option<NonZeroUsize>,
+    /// Keep checkpoints in DIR/RUN instead of the state folder
+    #[arg(long, value_name = "DIR", help_heading = "Checkpoints")]
+    pub store: Option<PathBuf>,
+    /// Be stopped and durable this long after starting, such as 4h
+    #[arg(long = "for", value_name = "DURATION", value_parser = duration, help_heading = "Checkpoints")]
+    pub limit: Option<Duration>,
+    /// On stopping, also write a self-contained copy of the checkpoint
+    #[arg(long = "final", value_name = "FILE", help_heading = "Checkpoints")]
+    pub final_copy: Option<PathBuf>,
+    /// With --name: start if new, restart if stopped or lost, succeed if finished
+    #[arg(long, requires = "name", help_heading = "Checkpoints")]
+    pub resume: bool,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("it has the form NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(Duration::ZERO) => Err("it must be longer than zero".into()),
+        parsed => parsed.map_err(|error| format!("{error}; write it as 90s, 10m or 1h30m")),
+    }
+}

@@ -1,0 +1,44 @@
+//! `--detach`: the same command line in a child, which speaks for both until the run is ready.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::Context;
+use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout};
+
+use super::Result;
+use crate::exit::Status;
+use crate::output::Output;
+
+/// Ends the stdout of a child that goes on. Any other end means that it is exiting.
+const READY: &[u8] = b"\0";
+
+pub fn start_child() -> Result {
+    let mut child = Command::new(std::env::current_exe()?)
+        .arg("--detached")
+        .args(std::env::args_os().skip(1))
+        .stdout(Stdio::piped())
+        .spawn()
+        .context("cannot start the run's process")?;
+    let mut said = Vec::new();
+    child.stdout.take().context("the run's process has no stdout")?.read_to_end(&mut said)?;
+    io::stdout().write_all(said.strip_suffix(READY).unwrap_or(&said))?;
+    if said.ends_with(READY) {
+        return Ok(Status::SUCCESS);
+    }
+    let ended = child.wait()?;
+    ended.code().map(Status).with_context(|| format!("the run's process ended before it was ready: {ended}"))
+}
+
+/// Lets the parent return, and sends whatever kernels and drivers print to `file`.
+pub fn leave_parent(file: &Path, out: &mut Output) -> io::Result<()> {
+    let nothing = OpenOptions::new().read(true).write(true).open("/dev/null")?;
+    // Without room for the file, the job is worth more than what it prints.
+    let file = File::options().append(true).create(true).open(file).or_else(|_| nothing.try_clone())?;
+    dup2_stdin(&nothing)?;
+    dup2_stderr(&file)?;
+    out.close_with(READY);
+    Ok(dup2_stdout(&file)?)
+}

@@ -1,0 +1,60 @@
+//! One function for each command.
+
+mod checkpoints;
+mod control;
+mod detach;
+mod devices;
+mod doctor;
+mod logs;
+mod outcome;
+mod run;
+mod signals;
+mod source;
+mod workloads;
+
+use clferry_engine::control::Request;
+use clferry_engine::runs::Home;
+
+use crate::cli::{Cli, Command};
+use crate::exit::{BadInput, Status};
+use crate::output::Output;
+
+pub type Result = anyhow::Result<Status>;
+
+pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
+    let home = Home::from_env()?;
+    let Some(command) = cli.command else {
+        return Err(BadInput("name a command; `clferry --help` lists them".into()).into());
+    };
+    match command {
+        Command::Devices => devices::list(out),
+        Command::Latency { device } => devices::latency(&device),
+        Command::Doctor => doctor::examine(&home, out),
+        Command::Workloads { schema } => workloads::list(schema, out),
+        Command::New { kernel, output } => workloads::new(&kernel, output, out),
+        Command::Check { workload, device } => workloads::check(&workload, device.as_deref(), out),
+        Command::Run { options, .. } | Command::Restart(crate::cli::RestartArgs { options, .. })
+            if options.detach && !cli.detached =>
+        {
+            detach::start_child()
+        }
+        Command::Run { workload, options } => run::run(home, workload, options, out),
+        Command::Restart(args) => run::restart(home, args, out),
+        Command::Ps => control::ps(&home, out),
+        Command::Pause { run } => control::ask(&home.run(&run)?, &Request::Pause, out),
+        Command::Resume { run } => control::ask(&home.run(&run)?, &Request::Resume, out),
+        Command::Stop { run, discard: true } => control::ask(&home.run(&run)?, &Request::Discard, out),
+        Command::Stop { run, discard: false } => control::ask(&home.run(&run)?, &Request::Stop, out),
+        Command::Migrate { run, device } => control::migrate(&home.run(&run)?, &device, out),
+        Command::Wait { run } => control::wait(&home.run(&run)?, out),
+        Command::Rm { runs } => control::remove(&home, &runs, out),
+        Command::Logs { run, follow } => logs::show(&home.run(&run)?, follow, out),
+        Command::Checkpoint { run, stop, output } => checkpoints::take(&home.run(&run)?, stop, output.as_deref(), out),
+        Command::Checkpoints { run } => checkpoints::list(&home.run(&run)?, out),
+        Command::Export { source, output } => checkpoints::export(&source.find(&home)?, &output, out),
+        Command::Verify(source) => checkpoints::verify(&source.find(&home)?, out),
+        Command::Inspect { source, buffer, output } => {
+            checkpoints::inspect(&source.find(&home)?, buffer.as_deref(), output.as_deref(), out)
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Turns preemption and Ctrl-C into a checkpoint.
+//!
+//! The signals are blocked in every thread and fetched by one. A handler would not do: the LLVM inside
+//! a driver installs its own when it first compiles.
+
+use std::thread;
+use std::time::Duration;
+
+use clferry_engine::runner::Remote;
+use nix::sys::signal::{SigSet, Signal};
+
+use crate::exit::{self, Status};
+use crate::progress::Progress;
+
+/// How long an abort waits for the run to say so in its record.
+const ABORT_GRACE: Duration = Duration::from_millis(300);
+
+/// Signals that wait to be fetched.
+pub struct Held(SigSet);
+
+/// Threads inherit the mask, so this comes before the first of them.
+pub fn hold() -> nix::Result<Held> {
+    let mut signals = Signal::SIGTERM | Signal::SIGUSR1 | Signal::SIGINT;
+    if !is_ignored(Signal::SIGHUP) {
+        signals.add(Signal::SIGHUP);
+    }
+    signals.thread_block().map(|()| Held(signals))
+}
+
+impl Held {
+    pub fn forward(self, remote: Remote, progress: Progress) {
+        thread::spawn(move || {
+            let mut interrupted = false;
+            while let Ok(signal) = self.0.wait() {
+                if signal != Signal::SIGINT {
+                    remote.stop(signal.as_str());
+                } else if !std::mem::replace(&mut interrupted, true) {
+                    remote.stop("Ctrl-C");
+                    progress.note("stopping with a checkpoint; press Ctrl-C again to abort");
+                } else {
+                    remote.abort();
+                    thread::sleep(ABORT_GRACE);
+                    progress.finish();
+                    progress.note("aborted");
+                    exit::now(Status::FAILED);
+                }
+            }
+        });
+    }
+}
+
+/// As `nohup` leaves it. A blocked signal would arrive all the same.
+fn is_ignored(signal: Signal) -> bool {
+    let status = procfs::process::Process::myself().and_then(|process| process.status());
+    status.is_ok_and(|status| status.sigign & (1 << (signal as i32 - 1)) != 0)
+}

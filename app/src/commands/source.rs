@@ -1,0 +1,71 @@
+//! What `RUN|FILE` stands for.
+
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::Context;
+use clferry_engine::runner::Origin;
+use clferry_engine::runs::{Home, Run, RunError, SavedJob};
+
+use crate::cli::SourceArgs;
+use crate::exit::BadInput;
+
+pub enum Source {
+    Run { run: Run, checkpoint: Option<u64> },
+    File(PathBuf),
+    /// What came on stdin, in a file without a name: a checkpoint's table of contents is at its end.
+    Piped(fs::File),
+}
+
+pub fn is_stdio(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+impl SourceArgs {
+    /// A run wins over a file of the same name, which `./NAME` still reaches.
+    pub fn find(&self, home: &Home) -> anyhow::Result<Source> {
+        let (path, name) = (&self.source, self.source.to_string_lossy());
+        match home.run(&name) {
+            Ok(run) => Ok(Source::Run { run, checkpoint: self.from }),
+            Err(_) if self.from.is_some() && (is_stdio(path) || path.is_file()) => {
+                Err(BadInput("--from chooses among a run's checkpoints, and a file holds only one".into()).into())
+            }
+            Err(_) if is_stdio(path) => spool(home).map(Source::Piped).context("cannot keep the checkpoint from stdin"),
+            Err(_) if path.is_dir() => Err(BadInput(format!("{name} is a folder, not a run or a checkpoint file")).into()),
+            Err(_) if path.exists() => Ok(Source::File(path.clone())),
+            Err(error) => Err(BadInput(format!("there is no file {name:?}, and {error}")).into()),
+        }
+    }
+}
+
+impl Source {
+    /// The checkpoint that was named, or the run's newest.
+    pub fn open(&self) -> Result<SavedJob, RunError> {
+        match self {
+            Self::Run { run, checkpoint } => run.checkpoint(*checkpoint),
+            Self::File(path) => SavedJob::open(path),
+            Self::Piped(file) => SavedJob::open(&path_of(file)),
+        }
+    }
+
+    pub fn origin(&self) -> Origin {
+        match self {
+            Self::Run { run, checkpoint } => Origin::Run { run: run.clone(), checkpoint: *checkpoint },
+            Self::File(path) => Origin::File(path.clone()),
+            Self::Piped(file) => Origin::File(path_of(file)),
+        }
+    }
+}
+
+/// In the state folder, because `/tmp` is often memory.
+fn spool(home: &Home) -> io::Result<fs::File> {
+    fs::create_dir_all(home.state_folder())?;
+    let mut file = tempfile::tempfile_in(home.state_folder())?;
+    io::copy(&mut io::stdin(), &mut file)?;
+    Ok(file)
+}
+
+fn path_of(file: &fs::File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
