@@ -56,7 +56,9 @@ fn is_bad_start(error: &StartError) -> bool {
 fn is_bad_job(error: &JobError) -> bool {
     match error {
         JobError::Workload(_) => true,
-        JobError::Device(error) => matches!(error, DeviceError::Absent(_) | DeviceError::Unfit(_) | DeviceError::Build { .. }),
+        JobError::Device(error) => {
+            matches!(error, DeviceError::Absent(_) | DeviceError::Unfit(_) | DeviceError::Build { .. })
+        }
         JobError::Run(error) => is_bad_run(error),
         _ => false,
     }

@@ -32,9 +32,14 @@ impl Output {
     }
 
     /// Prints the command's one result.
-    pub fn result(&mut self, value: &impl Serialize, for_people: impl FnOnce() -> String) -> anyhow::Result<()> {
+    pub fn result(
+        &mut self,
+        value: &impl Serialize,
+        for_people: impl FnOnce() -> String,
+    ) -> anyhow::Result<()> {
         self.has_result = true;
-        let text = if self.json { serde_json::to_string_pretty(value)? } else { text::plain_lines(&for_people()) };
+        let text =
+            if self.json { serde_json::to_string_pretty(value)? } else { text::plain_lines(&for_people()) };
         self.line(&text)
     }
 

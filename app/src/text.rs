@@ -31,7 +31,8 @@ pub fn seconds(seconds: f64) -> String {
         _ if seconds <= 0.0 => "0 s".into(),
         _ => {
             let units = [(1.0, "s"), (1e3, "ms"), (1e6, "us")];
-            let (scale, unit) = units.into_iter().find(|(scale, _)| seconds * scale >= 0.9995).unwrap_or((1e9, "ns"));
+            let (scale, unit) =
+                units.into_iter().find(|(scale, _)| seconds * scale >= 0.9995).unwrap_or((1e9, "ns"));
             let value = seconds * scale;
             let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
             format!("{value:.decimals$} {unit}")
@@ -89,7 +90,8 @@ pub fn params(params: &Params) -> String {
 pub fn event(event: &Event) -> Option<String> {
     Some(match event {
         Event::Started(start) => {
-            let how = start.checkpoint.map_or("started".into(), |id| format!("restarted from checkpoint {id}"));
+            let how =
+                start.checkpoint.map_or("started".into(), |id| format!("restarted from checkpoint {id}"));
             let paused = if start.paused { ", paused" } else { "" };
             format!("{how} on {} ({}){paused}", start.device.id, start.device.name)
         }
@@ -104,7 +106,13 @@ pub fn event(event: &Event) -> Option<String> {
         ),
         Event::Migrated(moved) if moved.from == moved.to => format!("is already on {}", moved.to),
         Event::Migrated(moved) => {
-            format!("moved from {} to {}: {}, pause {}", moved.from, moved.to, bytes(moved.bytes), seconds(moved.pause_s))
+            format!(
+                "moved from {} to {}: {}, pause {}",
+                moved.from,
+                moved.to,
+                bytes(moved.bytes),
+                seconds(moved.pause_s)
+            )
         }
         Event::Notice(notice) => notice.message.clone(),
         Event::Ended(outcome) => ending(outcome),
@@ -144,8 +152,15 @@ mod tests {
 
     #[test]
     fn durations_have_three_digits_or_two_units() {
-        let cases = [0.0, 4.2e-8, 1.234e-6, 0.000_999_9, 0.012_34, 0.5, 9.999, 59.7, 3725.0, 90_000.0].map(seconds);
-        assert_eq!(cases, ["0 s", "42.0 ns", "1.23 us", "1.00 ms", "12.3 ms", "500 ms", "10.0 s", "1m 00s", "1h 02m", "1d 01h"]);
+        let cases =
+            [0.0, 4.2e-8, 1.234e-6, 0.000_999_9, 0.012_34, 0.5, 9.999, 59.7, 3725.0, 90_000.0].map(seconds);
+        assert_eq!(
+            cases,
+            [
+                "0 s", "42.0 ns", "1.23 us", "1.00 ms", "12.3 ms", "500 ms", "10.0 s", "1m 00s", "1h 02m",
+                "1d 01h"
+            ]
+        );
     }
 
     #[test]

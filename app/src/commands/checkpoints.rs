@@ -20,13 +20,19 @@ use crate::text;
 
 pub fn take(run: &Run, stop: bool, copy: Option<&Path>, out: &mut Output) -> Result {
     copy.map(|copy| check_destination(copy, out)).transpose()?;
-    let Reply::Checkpointed(summary) = control::request(run, if stop { &Request::Stop } else { &Request::Checkpoint })? else {
+    let Reply::Checkpointed(summary) =
+        control::request(run, if stop { &Request::Stop } else { &Request::Checkpoint })?
+    else {
         anyhow::bail!("{} answered with something other than a checkpoint", run.name());
     };
-    let sentence = format!("{}: {}", run.name(), text::event(&Event::Checkpointed(summary.clone())).unwrap_or_default());
+    let sentence =
+        format!("{}: {}", run.name(), text::event(&Event::Checkpointed(summary.clone())).unwrap_or_default());
     if let Some(copy) = copy {
-        let copied = run.checkpoint(Some(summary.id)).map_err(Into::into).and_then(|saved| write_copy(&saved, copy));
-        copied.with_context(|| format!("checkpoint {} is durable in the run's store, but was not copied", summary.id))?;
+        let copied =
+            run.checkpoint(Some(summary.id)).map_err(Into::into).and_then(|saved| write_copy(&saved, copy));
+        copied.with_context(|| {
+            format!("checkpoint {} is durable in the run's store, but was not copied", summary.id)
+        })?;
     }
     conclude(&summary, &sentence, copy, out)
 }
@@ -35,7 +41,8 @@ pub fn export(source: &Source, copy: &Path, out: &mut Output) -> Result {
     check_destination(copy, out)?;
     let saved = source.open()?;
     let size = write_copy(&saved, copy)?;
-    let sentence = format!("wrote checkpoint {} to {} ({})", saved.summary().id, copy.display(), text::bytes(size));
+    let sentence =
+        format!("wrote checkpoint {} to {} ({})", saved.summary().id, copy.display(), text::bytes(size));
     conclude(saved.summary(), &sentence, Some(copy), out)
 }
 
@@ -112,11 +119,9 @@ pub fn verify(source: &Source, out: &mut Output) -> Result {
                 Ok(Some(Verdict { id, intact: false, problem: Some(error.to_string()) }))
             }
             // A live run has let it go meanwhile.
-            Err(RunError::UnknownCheckpoint { .. } | RunError::Checkpoint(CheckpointError::NotFound { .. }))
-                if matches!(source, Source::Run { checkpoint: None, .. }) =>
-            {
-                Ok(None)
-            }
+            Err(
+                RunError::UnknownCheckpoint { .. } | RunError::Checkpoint(CheckpointError::NotFound { .. }),
+            ) if matches!(source, Source::Run { checkpoint: None, .. }) => Ok(None),
             Err(error) => Err(error),
         }
     };
@@ -133,7 +138,10 @@ pub fn verify(source: &Source, out: &mut Output) -> Result {
     out.result(&serde_json::json!({ "intact": intact, "checkpoints": verdicts }), || {
         let line = |verdict: &Verdict| {
             let name = verdict.id.map_or("the checkpoint".into(), |id| format!("checkpoint {id}"));
-            verdict.problem.as_ref().map_or(format!("{name} is intact"), |problem| format!("{name}: {problem}"))
+            verdict
+                .problem
+                .as_ref()
+                .map_or(format!("{name} is intact"), |problem| format!("{name}: {problem}"))
         };
         verdicts.iter().map(line).collect::<Vec<_>>().join("\n")
     })?;
@@ -180,11 +188,16 @@ pub fn inspect(source: &Source, buffer: Option<&str>, save: Option<&Path>, out: 
             ("workload", format!("{} {}", summary.workload, text::params(contents.params))),
             ("taken", format!("{} on {}", text::timestamp(summary.created), summary.device)),
             ("progress", format!("{} after {} launches", text::percent(summary.progress), contents.launches)),
-            ("size", format!("{}, stored in {}", text::bytes(summary.bytes), text::bytes(summary.stored_bytes))),
+            (
+                "size",
+                format!("{}, stored in {}", text::bytes(summary.bytes), text::bytes(summary.stored_bytes)),
+            ),
             ("format", format!("version {}", contents.format_version)),
         ];
         let buffers = contents.buffers.iter();
-        let buffers = buffers.map(|buffer| [buffer.name.clone(), text::array(buffer.scalar, &buffer.shape), text::bytes(buffer.bytes)]);
+        let buffers = buffers.map(|buffer| {
+            [buffer.name.clone(), text::array(buffer.scalar, &buffer.shape), text::bytes(buffer.bytes)]
+        });
         let facts = table(["", ""], facts.map(|(name, value)| [name.to_owned(), value]));
         format!("{facts}\n\n{}", table(["BUFFER", "TYPE", "SIZE"], buffers))
     })?;

@@ -49,7 +49,9 @@ pub fn ask(run: &Run, what: &Request, out: &mut Output) -> Result {
     let reply = request(run, what)?;
     let status = run.status()?;
     out.result(&status, || match reply {
-        Reply::Checkpointed(summary) => format!("{} is {} at checkpoint {}", status.name, status.state, summary.id),
+        Reply::Checkpointed(summary) => {
+            format!("{} is {} at checkpoint {}", status.name, status.state, summary.id)
+        }
         _ => format!("{} is {}", status.name, status.state),
     })?;
     Ok(Status::SUCCESS)
@@ -68,7 +70,9 @@ pub fn migrate(run: &Run, device: &str, out: &mut Output) -> Result {
 
 pub fn wait(run: &Run, out: &mut Output) -> Result {
     let ended = Progress::during(run.name(), |progress| {
-        run.wait(&mut |status| progress.show(run.name(), status.progress, &format!("{} on {}", status.state, status.device)))
+        run.wait(&mut |status| {
+            progress.show(run.name(), status.progress, &format!("{} on {}", status.state, status.device))
+        })
     })?;
     outcome::print(&ended, out)?;
     Ok(Status::of_outcome(&ended))

@@ -48,7 +48,9 @@ pub fn examine(home: &Home, out: &mut Output) -> Result {
     });
     let healthy = findings.iter().all(|finding| finding.status != Verdict::Error);
     out.result(&serde_json::json!({ "ok": healthy, "checks": findings }), || {
-        let row = |finding: &Finding| [format!("{:?}", finding.status).to_lowercase(), finding.name.clone(), finding.detail.clone()];
+        let row = |finding: &Finding| {
+            [format!("{:?}", finding.status).to_lowercase(), finding.name.clone(), finding.detail.clone()]
+        };
         table(["", "", ""], findings.iter().map(row))
     })?;
     Ok(Status::passed(healthy))
@@ -61,7 +63,8 @@ fn drivers(found: &Discovery) -> Vec<Finding> {
     }
     let mut findings = vec![finding("loader", Verdict::Ok, "libOpenCL.so.1")];
     for driver in &found.unlisted_drivers {
-        let detail = format!("{driver} is used although no .icd file names it; other OpenCL programs will not see it");
+        let detail =
+            format!("{driver} is used although no .icd file names it; other OpenCL programs will not see it");
         findings.push(finding("driver", Verdict::Ok, detail));
     }
     findings.extend(found.problems.iter().map(|problem| finding("driver", Verdict::Warning, problem)));
@@ -69,7 +72,9 @@ fn drivers(found: &Discovery) -> Vec<Finding> {
         let advice = "no driver offers one; install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU";
         findings.push(finding("devices", Verdict::Error, advice));
     }
-    if Path::new("/dev/nvidiactl").exists() && !found.devices.iter().any(|device| device.kind == DeviceKind::Gpu) {
+    if Path::new("/dev/nvidiactl").exists()
+        && !found.devices.iter().any(|device| device.kind == DeviceKind::Gpu)
+    {
         let advice = "NVIDIA's kernel driver is loaded, but OpenCL shows no GPU; check CUDA_VISIBLE_DEVICES, \
                       and that libnvidia-opencl.so.1 is installed";
         findings.push(finding("gpu", Verdict::Warning, advice));
@@ -81,7 +86,11 @@ fn drivers(found: &Discovery) -> Vec<Finding> {
 fn try_device(device: &DeviceInfo) -> Finding {
     match LatencyProbe::open(device).and_then(|probe| probe.sample()) {
         Ok(latency) => {
-            let detail = format!("{} builds and runs kernels; reading from it takes {}", device.name, text::seconds(latency.to_host_s));
+            let detail = format!(
+                "{} builds and runs kernels; reading from it takes {}",
+                device.name,
+                text::seconds(latency.to_host_s)
+            );
             finding(&device.id, Verdict::Ok, detail)
         }
         Err(error) => finding(&device.id, Verdict::Error, error),
@@ -90,9 +99,13 @@ fn try_device(device: &DeviceInfo) -> Finding {
 
 fn clang() -> Finding {
     match Clang::find() {
-        Ok(clang) => finding("clang", Verdict::Ok, format!("{} ({})", clang.path().display(), clang.version())),
+        Ok(clang) => {
+            finding("clang", Verdict::Ok, format!("{} ({})", clang.path().display(), clang.version()))
+        }
         Err(error) => {
-            let detail = format!("{error}. Until then `new` does not work, nor do arguments of typedef or struct types");
+            let detail = format!(
+                "{error}. Until then `new` does not work, nor do arguments of typedef or struct types"
+            );
             finding("clang", Verdict::Warning, detail)
         }
     }
@@ -106,8 +119,13 @@ fn state_folder(folder: &Path) -> Finding {
     };
     let (status, detail) = match room() {
         Ok(room @ LITTLE_ROOM..) => (Verdict::Ok, format!("has {} free", text::bytes(room))),
-        Ok(room) => (Verdict::Warning, format!("has only {} free; --store puts checkpoints elsewhere", text::bytes(room))),
-        Err(error) => (Verdict::Error, format!("cannot be written: {error}; CLFERRY_HOME names another folder")),
+        Ok(room) => (
+            Verdict::Warning,
+            format!("has only {} free; --store puts checkpoints elsewhere", text::bytes(room)),
+        ),
+        Err(error) => {
+            (Verdict::Error, format!("cannot be written: {error}; CLFERRY_HOME names another folder"))
+        }
     };
     finding("state", status, format!("{} {detail}", folder.display()))
 }

@@ -50,7 +50,9 @@ pub fn show(run: &Run, follow: bool, out: &mut Output) -> Result {
             let Ok(entry) = serde_json::from_str::<Entry>(&line) else { continue };
             match text::event(&entry.event) {
                 Some(_) if out.json => entries.push(serde_json::to_value(entry)?),
-                Some(sentence) => out.line(&text::plain_lines(&format!("{}  {sentence}", text::timestamp(entry.t))))?,
+                Some(sentence) => {
+                    out.line(&text::plain_lines(&format!("{}  {sentence}", text::timestamp(entry.t))))?
+                }
                 None => {}
             }
         }

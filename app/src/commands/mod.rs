@@ -49,7 +49,9 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Wait { run } => control::wait(&home.run(&run)?, out),
         Command::Rm { runs } => control::remove(&home, &runs, out),
         Command::Logs { run, follow } => logs::show(&home.run(&run)?, follow, out),
-        Command::Checkpoint { run, stop, output } => checkpoints::take(&home.run(&run)?, stop, output.as_deref(), out),
+        Command::Checkpoint { run, stop, output } => {
+            checkpoints::take(&home.run(&run)?, stop, output.as_deref(), out)
+        }
         Command::Checkpoints { run } => checkpoints::list(&home.run(&run)?, out),
         Command::Export { source, output } => checkpoints::export(&source.find(&home)?, &output, out),
         Command::Verify(source) => checkpoints::verify(&source.find(&home)?, out),

@@ -13,14 +13,25 @@ pub fn print(outcome: &Outcome, out: &mut Output) -> anyhow::Result<()> {
         note(&format!("error: {headline}"));
     }
     out.result(outcome, || {
-        let parts = [(!has_failed).then_some(headline), kernels(outcome), saved(outcome), verdict(outcome), next_step(outcome)];
+        let parts = [
+            (!has_failed).then_some(headline),
+            kernels(outcome),
+            saved(outcome),
+            verdict(outcome),
+            next_step(outcome),
+        ];
         parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
     })
 }
 
 fn kernels(outcome: &Outcome) -> Option<String> {
     let rows = outcome.kernels.iter().map(|(name, total)| {
-        [name.clone(), total.launches.to_string(), text::seconds(total.median_s), text::seconds(total.total_s)]
+        [
+            name.clone(),
+            total.launches.to_string(),
+            text::seconds(total.median_s),
+            text::seconds(total.total_s),
+        ]
     });
     (!outcome.kernels.is_empty()).then(|| table(["KERNEL", "LAUNCHES", "MEDIAN", "TOTAL"], rows))
 }
@@ -28,7 +39,9 @@ fn kernels(outcome: &Outcome) -> Option<String> {
 fn saved(outcome: &Outcome) -> Option<String> {
     let here = std::env::current_dir().unwrap_or_default();
     let row = |saved: &Saved| {
-        let odd = [(saved.nan_count, "NaN"), (saved.infinite_count, "infinite")].into_iter().filter(|&(count, _)| count > 0);
+        let odd = [(saved.nan_count, "NaN"), (saved.infinite_count, "infinite")]
+            .into_iter()
+            .filter(|&(count, _)| count > 0);
         [
             saved.path.strip_prefix(&here).unwrap_or(&saved.path).display().to_string(),
             text::array(saved.scalar, &saved.shape),
@@ -40,12 +53,14 @@ fn saved(outcome: &Outcome) -> Option<String> {
         ]
     };
     let saved = &outcome.results.saved;
-    (!saved.is_empty()).then(|| table(["SAVED", "TYPE", "SIZE", "MIN", "MAX", "MEAN", ""], saved.iter().map(row)))
+    (!saved.is_empty())
+        .then(|| table(["SAVED", "TYPE", "SIZE", "MIN", "MAX", "MEAN", ""], saved.iter().map(row)))
 }
 
 fn verdict(outcome: &Outcome) -> Option<String> {
     if outcome.verified.is_none() {
-        return (outcome.results.skipped > 0).then(|| "not verified: the workload's checks are for other params".into());
+        return (outcome.results.skipped > 0)
+            .then(|| "not verified: the workload's checks are for other params".into());
     }
     let lines = outcome.results.checks.iter().map(|check| {
         format!("{} {}: {}", if check.passed { "verified" } else { "WRONG" }, check.buffer, check.detail)
@@ -56,7 +71,9 @@ fn verdict(outcome: &Outcome) -> Option<String> {
 fn next_step(outcome: &Outcome) -> Option<String> {
     let name = text::shell_word(&outcome.name);
     match (outcome.state, outcome.checkpoint) {
-        (State::Running | State::Paused, _) => Some(format!("`clferry` watches it, and `clferry wait {name}` waits for it")),
+        (State::Running | State::Paused, _) => {
+            Some(format!("`clferry` watches it, and `clferry wait {name}` waits for it"))
+        }
         (_, Some(id)) => Some(format!("`clferry restart {name}` goes on from checkpoint {id}")),
         _ => None,
     }

@@ -23,7 +23,10 @@ pub fn run(home: Home, workload: WorkloadArgs, args: RunArgs, out: &mut Output) 
 
 pub fn restart(home: Home, args: RestartArgs, out: &mut Output) -> Result {
     if !args.set.is_empty() {
-        return Err(BadInput("a restart refuses --set: its buffers were computed with the params that it has".into()).into());
+        return Err(BadInput(
+            "a restart refuses --set: its buffers were computed with the params that it has".into(),
+        )
+        .into());
     }
     let source = args.source.find(&home)?;
     execute(home, source.origin(), source, args.options, out)
@@ -99,7 +102,8 @@ fn keep_drawing(progress: Progress, remote: Remote) {
                     let &mut (since, then) = first_seen.get_or_insert((Instant::now(), done));
                     (done > then).then(|| since.elapsed().as_secs_f64() * (1.0 - done) / (done - then))
                 });
-                let left = left.map(|left| format!(", {} left", text::seconds(left.ceil()))).unwrap_or_default();
+                let left =
+                    left.map(|left| format!(", {} left", text::seconds(left.ceil()))).unwrap_or_default();
                 progress.show("running", now.progress, &format!("{} launches{left}", now.launches));
             } else {
                 progress.show("waiting", None, "");

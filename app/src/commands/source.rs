@@ -12,7 +12,10 @@ use crate::cli::SourceArgs;
 use crate::exit::BadInput;
 
 pub enum Source {
-    Run { run: Run, checkpoint: Option<u64> },
+    Run {
+        run: Run,
+        checkpoint: Option<u64>,
+    },
     File(PathBuf),
     /// What came on stdin, in a file without a name: a checkpoint's table of contents is at its end.
     Piped(fs::File),
@@ -29,10 +32,15 @@ impl SourceArgs {
         match home.run(&name) {
             Ok(run) => Ok(Source::Run { run, checkpoint: self.from }),
             Err(_) if self.from.is_some() && (is_stdio(path) || path.is_file()) => {
-                Err(BadInput("--from chooses among a run's checkpoints, and a file holds only one".into()).into())
+                Err(BadInput("--from chooses among a run's checkpoints, and a file holds only one".into())
+                    .into())
             }
-            Err(_) if is_stdio(path) => spool(home).map(Source::Piped).context("cannot keep the checkpoint from stdin"),
-            Err(_) if path.is_dir() => Err(BadInput(format!("{name} is a folder, not a run or a checkpoint file")).into()),
+            Err(_) if is_stdio(path) => {
+                spool(home).map(Source::Piped).context("cannot keep the checkpoint from stdin")
+            }
+            Err(_) if path.is_dir() => {
+                Err(BadInput(format!("{name} is a folder, not a run or a checkpoint file")).into())
+            }
             Err(_) if path.exists() => Ok(Source::File(path.clone())),
             Err(error) => Err(BadInput(format!("there is no file {name:?}, and {error}")).into()),
         }

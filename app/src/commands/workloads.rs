@@ -24,7 +24,10 @@ pub fn list(schema: bool, out: &mut Output) -> Result {
     let bundled = workload::bundled();
     out.result(&bundled, || {
         let rows = bundled.iter().flat_map(|workload| {
-            [[workload.name.clone(), workload.description.clone()], [String::new(), format!("  {}", text::params(&workload.params))]]
+            [
+                [workload.name.clone(), workload.description.clone()],
+                [String::new(), format!("  {}", text::params(&workload.params))],
+            ]
         });
         table(["NAME", "DESCRIPTION AND PARAMS"], rows)
     })?;
@@ -41,12 +44,17 @@ pub fn new(kernel: &Path, file: Option<PathBuf>, out: &mut Output) -> Result {
     let shown = file.to_string_lossy();
     File::create_new(&file).and_then(|mut new| new.write_all(draft.as_bytes())).map_err(|error| {
         BadInput(match error.kind() {
-            io::ErrorKind::AlreadyExists => format!("{shown} exists and was left as it is; name another file with -o"),
+            io::ErrorKind::AlreadyExists => {
+                format!("{shown} exists and was left as it is; name another file with -o")
+            }
             _ => format!("cannot write {shown}: {error}"),
         })
     })?;
     out.result(&json!({ "path": shown }), || {
-        format!("wrote {shown}; its sizes and values are guesses\n`clferry run {}` runs it", text::shell_word(&shown))
+        format!(
+            "wrote {shown}; its sizes and values are guesses\n`clferry run {}` runs it",
+            text::shell_word(&shown)
+        )
     })?;
     Ok(Status::SUCCESS)
 }

@@ -32,7 +32,9 @@ pub enum Request {
     /// Ends the run at once, without a checkpoint.
     Discard,
     /// Answered once the job runs on the target and the source is released.
-    Migrate { uuid: String },
+    Migrate {
+        uuid: String,
+    },
     /// Has the run sample memory latency for the next five seconds. Answered at once.
     Watch,
 }

@@ -27,7 +27,10 @@ pub struct Server {
 pub struct Asker(UnixStream);
 
 impl Server {
-    pub fn start(run_folder: &Path, deliver: impl Fn(Request, Asker) + Send + Sync + 'static) -> io::Result<Self> {
+    pub fn start(
+        run_folder: &Path,
+        deliver: impl Fn(Request, Asker) + Send + Sync + 'static,
+    ) -> io::Result<Self> {
         let (listener, path) = socket::listen(run_folder)?;
         let closed = Arc::new(AtomicBool::new(false));
         let (is_closed, deliver) = (closed.clone(), Arc::new(deliver));
@@ -38,7 +41,9 @@ impl Server {
                 // A client that says nothing must not hold up the others.
                 let _ = thread::Builder::new().spawn(move || match read_request(&stream) {
                     Ok(request) => deliver(request, Asker(stream)),
-                    Err(error) => Asker(stream).answer(Err(format!("not a request that this run knows: {error}"))),
+                    Err(error) => {
+                        Asker(stream).answer(Err(format!("not a request that this run knows: {error}")))
+                    }
                 });
             }
         })?;

@@ -46,13 +46,20 @@ impl LatencyProbe {
     pub(crate) fn on(device: Arc<dyn Device>) -> Result<Self, DeviceError> {
         let ring_bytes = 1 << (device.info().memory_bytes / 64).clamp(LINE_BYTES, RING_BYTES).ilog2();
         let (ring, cursor) = (View::whole(RING, ring_bytes), View::whole(CURSOR, 4));
-        let chase = launch("chase", 1, vec![Arg::Buffer(ring), Arg::Buffer(cursor), Arg::Value(HOPS.to_le_bytes().into())]);
+        let chase = launch(
+            "chase",
+            1,
+            vec![Arg::Buffer(ring), Arg::Buffer(cursor), Arg::Value(HOPS.to_le_bytes().into())],
+        );
         let probe = Self { device, chase };
         let device = &probe.device;
-        device.build(PROGRAM, &Program { source: include_str!("latency.cl").into(), options: String::new() })?;
+        device
+            .build(PROGRAM, &Program { source: include_str!("latency.cl").into(), options: String::new() })?;
         device.allocate(RING, ring.size)?;
         device.allocate(CURSOR, cursor.size)?;
-        device.submit(Queue::Side, &launch("link", ring_bytes / LINE_BYTES, vec![Arg::Buffer(ring)]))?.wait()?;
+        device
+            .submit(Queue::Side, &launch("link", ring_bytes / LINE_BYTES, vec![Arg::Buffer(ring)]))?
+            .wait()?;
         // The first sample pays for compiling and for pinning.
         probe.sample()?;
         Ok(probe)

@@ -19,7 +19,9 @@ impl std::fmt::Display for AbsentDevice {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.present[..] {
             [] => write!(f, "there is no device at all here; `clferry doctor` says why"),
-            present => write!(f, "there is no device {:?} here; present: {}", self.wanted, present.join(", ")),
+            present => {
+                write!(f, "there is no device {:?} here; present: {}", self.wanted, present.join(", "))
+            }
         }
     }
 }
@@ -28,7 +30,9 @@ impl std::fmt::Display for AbsentDevice {
 pub fn select<'a>(present: &'a [DeviceInfo], wanted: Option<&str>) -> Result<&'a DeviceInfo, AbsentDevice> {
     let matches = |device: &&DeviceInfo| {
         wanted.is_none_or(|wanted| {
-            [&device.id, &device.uuid, device.kind.prefix()].iter().any(|name| name.eq_ignore_ascii_case(wanted.trim()))
+            [&device.id, &device.uuid, device.kind.prefix()]
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(wanted.trim()))
         })
     };
     present.iter().find(matches).ok_or_else(|| AbsentDevice::new(wanted.unwrap_or_default(), present))
@@ -54,7 +58,9 @@ mod tests {
     #[test]
     fn ids_kinds_and_uuids_select() {
         let present = present();
-        for (wanted, id) in [(None, "gpu:0"), (Some("cl"), "cl:0"), (Some("CL:1"), "cl:1"), (Some("uuid-cl:1"), "cl:1")] {
+        for (wanted, id) in
+            [(None, "gpu:0"), (Some("cl"), "cl:0"), (Some("CL:1"), "cl:1"), (Some("uuid-cl:1"), "cl:1")]
+        {
             assert_eq!(select(&present, wanted).unwrap().id, id);
         }
     }

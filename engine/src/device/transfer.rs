@@ -34,7 +34,8 @@ pub fn read_with<E: From<DeviceError> + Send>(
 ) -> Result<Moved, E> {
     spread(from, pieces(from), |piece| {
         let mut consumed = Ok(());
-        let timing = device.read(piece, &mut |bytes| consumed = consume(piece.offset - from.offset, bytes))?;
+        let timing =
+            device.read(piece, &mut |bytes| consumed = consume(piece.offset - from.offset, bytes))?;
         consumed.map(|()| timing)
     })
 }

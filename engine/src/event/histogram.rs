@@ -84,7 +84,9 @@ impl Histogram {
 
     /// Each duration in seconds with how often it was seen, shortest first.
     pub fn buckets(&self) -> impl Iterator<Item = (f64, u64)> + '_ {
-        self.buckets.iter().map(|(&bucket, &count)| ((f64::from(bucket) / BUCKETS_PER_OCTAVE).exp2() / 1e9, count))
+        self.buckets
+            .iter()
+            .map(|(&bucket, &count)| ((f64::from(bucket) / BUCKETS_PER_OCTAVE).exp2() / 1e9, count))
     }
 }
 

@@ -87,7 +87,8 @@ impl Checkpointer {
 
     /// A generous guess at the time from the start of a last capture until all is durable.
     pub fn allowance(&self, bytes: u64, last_took: Option<Duration>) -> Duration {
-        let one = last_took.map_or(Duration::from_secs_f64(bytes as f64 / ASSUMED_BYTES_PER_S), |took| took * 2);
+        let one =
+            last_took.map_or(Duration::from_secs_f64(bytes as f64 / ASSUMED_BYTES_PER_S), |took| took * 2);
         (one + SYNC_ALLOWANCE) * if self.options.final_copy.is_some() { 2 } else { 1 }
     }
 }

@@ -43,7 +43,9 @@ impl Executor {
         for info in devices {
             let lane = executor.lane_of(&info.uuid).unwrap_or(executor.lanes.len());
             if lane == executor.lanes.len() {
-                executor.lanes.push(Lane { device: device::open(info)?, window: Window::new(Instant::now()) });
+                executor
+                    .lanes
+                    .push(Lane { device: device::open(info)?, window: Window::new(Instant::now()) });
             }
             executor.slots.push(lane);
         }
@@ -70,7 +72,9 @@ impl Executor {
 
     /// Every allocation, with the device that has its contents.
     pub fn allocations(&self) -> impl Iterator<Item = (View, &dyn Device)> {
-        self.allocations.iter().map(|(&id, held)| (View::whole(id, held.size), &*self.lanes[held.lane].device))
+        self.allocations
+            .iter()
+            .map(|(&id, held)| (View::whole(id, held.size), &*self.lanes[held.lane].device))
     }
 
     /// Whether [`Self::execute`] could take the command without waiting for a kernel.
@@ -80,7 +84,8 @@ impl Executor {
         // A lane runs its own commands in order.
         let mut others = self.windows().enumerate().filter(|&(other, _)| other != lane);
         let awaits_another = others.any(|(_, window)| command.after.iter().any(|&id| window.holds(id)));
-        let must_fetch = self.lanes.len() > 1 && work.views().iter().any(|view| self.holder(*view) != Some(lane));
+        let must_fetch =
+            self.lanes.len() > 1 && work.views().iter().any(|view| self.holder(*view) != Some(lane));
         !awaits_another && self.lanes[lane].window.has_room(now) && (!must_fetch || self.is_idle())
     }
 
@@ -95,8 +100,12 @@ impl Executor {
                 device.allocate(allocation, size)?;
                 self.allocations.insert(allocation, Allocation { size, lane });
             }
-            Op::Write { to, data } => self.telemetry.moved(Direction::ToDevice, &transfer::write(holder(to), to, data)?),
-            Op::Read { from, into } => self.telemetry.moved(Direction::ToHost, &transfer::read(holder(from), from, into)?),
+            Op::Write { to, data } => {
+                self.telemetry.moved(Direction::ToDevice, &transfer::write(holder(to), to, data)?)
+            }
+            Op::Read { from, into } => {
+                self.telemetry.moved(Direction::ToHost, &transfer::read(holder(from), from, into)?)
+            }
             Op::Queue(work) => {
                 if self.lanes.len() > 1 {
                     work.views().into_iter().try_for_each(|view| self.fetch(view.allocation, lane))?;
@@ -111,7 +120,9 @@ impl Executor {
     /// Notes what the devices have ended.
     pub fn reap(&mut self, now: Instant) -> Result<(), DeviceError> {
         let Self { lanes, telemetry, .. } = self;
-        lanes.iter_mut().try_for_each(|lane| lane.window.reap(now, |label, timing| telemetry.ended(label, timing)))
+        lanes
+            .iter_mut()
+            .try_for_each(|lane| lane.window.reap(now, |label, timing| telemetry.ended(label, timing)))
     }
 
     pub fn is_idle(&self) -> bool {
@@ -148,7 +159,12 @@ impl Executor {
 
     /// Moves all that is on the device of `slot` to `target`, which has the programs built, and gives
     /// the old device back. The executor must be idle. After an error, nothing has changed.
-    pub fn rebind(&mut self, slot: DeviceSlot, target: Arc<dyn Device>, busy: &Busy) -> Result<Arc<dyn Device>, DeviceError> {
+    pub fn rebind(
+        &mut self,
+        slot: DeviceSlot,
+        target: Arc<dyn Device>,
+        busy: &Busy,
+    ) -> Result<Arc<dyn Device>, DeviceError> {
         let source = self.lane(slot);
         for (&id, held) in self.allocations.iter().filter(|(_, held)| held.lane == source) {
             self.carry(View::whole(id, held.size), source, &*target, |bytes| busy.advance(bytes))?;
@@ -166,7 +182,9 @@ impl Executor {
     }
 
     fn fetch(&mut self, id: AllocationId, lane: usize) -> Result<(), DeviceError> {
-        let Some(&Allocation { size, lane: holder }) = self.allocations.get(&id).filter(|held| held.lane != lane) else {
+        let Some(&Allocation { size, lane: holder }) =
+            self.allocations.get(&id).filter(|held| held.lane != lane)
+        else {
             return Ok(());
         };
         self.carry(View::whole(id, size), holder, &*self.lanes[lane].device, |_| {})?;
@@ -175,7 +193,13 @@ impl Executor {
         Ok(())
     }
 
-    fn carry(&self, whole: View, from: usize, to: &dyn Device, on_piece: impl Fn(u64) + Sync) -> Result<(), DeviceError> {
+    fn carry(
+        &self,
+        whole: View,
+        from: usize,
+        to: &dyn Device,
+        on_piece: impl Fn(u64) + Sync,
+    ) -> Result<(), DeviceError> {
         to.allocate(whole.allocation, whole.size)?;
         let (left, arrived) = transfer::between(&*self.lanes[from].device, to, whole, on_piece)?;
         self.telemetry.moved(Direction::ToHost, &left);

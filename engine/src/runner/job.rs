@@ -81,7 +81,14 @@ impl Stream {
 
 impl Job {
     pub fn new(plan: Plan, position: Position, stream: Stream, telemetry: Arc<Telemetry>) -> Self {
-        Self { plan: Arc::new(plan), position, stream, telemetry, marks: VecDeque::new(), paced_until: Instant::now() }
+        Self {
+            plan: Arc::new(plan),
+            position,
+            stream,
+            telemetry,
+            marks: VecDeque::new(),
+            paced_until: Instant::now(),
+        }
     }
 
     pub fn executor(&self) -> &Executor {
@@ -113,8 +120,12 @@ impl Job {
                     None => return Ok(Fed::Busy),
                 },
                 Next::Read(_) if !self.executor().is_idle() => return Ok(Fed::Busy),
-                Next::Read(views) => answers = views.into_iter().map(|view| self.read(view)).collect::<Result<_, _>>()?,
-                Next::Pace(_) if Instant::now() < self.paced_until => return Ok(Fed::Early(self.paced_until)),
+                Next::Read(views) => {
+                    answers = views.into_iter().map(|view| self.read(view)).collect::<Result<_, _>>()?
+                }
+                Next::Pace(_) if Instant::now() < self.paced_until => {
+                    return Ok(Fed::Early(self.paced_until));
+                }
                 Next::Pace(turn) => self.paced_until = Instant::now() + turn,
             }
             self.plan.advance(&mut self.position, &answers)?;
@@ -128,7 +139,8 @@ impl Job {
 
     /// Counts what has ended, not what has been given out.
     pub fn progress(&self) -> Option<f64> {
-        let head = self.executor().head().and_then(|(head, _)| self.marks.iter().find(|&&(id, _)| id == head));
+        let head =
+            self.executor().head().and_then(|(head, _)| self.marks.iter().find(|&&(id, _)| id == head));
         head.map_or_else(|| self.plan.progress(&self.position), |&(_, progress)| progress)
     }
 
@@ -137,7 +149,8 @@ impl Job {
         if self.stream.executor.take_moved() {
             let holder = |id| self.executor().allocations().find(|(whole, _)| whole.allocation == id);
             let named = self.plan.named(&self.position).into_iter();
-            let places = named.filter_map(|(buffer, id)| Some((buffer.name, vec![holder(id)?.1.info().id.clone()])));
+            let places =
+                named.filter_map(|(buffer, id)| Some((buffer.name, vec![holder(id)?.1.info().id.clone()])));
             self.telemetry.set_residency(places.collect());
         }
         let head = self.stream.executor.head();
@@ -148,7 +161,8 @@ impl Job {
     /// Saves and checks the buffers of a job that has ended its last command.
     pub fn finish(&mut self, out: &Path) -> Result<Results, JobError> {
         let _busy = self.telemetry.begin("saving and checking results", 0);
-        let mut read = |from, into: &mut [u8]| Ok(self.stream.execute(DeviceSlot::HOME, Op::Read { from, into })?);
+        let mut read =
+            |from, into: &mut [u8]| Ok(self.stream.execute(DeviceSlot::HOME, Op::Read { from, into })?);
         self.plan.finish(&self.position, out, &mut read)
     }
 

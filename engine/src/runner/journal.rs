@@ -52,11 +52,20 @@ impl Journal {
     ) -> Result<Self, RunError> {
         let (is_restart, own_log) = (run.exists(), run.log_path());
         let paths = [&own_log].into_iter().chain(&record.options.record);
-        let logs = paths.map(|path| Log::open(path, is_restart).map_err(RunError::at(path))).collect::<Result<_, _>>()?;
+        let logs = paths
+            .map(|path| Log::open(path, is_restart).map_err(RunError::at(path)))
+            .collect::<Result<_, _>>()?;
         let path = run.record_path();
         record.write(&path).map_err(RunError::at(&path))?;
         let now = Instant::now();
-        let written = Written { claim: Some(claim), logs, record, pulse: Pulse::default(), last_tick: now, next_tick: now };
+        let written = Written {
+            claim: Some(claim),
+            logs,
+            record,
+            pulse: Pulse::default(),
+            last_tick: now,
+            next_tick: now,
+        };
         Ok(Self { run, telemetry, observer, written: Mutex::new(written), askers: Mutex::default() })
     }
 
@@ -149,7 +158,9 @@ impl Journal {
     /// Gives the length of the line.
     fn append(&self, written: &mut Written, event: &Event) -> usize {
         let entry = Entry::new(event::now(), self.run.name(), event.clone());
-        let Some(line) = serde_json::to_string(&entry).ok().filter(|_| written.claim.is_some()) else { return 0 };
+        let Some(line) = serde_json::to_string(&entry).ok().filter(|_| written.claim.is_some()) else {
+            return 0;
+        };
         written.logs.iter_mut().for_each(|log| log.append(&line));
         line.len()
     }

@@ -85,9 +85,27 @@ pub(super) struct Link {
 }
 
 impl Runner {
-    pub(super) fn new(job: Job, journal: Arc<Journal>, checkpointer: Checkpointer, timers: Timers, link: Link, paused: bool) -> Self {
+    pub(super) fn new(
+        job: Job,
+        journal: Arc<Journal>,
+        checkpointer: Checkpointer,
+        timers: Timers,
+        link: Link,
+        paused: bool,
+    ) -> Self {
         let (checkpointed_at, agenda) = (job.stream.issued(), Agenda::default());
-        Self { job, journal, checkpointer, timers, link, paused, agenda, sampler: None, checkpointed_at, last_checkpoint_took: None }
+        Self {
+            job,
+            journal,
+            checkpointer,
+            timers,
+            link,
+            paused,
+            agenda,
+            sampler: None,
+            checkpointed_at,
+            last_checkpoint_took: None,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -113,7 +131,9 @@ impl Runner {
             self.job.reap()?;
             self.consult_timers();
             while self.job.executor().is_idle() && self.has_task_ready() {
-                if let Some(end) = self.agenda.tasks.pop_front().and_then(|(task, asker)| self.serve(task, asker)) {
+                if let Some(end) =
+                    self.agenda.tasks.pop_front().and_then(|(task, asker)| self.serve(task, asker))
+                {
                     return Ok(end);
                 }
             }
@@ -124,7 +144,9 @@ impl Runner {
             let (now, busy) = (Instant::now(), self.job.executor().patience(Instant::now()));
             patience = match fed {
                 Some(Fed::All) if busy.is_none() && self.agenda.committing.is_none() => return self.finish(),
-                Some(Fed::Early(until)) => until.saturating_duration_since(now).min(busy.unwrap_or(IDLE_WAKE)),
+                Some(Fed::Early(until)) => {
+                    until.saturating_duration_since(now).min(busy.unwrap_or(IDLE_WAKE))
+                }
                 Some(Fed::Busy) => busy.unwrap_or_default(),
                 Some(Fed::All) | None => busy.unwrap_or(IDLE_WAKE),
             };
@@ -135,7 +157,8 @@ impl Runner {
     }
 
     fn receive(&mut self, message: Message) -> Option<End> {
-        let abandon = |state, cause: &str| Some(End { state, cause: Some(cause.to_owned()), ..End::default() });
+        let abandon =
+            |state, cause: &str| Some(End { state, cause: Some(cause.to_owned()), ..End::default() });
         match message {
             Message::Request(request, asker) => {
                 let asker = Arc::new(asker);
@@ -154,7 +177,12 @@ impl Runner {
                         return None;
                     }
                     Request::Watch => {
-                        let start = || Sampler::start(self.job.executor().device(DeviceSlot::HOME).clone(), self.journal.clone());
+                        let start = || {
+                            Sampler::start(
+                                self.job.executor().device(DeviceSlot::HOME).clone(),
+                                self.journal.clone(),
+                            )
+                        };
                         self.sampler.get_or_insert_with(start).watch();
                         asker.answer(Ok(Reply::Done));
                         return None;
@@ -171,14 +199,21 @@ impl Runner {
             }
             Message::Prepared(Ok(target)) => self.agenda.tasks.push_back((Task::Move(target), None)),
             Message::Prepared(Err(error)) => self.migration_failed(&error),
-            Message::Released(migration) => answer(self.agenda.migrating.take().flatten(), Ok(Reply::Migrated(migration))),
+            Message::Released(migration) => {
+                answer(self.agenda.migrating.take().flatten(), Ok(Reply::Migrated(migration)))
+            }
         }
         None
     }
 
     fn consult_timers(&mut self) {
         let (now, job) = (Instant::now(), &self.job);
-        let needed = || (job.executor().worst_drain(now), self.checkpointer.allowance(job.bytes(), self.last_checkpoint_took));
+        let needed = || {
+            (
+                job.executor().worst_drain(now),
+                self.checkpointer.allowance(job.bytes(), self.last_checkpoint_took),
+            )
+        };
         if self.timers.take_stop(now, needed) {
             self.agenda.tasks.push_front((Task::Stop { cause: "time limit".into() }, None));
         }
@@ -211,13 +246,20 @@ impl Runner {
                     self.in_background(move || Message::Committed(capture.commit(None, &telemetry)));
                 }
             },
-            Task::Stop { cause } => match self.checkpoint_now(&cause, self.checkpointer.options.final_copy.as_deref()) {
-                Err(error) => self.checkpoint_ended(Err(error), asker),
-                Ok(committed) => {
-                    self.agenda.stoppers.extend(asker);
-                    return Some(End { state: State::Stopped, cause: Some(cause), checkpoint: Some(committed), ..End::default() });
+            Task::Stop { cause } => {
+                match self.checkpoint_now(&cause, self.checkpointer.options.final_copy.as_deref()) {
+                    Err(error) => self.checkpoint_ended(Err(error), asker),
+                    Ok(committed) => {
+                        self.agenda.stoppers.extend(asker);
+                        return Some(End {
+                            state: State::Stopped,
+                            cause: Some(cause),
+                            checkpoint: Some(committed),
+                            ..End::default()
+                        });
+                    }
                 }
-            },
+            }
             Task::Move(target) => match target.receive(&mut self.job) {
                 Err(error) => self.migration_failed(&error),
                 Ok(arrival) => self.agenda.arrival = Some(arrival),
@@ -228,7 +270,8 @@ impl Runner {
 
     fn set_paused(&mut self, paused: bool) {
         if std::mem::replace(&mut self.paused, paused) != paused {
-            let (state, event) = if paused { (State::Paused, Event::Paused) } else { (State::Running, Event::Resumed) };
+            let (state, event) =
+                if paused { (State::Paused, Event::Paused) } else { (State::Running, Event::Resumed) };
             self.journal.emit(event);
             self.journal.amend(|record| record.status.state = state);
         }
@@ -260,7 +303,12 @@ impl Runner {
             return answer(asker, Err("another migration is under way".into()));
         }
         if home.uuid == uuid {
-            let here = Migration { from: home.id.clone(), to: home.id.clone(), device: home.clone(), ..Migration::default() };
+            let here = Migration {
+                from: home.id.clone(),
+                to: home.id.clone(),
+                device: home.clone(),
+                ..Migration::default()
+            };
             return answer(asker, Ok(Reply::Migrated(Box::new(here))));
         }
         self.agenda.migrating = Some(asker);
@@ -273,12 +321,17 @@ impl Runner {
 
     fn migration_failed(&mut self, error: &DeviceError) {
         let asker = self.agenda.migrating.take().flatten();
-        self.refuse(asker, format!("the migration failed, and the run stays on {}: {error}", self.job.home().id));
+        self.refuse(
+            asker,
+            format!("the migration failed, and the run stays on {}: {error}", self.job.home().id),
+        );
     }
 
     /// Completes a migration once the job is seen to run again.
     fn note_arrival(&mut self) {
-        let Some(arrival) = self.agenda.arrival.take_if(|_| self.job.executor().is_under_way()) else { return };
+        let Some(arrival) = self.agenda.arrival.take_if(|_| self.job.executor().is_under_way()) else {
+            return;
+        };
         let (migration, source) = arrival.complete();
         let migration = Box::new(migration);
         self.journal.emit(Event::Migrated(migration.clone()));
@@ -308,9 +361,11 @@ impl Runner {
 
     /// Keeps the work done so far, unless the device's memory cannot be trusted.
     fn rescue(&mut self, error: &JobError) -> End {
-        let mut is_sound = !matches!(error, JobError::Device(DeviceError::Fault { .. }) | JobError::Superseded);
+        let mut is_sound =
+            !matches!(error, JobError::Device(DeviceError::Fault { .. }) | JobError::Superseded);
         while is_sound && !(self.job.executor().is_idle() && self.agenda.committing.is_none()) {
-            let abandoned = self.link.inbox.recv_timeout(IDLE_WAKE).ok().and_then(|message| self.receive(message));
+            let abandoned =
+                self.link.inbox.recv_timeout(IDLE_WAKE).ok().and_then(|message| self.receive(message));
             is_sound = abandoned.is_none() && self.job.reap().is_ok();
         }
         self.job.report();
@@ -346,17 +401,23 @@ impl Runner {
         });
 
         // Whoever hears of the end may restart the run at once, so everything is given up first.
-        let Self { job, journal, checkpointer, link: Link { server, beating, .. }, agenda, sampler, .. } = self;
+        let Self { job, journal, checkpointer, link: Link { server, beating, .. }, agenda, sampler, .. } =
+            self;
         journal.close();
         drop((sampler, job, server, beating, checkpointer));
         let stopped = || Ok(summary.clone().map_or(Reply::Done, Reply::Checkpointed));
         agenda.stoppers.into_iter().for_each(|asker| asker.answer(stopped()));
         let too_late = || Err(format!("too late: the run is {state}"));
         for (task, asker) in agenda.tasks {
-            let is_met = summary.is_some() && state == State::Stopped && matches!(task, Task::Stop { .. } | Task::Checkpoint { .. });
+            let is_met = summary.is_some()
+                && state == State::Stopped
+                && matches!(task, Task::Stop { .. } | Task::Checkpoint { .. });
             answer(asker, if is_met { stopped() } else { too_late() });
         }
-        [agenda.committing, agenda.migrating].into_iter().flatten().for_each(|asker| answer(asker, too_late()));
+        [agenda.committing, agenda.migrating]
+            .into_iter()
+            .flatten()
+            .for_each(|asker| answer(asker, too_late()));
         outcome
     }
 

@@ -28,12 +28,20 @@ pub fn plan(
 ) -> Result<(Plan, Stream), JobError> {
     let present = &device::discover().devices;
     let placed = workload.placements().iter().map(|wanted| device::select(present, Some(wanted)));
-    let devices: Vec<_> = [Ok(home)].into_iter().chain(placed).map(|found| found.cloned()).collect::<Result<_, _>>().map_err(DeviceError::from)?;
+    let devices: Vec<_> = [Ok(home)]
+        .into_iter()
+        .chain(placed)
+        .map(|found| found.cloned())
+        .collect::<Result<_, _>>()
+        .map_err(DeviceError::from)?;
 
     let program = workload.program();
     let (stream, from_clang) = thread::scope(|scope| {
         let clang = scope.spawn(|| read_interface(&program.source, &program.options));
-        (build(program, &devices, telemetry), clang.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        (
+            build(program, &devices, telemetry),
+            clang.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        )
     });
     let stream = stream?;
     let interface: Interface = match from_clang {
@@ -41,7 +49,9 @@ pub fn plan(
         Err(error) => {
             let reason = error.to_string();
             let reason = reason.lines().take(2).collect::<Vec<_>>().join(" ");
-            notices.push(format!("kernel signatures come from the driver, which resolves no typedefs or structs: {reason}"));
+            notices.push(format!(
+                "kernel signatures come from the driver, which resolves no typedefs or structs: {reason}"
+            ));
             stream.executor.device(DeviceSlot::HOME).describe(program)?
         }
     };
@@ -56,13 +66,19 @@ pub fn plan(
 pub fn start(plan: Plan, mut stream: Stream, telemetry: &Arc<Telemetry>) -> Result<Job, JobError> {
     allocate(&plan, &mut stream, telemetry)?;
     let _busy = telemetry.begin("loading inputs", 0);
-    plan.load_inputs(&mut |to, data| Ok::<_, JobError>(stream.execute(DeviceSlot::HOME, Op::Write { to, data })?))?;
+    plan.load_inputs(&mut |to, data| {
+        Ok::<_, JobError>(stream.execute(DeviceSlot::HOME, Op::Write { to, data })?)
+    })?;
     let position = plan.start();
     Ok(Job::new(plan, position, stream, telemetry.clone()))
 }
 
 /// A job as a checkpoint holds it, with slot `n` on `devices[n]`.
-pub fn restore(saved: &SavedJob, devices: &[DeviceInfo], telemetry: &Arc<Telemetry>) -> Result<Job, JobError> {
+pub fn restore(
+    saved: &SavedJob,
+    devices: &[DeviceInfo],
+    telemetry: &Arc<Telemetry>,
+) -> Result<Job, JobError> {
     let plan = saved.full_plan()?;
     let mut stream = build(plan.workload().program(), devices, telemetry)?;
     check_all(&plan, &stream.executor)?;
@@ -89,10 +105,12 @@ pub fn check_limits(plan: &Plan, slots: &[DeviceSlot], device: &DeviceInfo) -> R
 
 /// Whether the kernels of `slots`, as a device has built them, fit into its local memory.
 pub fn check_kernels(plan: &Plan, slots: &[DeviceSlot], device: &dyn Device) -> Result<(), DeviceError> {
-    plan.launches().into_iter().filter(|(slot, ..)| slots.contains(slot)).try_for_each(|(_, kernel, passed)| {
-        let local_memory_bytes = passed.saturating_add(device.local_memory(PROGRAM, &kernel)?);
-        Ok(Needs { local_memory_bytes, ..Needs::default() }.check(device.info())?)
-    })
+    plan.launches().into_iter().filter(|(slot, ..)| slots.contains(slot)).try_for_each(
+        |(_, kernel, passed)| {
+            let local_memory_bytes = passed.saturating_add(device.local_memory(PROGRAM, &kernel)?);
+            Ok(Needs { local_memory_bytes, ..Needs::default() }.check(device.info())?)
+        },
+    )
 }
 
 fn check_all(plan: &Plan, executor: &Executor) -> Result<(), DeviceError> {
@@ -117,7 +135,10 @@ fn build(text: &Program, devices: &[DeviceInfo], telemetry: &Arc<Telemetry>) -> 
 fn allocate(plan: &Plan, stream: &mut Stream, telemetry: &Telemetry) -> Result<(), DeviceError> {
     let busy = telemetry.begin("allocating buffers", plan.buffers().iter().map(|buffer| buffer.bytes).sum());
     for (index, buffer) in (0..).zip(plan.buffers()) {
-        stream.execute(DeviceSlot::HOME, Op::Allocate { allocation: AllocationId(index), size: buffer.bytes })?;
+        stream.execute(
+            DeviceSlot::HOME,
+            Op::Allocate { allocation: AllocationId(index), size: buffer.bytes },
+        )?;
         busy.advance(buffer.bytes);
     }
     Ok(())

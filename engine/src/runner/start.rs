@@ -112,10 +112,22 @@ struct Loaded {
 
 impl Starter {
     /// `observer` hears of every event but ticks, with the run's name. A time limit counts from this call.
-    pub fn new(home: Home, settings: Settings, observer: impl Fn(&str, &Event) + Send + Sync + 'static) -> Self {
+    pub fn new(
+        home: Home,
+        settings: Settings,
+        observer: impl Fn(&str, &Event) + Send + Sync + 'static,
+    ) -> Self {
         let (outbox, inbox) = mpsc::channel();
         let remote = Remote { outbox, telemetry: Arc::default() };
-        Self { home, settings, observer: Box::new(observer), began: Instant::now(), inbox, remote, notices: Vec::new() }
+        Self {
+            home,
+            settings,
+            observer: Box::new(observer),
+            began: Instant::now(),
+            inbox,
+            remote,
+            notices: Vec::new(),
+        }
     }
 
     pub fn remote(&self) -> Remote {
@@ -130,7 +142,11 @@ impl Starter {
             return self.take_up(run.clone(), origin);
         }
         if let Some(run) = named.clone().filter(|run| is_taken(run, &self.settings.options)) {
-            return if self.settings.resume { self.take_up(run, origin) } else { Err(StartError::NameInUse(run.name().into())) };
+            return if self.settings.resume {
+                self.take_up(run, origin)
+            } else {
+                Err(StartError::NameInUse(run.name().into()))
+            };
         }
         let (loaded, stem) = self.load(origin)?;
         let run = named.map_or_else(|| self.reserve(&stem, &loaded.options), Ok)?;
@@ -171,8 +187,10 @@ impl Starter {
         let claim = claim(&run)?;
         drop(waiting);
         let earlier = run.exists().then(|| run.record()).transpose()?;
-        let earlier_options = earlier.as_ref().map_or(&self.settings.options, |record| &record.options).clone();
-        let (store, options) = (run.store(&earlier_options), self.settings.options.clone().or(earlier_options));
+        let earlier_options =
+            earlier.as_ref().map_or(&self.settings.options, |record| &record.options).clone();
+        let (store, options) =
+            (run.store(&earlier_options), self.settings.options.clone().or(earlier_options));
         let from = match origin {
             Origin::Run { run: source, checkpoint } if *source == run => *checkpoint,
             _ => None,
@@ -187,13 +205,19 @@ impl Starter {
             _ => None,
         };
         let same_workload = |fingerprint: &str| match &workload {
-            Some(given) if given.fingerprint() != fingerprint => Err(StartError::OtherWorkload(run.name().into())),
+            Some(given) if given.fingerprint() != fingerprint => {
+                Err(StartError::OtherWorkload(run.name().into()))
+            }
             _ => Ok(()),
         };
         if let Some(record) = &earlier {
             same_workload(&record.fingerprint)?;
             if record.status.state == State::Finished && from.is_none() {
-                let outcome = self.settings.resume.then(|| run.outcome()).ok_or(StartError::Finished(run.name().into()))?;
+                let outcome = self
+                    .settings
+                    .resume
+                    .then(|| run.outcome())
+                    .ok_or(StartError::Finished(run.name().into()))?;
                 return Ok(Started::Finished(Box::new(outcome?)));
             }
         }
@@ -211,7 +235,8 @@ impl Starter {
     }
 
     fn begin(&mut self, workload: Workload, options: Options) -> Result<Loaded, StartError> {
-        let device = device::select(&device::discover().devices, self.settings.device.as_deref()).map_err(DeviceError::from)?;
+        let device = device::select(&device::discover().devices, self.settings.device.as_deref())
+            .map_err(DeviceError::from)?;
         let (plan, stream) = prepare::plan(workload, device, &self.remote.telemetry, &mut self.notices)?;
         let options = options.checked()?;
         plan.check_outputs(options.out_folder())?;
@@ -219,12 +244,20 @@ impl Starter {
     }
 
     /// Falls back past damaged checkpoints, unless one was asked for by its id.
-    fn restore_newest(&mut self, run: &Run, store: &Store, id: Option<u64>, options: &Options) -> Result<Loaded, StartError> {
+    fn restore_newest(
+        &mut self,
+        run: &Run,
+        store: &Store,
+        id: Option<u64>,
+        options: &Options,
+    ) -> Result<Loaded, StartError> {
         let mut problems = Vec::new();
         for candidate in run.choose(store, id)? {
             let saved = store.open(candidate).map_err(RunError::from).and_then(SavedJob::new);
             match saved.map_err(StartError::from).and_then(|saved| self.restore(&saved, options.clone())) {
-                Err(StartError::Job(JobError::Run(RunError::Checkpoint(error)))) if id.is_none() && (error.is_damage() || error.is_media_fault()) => {
+                Err(StartError::Job(JobError::Run(RunError::Checkpoint(error))))
+                    if id.is_none() && (error.is_damage() || error.is_media_fault()) =>
+                {
                     if error.is_damage() {
                         // The mark only keeps retention from counting it.
                         let _ = store.mark_damaged(candidate);
@@ -232,7 +265,9 @@ impl Starter {
                     problems.push(format!("checkpoint {candidate} was not restored: {error}"));
                 }
                 restored => {
-                    let fell_back = problems.iter().map(|problem| format!("{problem}; falling back to checkpoint {candidate}"));
+                    let fell_back = problems
+                        .iter()
+                        .map(|problem| format!("{problem}; falling back to checkpoint {candidate}"));
                     self.notices.extend(fell_back);
                     return restored;
                 }
@@ -253,7 +288,9 @@ impl Starter {
     fn rebind(&self, earlier: &[DeviceInfo]) -> Result<Vec<DeviceInfo>, StartError> {
         let present = &device::discover().devices;
         let choose = |last: &DeviceInfo| match &self.settings.device {
-            Some(wanted) if last.uuid == earlier[0].uuid => Ok(device::select(present, Some(wanted)).map_err(DeviceError::from)?),
+            Some(wanted) if last.uuid == earlier[0].uuid => {
+                Ok(device::select(present, Some(wanted)).map_err(DeviceError::from)?)
+            }
             _ => device::select(present, Some(&last.uuid))
                 .or_else(|_| device::select(present, Some(last.kind.prefix())))
                 .map_err(|cause| StartError::KindAbsent { last: last.id.clone(), cause }),
@@ -268,28 +305,46 @@ impl Starter {
         let mut names = Home::default_names(stem);
         loop {
             let run = self.home.place(&names.next().unwrap_or_default())?;
-            match (!is_taken(&run, options)).then(|| private_folders().recursive(false).create(run.folder())) {
+            match (!is_taken(&run, options)).then(|| private_folders().recursive(false).create(run.folder()))
+            {
                 Some(Ok(())) => return Ok(run),
-                Some(Err(error)) if error.kind() != io::ErrorKind::AlreadyExists => return Err(RunError::at(run.folder())(error)),
+                Some(Err(error)) if error.kind() != io::ErrorKind::AlreadyExists => {
+                    return Err(RunError::at(run.folder())(error));
+                }
                 _ => {}
             }
         }
     }
 
-    fn launch(self, run: Run, claim: Arc<Ownership>, loaded: Loaded, earlier: Option<Record>) -> Result<Started, StartError> {
+    fn launch(
+        self,
+        run: Run,
+        claim: Arc<Ownership>,
+        loaded: Loaded,
+        earlier: Option<Record>,
+    ) -> Result<Started, StartError> {
         let Self { settings: Settings { paused, .. }, observer, began, inbox, remote, notices, .. } = self;
         let (Remote { outbox, telemetry }, Loaded { mut job, options, checkpoint }) = (remote, loaded);
         job.report();
-        let checkpointer = Checkpointer { run: run.name().into(), store: run.store(&options), options: options.clone(), claim: claim.clone() };
+        let checkpointer = Checkpointer {
+            run: run.name().into(),
+            store: run.store(&options),
+            options: options.clone(),
+            claim: claim.clone(),
+        };
         // The record names one store, which must hold a checkpoint before the old one is forgotten.
         let old_store = earlier.as_ref().map(|record| run.store(&record.options));
-        let old_store = old_store.filter(|old| fs::canonicalize(old.folder()).is_ok_and(|old| !same_folder(&old, checkpointer.store.folder())));
+        let old_store = old_store.filter(|old| {
+            fs::canonicalize(old.folder()).is_ok_and(|old| !same_folder(&old, checkpointer.store.folder()))
+        });
         if old_store.is_some() {
             checkpointer.capture(&job, "new store")?.commit(None, &telemetry)?;
         }
 
         let requests = outbox.clone();
-        let server = Server::start(run.folder(), move |request, asker| drop(requests.send(Message::Request(request, asker))));
+        let server = Server::start(run.folder(), move |request, asker| {
+            drop(requests.send(Message::Request(request, asker)))
+        });
         let server = server.map_err(RunError::at(Path::new("the control socket")))?;
         let (process, workload) = (Process::current().map_err(RunError::from)?, job.plan.workload());
         let mut status = Status {
@@ -319,7 +374,8 @@ impl Starter {
         };
         let timers = Timers::new(began, options.every, options.limit);
         let (socket, fingerprint) = (server.path().to_owned(), workload.fingerprint());
-        let record = Record { status, process, epoch: claim.epoch(), socket, options, fingerprint, outcome: None };
+        let record =
+            Record { status, process, epoch: claim.epoch(), socket, options, fingerprint, outcome: None };
         let journal = Arc::new(Journal::open(run.clone(), claim, record, telemetry, observer)?);
         if earlier.is_some_and(|record| record.status.state == State::Lost) {
             journal.emit(Event::Lost);
@@ -363,7 +419,11 @@ impl Options {
         for (option, file) in [("--final", &self.final_copy), ("--record", &self.record)] {
             let Some(file) = file else { continue };
             if file.is_dir() {
-                return Err(StartError::Unwritable { option, path: file.clone(), cause: io::ErrorKind::IsADirectory.into() });
+                return Err(StartError::Unwritable {
+                    option,
+                    path: file.clone(),
+                    cause: io::ErrorKind::IsADirectory.into(),
+                });
             }
             probe(option, file, file.parent().unwrap_or(file))?;
         }

@@ -36,7 +36,10 @@ impl Telemetry {
     pub fn ended(&self, label: &Label, timing: Timing) {
         match label {
             Label::OnDevice { bytes } => {
-                self.moved(Direction::OnDevice, &Moved { bytes: *bytes, elapsed: timing.run(), pieces: vec![timing] });
+                self.moved(
+                    Direction::OnDevice,
+                    &Moved { bytes: *bytes, elapsed: timing.run(), pieces: vec![timing] },
+                );
             }
             Label::Kernel(name) => {
                 let Gathered { tick, totals } = &mut *self.gathered.lock();
@@ -55,7 +58,10 @@ impl Telemetry {
         let transfers = gathered.tick.transfers.entry(direction).or_default();
         transfers.bytes += moved.bytes;
         transfers.busy_s += moved.elapsed.as_secs_f64();
-        moved.pieces.iter().for_each(|piece| transfers.latency.record((piece.wait() + piece.run()).as_secs_f64()));
+        moved
+            .pieces
+            .iter()
+            .for_each(|piece| transfers.latency.record((piece.wait() + piece.run()).as_secs_f64()));
     }
 
     pub fn set_queue(&self, depth: usize, head: Option<&Label>, progress: Option<f64>) {

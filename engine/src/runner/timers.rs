@@ -53,7 +53,9 @@ mod tests {
     fn stops_at(limit: u64, drain: u64, checkpoint: u64) -> Vec<u64> {
         let (began, seconds) = (Instant::now(), Duration::from_secs);
         let mut timers = Timers::new(began, None, Some(seconds(limit)));
-        (0..=limit).filter(|&at| timers.take_stop(began + seconds(at), || (seconds(drain), seconds(checkpoint)))).collect()
+        (0..=limit)
+            .filter(|&at| timers.take_stop(began + seconds(at), || (seconds(drain), seconds(checkpoint))))
+            .collect()
     }
 
     #[test]

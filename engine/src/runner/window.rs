@@ -96,7 +96,8 @@ impl Window {
             let Stage::Ended(timing) = stage else { break };
             ended(&head.label, timing);
             // Without timestamps, the host's clock still bounds the window.
-            let took = if timing.ended == 0 { now.saturating_duration_since(self.head_since) } else { timing.run() };
+            let took =
+                if timing.ended == 0 { now.saturating_duration_since(self.head_since) } else { timing.run() };
             self.forecast.learn(head.kind, took);
             self.expected -= head.expected.unwrap_or_default();
             self.head_since = now;
@@ -109,7 +110,8 @@ impl Window {
     /// OpenCL has no wait with a timeout, and NVIDIA's waits spin.
     pub fn patience(&self, now: Instant) -> Option<Duration> {
         let head = self.commands.front()?;
-        let overdue = now.saturating_duration_since(self.head_since).saturating_sub(head.expected.unwrap_or_default());
+        let overdue =
+            now.saturating_duration_since(self.head_since).saturating_sub(head.expected.unwrap_or_default());
         let patience = (self.remaining(now) / 2).max(overdue / 16).min(HORIZON / 2);
         Some(if patience < SHORTEST_SLEEP { Duration::ZERO } else { patience })
     }

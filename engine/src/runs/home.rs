@@ -52,7 +52,8 @@ impl Home {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.map_err(RunError::at(&folder))?,
         };
-        let mut names: Vec<_> = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
+        let mut names: Vec<_> =
+            entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
         names.sort();
         Ok(names.iter().filter_map(|name| self.place(name).ok()).filter(Run::exists).collect())
     }
@@ -111,7 +112,10 @@ mod tests {
     fn any_workload_name_gives_valid_run_names() {
         let home = Home::at(Path::new("/home")).unwrap();
         for workload in ["", "../up", "a\nb", &"é".repeat(200)] {
-            assert!(Home::default_names(workload).take(2).all(|name| home.place(&name).is_ok()), "{workload:?}");
+            assert!(
+                Home::default_names(workload).take(2).all(|name| home.place(&name).is_ok()),
+                "{workload:?}"
+            );
         }
         assert_eq!(Home::default_names("heat").take(2).collect::<Vec<_>>(), ["heat", "heat-2"]);
     }

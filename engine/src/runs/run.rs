@@ -55,9 +55,11 @@ impl Run {
     pub fn status(&self) -> Result<Status, RunError> {
         let Record { status, epoch, outcome, .. } = self.record()?;
         Ok(match record::read::<Pulse>(&self.pulse_path()) {
-            Ok(pulse) if pulse.epoch == epoch && outcome.is_none() => {
-                Status { progress: pulse.progress, kernel: pulse.kernel.filter(|_| status.state.is_live()), ..status }
-            }
+            Ok(pulse) if pulse.epoch == epoch && outcome.is_none() => Status {
+                progress: pulse.progress,
+                kernel: pulse.kernel.filter(|_| status.state.is_live()),
+                ..status
+            },
             _ => status,
         })
     }
@@ -100,7 +102,9 @@ impl Run {
     pub fn checkpoints(&self) -> Result<Vec<Listed>, RunError> {
         let store = self.current_store()?;
         let list = |id| match store.open(id) {
-            Ok(found) => Some(Listed { summary: found.summary().clone(), problem: None, files: found.files() }),
+            Ok(found) => {
+                Some(Listed { summary: found.summary().clone(), problem: None, files: found.files() })
+            }
             // Retention may have taken it since the folder was read.
             Err(_) if store.ids().is_ok_and(|ids| !ids.contains(&id)) => None,
             Err(error) => Some(Listed {
@@ -127,7 +131,8 @@ impl Run {
     /// Deletes an ended run's checkpoints and log, and never its outputs.
     pub fn remove(self) -> Result<(), RunError> {
         let record = self.record().ok();
-        if let Some(state) = record.as_ref().map(|record| record.status.state).filter(|state| state.is_live()) {
+        if let Some(state) = record.as_ref().map(|record| record.status.state).filter(|state| state.is_live())
+        {
             return Err(RunError::Live { name: self.name, state });
         }
         let _claim = match Ownership::claim(&self.folder) {

@@ -114,12 +114,10 @@ impl SavedJob {
         let (buffer, allocation) = self.find(name)?;
         let mut out = AtomicWriteFile::open(file).map_err(RunError::at(file))?;
         npy::write_header(&mut out, buffer.scalar, &buffer.shape).map_err(RunError::at(file))?;
-        self.read_blob(&allocation_blob(allocation), |bytes| out.write_all(bytes).map_err(RunError::at(file)))?;
+        self.read_blob(&allocation_blob(allocation), |bytes| {
+            out.write_all(bytes).map_err(RunError::at(file))
+        })?;
         out.commit().map_err(RunError::at(file))
-    }
-
-    pub(crate) fn fingerprint(&self) -> String {
-        self.plan.workload().fingerprint()
     }
 
     /// The plan, complete enough to run to its end.
@@ -137,13 +135,19 @@ impl SavedJob {
     }
 
     fn find(&self, name: &str) -> Result<(BufferInfo, AllocationId), RunError> {
-        self.plan.named(&self.state.position).into_iter().find(|(buffer, _)| buffer.name == name).ok_or_else(|| {
-            let present = self.buffers().into_iter().map(|buffer| buffer.name).collect();
-            RunError::UnknownBuffer { name: name.to_owned(), present }
-        })
+        self.plan.named(&self.state.position).into_iter().find(|(buffer, _)| buffer.name == name).ok_or_else(
+            || {
+                let present = self.buffers().into_iter().map(|buffer| buffer.name).collect();
+                RunError::UnknownBuffer { name: name.to_owned(), present }
+            },
+        )
     }
 
-    fn read_blob(&self, name: &str, mut consume: impl FnMut(&[u8]) -> Result<(), RunError>) -> Result<(), RunError> {
+    fn read_blob(
+        &self,
+        name: &str,
+        mut consume: impl FnMut(&[u8]) -> Result<(), RunError>,
+    ) -> Result<(), RunError> {
         let blob = self.checkpoint.blob(name)?;
         let mut chunk = vec![0; CHUNK as usize];
         for offset in (0..blob.size()).step_by(CHUNK as usize) {

@@ -62,7 +62,8 @@ impl Context {
     /// In order, and with timestamps.
     pub fn queue(&self) -> Result<CommandQueue> {
         // SAFETY: the device is the context's own.
-        let raw = unsafe { queue::create_command_queue(self.0.raw, self.1.0, queue::CL_QUEUE_PROFILING_ENABLE) }?;
+        let raw =
+            unsafe { queue::create_command_queue(self.0.raw, self.1.0, queue::CL_QUEUE_PROFILING_ENABLE) }?;
         Ok(CommandQueue(Handle { raw, release: queue::release_command_queue }))
     }
 
@@ -232,23 +233,37 @@ impl CommandQueue {
         let (source, target) = (from.0.0.raw, to.0.0.raw);
         let [from, to, size] = [from.1, to.1, size].map(|bytes| bytes as usize);
         // SAFETY: no host memory is involved, and the driver checks the ranges.
-        let raw = unsafe { queue::enqueue_copy_buffer(self.0.raw, source, target, from, to, size, 0, ptr::null()) }?;
+        let raw = unsafe {
+            queue::enqueue_copy_buffer(self.0.raw, source, target, from, to, size, 0, ptr::null())
+        }?;
         Ok(Event::new(raw))
     }
 
     pub fn fill(&self, buffer: &Buffer, offset: u64, size: u64, pattern: &[u8]) -> Result<Event> {
-        let (start, length, offset, size) = (pattern.as_ptr().cast(), pattern.len(), offset as usize, size as usize);
+        let (start, length, offset, size) =
+            (pattern.as_ptr().cast(), pattern.len(), offset as usize, size as usize);
         // SAFETY: the driver copies the pattern before it returns, and checks the range.
-        let raw =
-            unsafe { queue::enqueue_fill_buffer(self.0.raw, buffer.0.raw, start, length, offset, size, 0, ptr::null()) }?;
+        let raw = unsafe {
+            queue::enqueue_fill_buffer(self.0.raw, buffer.0.raw, start, length, offset, size, 0, ptr::null())
+        }?;
         Ok(Event::new(raw))
     }
 
     pub fn read(&self, buffer: &Buffer, offset: u64, into: &mut [u8]) -> Result<Timing> {
         let (start, size, offset) = (into.as_mut_ptr().cast(), into.len(), offset as usize);
         // SAFETY: the call blocks, so the driver is done with `into` when it returns.
-        let raw =
-            unsafe { queue::enqueue_read_buffer(self.0.raw, buffer.0.raw, CL_BLOCKING, offset, size, start, 0, ptr::null()) }?;
+        let raw = unsafe {
+            queue::enqueue_read_buffer(
+                self.0.raw,
+                buffer.0.raw,
+                CL_BLOCKING,
+                offset,
+                size,
+                start,
+                0,
+                ptr::null(),
+            )
+        }?;
         Event::new(raw).wait()
     }
 
@@ -256,7 +271,16 @@ impl CommandQueue {
         let (start, size, offset) = (data.as_ptr().cast(), data.len(), offset as usize);
         // SAFETY: `data` stays borrowed until the command has ended, just below.
         let raw = unsafe {
-            queue::enqueue_write_buffer(self.0.raw, buffer.0.raw, CL_NON_BLOCKING, offset, size, start, 0, ptr::null())
+            queue::enqueue_write_buffer(
+                self.0.raw,
+                buffer.0.raw,
+                CL_NON_BLOCKING,
+                offset,
+                size,
+                start,
+                0,
+                ptr::null(),
+            )
         }?;
         Event::new(raw).wait()
     }
@@ -276,8 +300,17 @@ impl CommandQueue {
             let queue = Handle { raw: queue, release: queue::release_command_queue };
             memory::retain_mem_object(buffer)?;
             let buffer = Handle { raw: buffer, release: memory::release_mem_object };
-            let raw =
-                queue::enqueue_map_buffer(queue.raw, buffer.raw, CL_BLOCKING, flags, offset, size, &mut start, 0, ptr::null())?;
+            let raw = queue::enqueue_map_buffer(
+                queue.raw,
+                buffer.raw,
+                CL_BLOCKING,
+                flags,
+                offset,
+                size,
+                &mut start,
+                0,
+                ptr::null(),
+            )?;
             Ok((Mapping { start, size, buffer, queue }, Event::new(raw).wait()?))
         }
     }
@@ -321,7 +354,9 @@ impl Mapping {
         let start = std::mem::replace(&mut self.start, ptr::null_mut());
         if !start.is_null() {
             // SAFETY: `start` came from mapping this buffer, and no borrow of it is left.
-            let raw = unsafe { queue::enqueue_unmap_mem_object(self.queue.raw, self.buffer.raw, start, 0, ptr::null()) }?;
+            let raw = unsafe {
+                queue::enqueue_unmap_mem_object(self.queue.raw, self.buffer.raw, start, 0, ptr::null())
+            }?;
             Event::new(raw).wait()?;
         }
         Ok(())

@@ -1,13 +1,17 @@
 //! Kernel signatures from a driver, for when clang is absent or rejects a vendor's dialect.
 
 use clferry_compiler::{Interface, Kernel, Param, ParamKind, Scalar, Type};
-use opencl3::kernel::{CL_KERNEL_ARG_ADDRESS_CONSTANT, CL_KERNEL_ARG_ADDRESS_GLOBAL, CL_KERNEL_ARG_ADDRESS_LOCAL};
+use opencl3::kernel::{
+    CL_KERNEL_ARG_ADDRESS_CONSTANT, CL_KERNEL_ARG_ADDRESS_GLOBAL, CL_KERNEL_ARG_ADDRESS_LOCAL,
+};
 
 use super::api::{self, ArgInfo, Result};
 
 pub fn interface(program: &api::Program) -> Result<Interface> {
     let kernels: Vec<_> = program.kernels()?.iter().map(kernel).collect::<Result<_>>()?;
-    let is_double = |param: &Param| matches!(param.ty, Type::Scalar(Scalar::Double) | Type::Vector { of: Scalar::Double, .. });
+    let is_double = |param: &Param| {
+        matches!(param.ty, Type::Scalar(Scalar::Double) | Type::Vector { of: Scalar::Double, .. })
+    };
     let uses_doubles = kernels.iter().flat_map(|kernel| &kernel.params).any(is_double);
     Ok(Interface { kernels, uses_doubles })
 }
@@ -17,7 +21,11 @@ fn kernel(kernel: &api::Kernel) -> Result<Kernel> {
         [x, y, z] if x > 0 => Some([x, y, z].map(|size| size as u64)),
         _ => None,
     };
-    Ok(Kernel { name: kernel.name()?, params: kernel.args()?.into_iter().map(param).collect(), required_group })
+    Ok(Kernel {
+        name: kernel.name()?,
+        params: kernel.args()?.into_iter().map(param).collect(),
+        required_group,
+    })
 }
 
 fn param(arg: ArgInfo) -> Param {

@@ -55,7 +55,9 @@ fn search() -> (Discovery, Vec<DeviceId>) {
 fn devices_of(platform: cl_platform_id, problems: &mut Vec<String>) -> Vec<(DeviceInfo, DeviceId)> {
     let name = Platform::new(platform).name().unwrap_or_default();
     let ids = device::get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_else(|code| {
-        problems.extend((code != CL_DEVICE_NOT_FOUND).then(|| format!("{name} lists no devices: {}", ClError(code))));
+        problems.extend(
+            (code != CL_DEVICE_NOT_FOUND).then(|| format!("{name} lists no devices: {}", ClError(code))),
+        );
         Vec::new()
     });
     let usable = |id| {
@@ -88,7 +90,11 @@ fn describe(device: &device::Device, platform: &str) -> Result<DeviceInfo> {
     let extent = device.max_work_item_sizes()?;
     Ok(DeviceInfo {
         id: String::new(),
-        uuid: if has_uuid { Uuid::from_bytes(device.uuid_khr()?).to_string() } else { derived_uuid(platform, &name) },
+        uuid: if has_uuid {
+            Uuid::from_bytes(device.uuid_khr()?).to_string()
+        } else {
+            derived_uuid(platform, &name)
+        },
         kind: if is_gpu { DeviceKind::Gpu } else { DeviceKind::Other },
         name,
         memory_bytes: device.global_mem_size()?,
@@ -122,6 +128,11 @@ fn number(devices: &mut [DeviceInfo]) {
 
 fn derived_uuid(scope: &str, name: &str) -> String {
     let mut bytes = [0; 16];
-    blake3::Hasher::new().update(scope.as_bytes()).update(b"\0").update(name.as_bytes()).finalize_xof().fill(&mut bytes);
+    blake3::Hasher::new()
+        .update(scope.as_bytes())
+        .update(b"\0")
+        .update(name.as_bytes())
+        .finalize_xof()
+        .fill(&mut bytes);
     uuid::Builder::from_custom_bytes(bytes).into_uuid().to_string()
 }

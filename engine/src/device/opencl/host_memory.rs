@@ -25,7 +25,9 @@ fn cgroup_room() -> Option<u64> {
             [only] if only == "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
             _ => return None,
         };
-        let limit = |folder: &Path| fs::read_to_string(Path::new(root).join(folder).join(file)).ok()?.trim().parse().ok();
+        let limit = |folder: &Path| {
+            fs::read_to_string(Path::new(root).join(folder).join(file)).ok()?.trim().parse().ok()
+        };
         Path::new(group.pathname.trim_start_matches('/')).ancestors().filter_map(limit).min()
     });
     limits.min().map(|limit: u64| limit.saturating_sub(used))

@@ -51,7 +51,8 @@ struct BuiltKernel {
 
 impl OpenClDevice {
     pub fn open(info: &DeviceInfo) -> Result<Self, DeviceError> {
-        let id = discover::driver_id(&info.uuid).ok_or_else(|| AbsentDevice::new(&info.uuid, &discovery().devices))?;
+        let id = discover::driver_id(&info.uuid)
+            .ok_or_else(|| AbsentDevice::new(&info.uuid, &discovery().devices))?;
         let open = || {
             let context = Context::new(id)?;
             Ok(Self {
@@ -73,8 +74,11 @@ impl OpenClDevice {
     }
 
     fn compile(&self, source: &str, options: &str) -> Result<api::Program, DeviceError> {
-        let program = self.context.program(source).map_err(|error| refused(&self.info, "take a program", error))?;
-        let built = CString::new(options).map_err(|_| ClError(CL_INVALID_BUILD_OPTIONS)).and_then(|options| program.build(&options));
+        let program =
+            self.context.program(source).map_err(|error| refused(&self.info, "take a program", error))?;
+        let built = CString::new(options)
+            .map_err(|_| ClError(CL_INVALID_BUILD_OPTIONS))
+            .and_then(|options| program.build(&options));
         let Err(error) = built else { return Ok(program) };
         let log = program.log().unwrap_or_default().trim().to_owned();
         let log = if log.is_empty() { format!("{error}, with options {options:?}") } else { log };
@@ -99,7 +103,9 @@ impl OpenClDevice {
     fn enqueue(&self, queue: &CommandQueue, work: &Work) -> api::Result<Event> {
         let event = match work {
             Work::Launch(launch) => self.launch(queue, launch)?,
-            Work::Fill { to, pattern } => fill(queue, &*self.buffer(to.allocation)?, to.offset, to.size, pattern)?,
+            Work::Fill { to, pattern } => {
+                fill(queue, &*self.buffer(to.allocation)?, to.offset, to.size, pattern)?
+            }
             Work::Copy { from, to } => {
                 let (source, target) = (self.buffer(from.allocation)?, self.buffer(to.allocation)?);
                 queue.copy((&source, from.offset), (&target, to.offset), from.size)?
@@ -118,7 +124,9 @@ impl OpenClDevice {
             match arg {
                 Arg::Value(bytes) => kernel.set_value(index, bytes)?,
                 Arg::Local(size) => kernel.set_local(index, *size)?,
-                Arg::Buffer(View { allocation, offset: 0, .. }) => kernel.set_buffer(index, &*self.buffer(*allocation)?)?,
+                Arg::Buffer(View { allocation, offset: 0, .. }) => {
+                    kernel.set_buffer(index, &*self.buffer(*allocation)?)?
+                }
                 Arg::Buffer(view) => {
                     let part = self.buffer(view.allocation)?.part(view.offset, view.size)?;
                     kernel.set_buffer(index, &part)?;
@@ -138,7 +146,9 @@ impl Device for OpenClDevice {
     fn build(&self, id: ProgramId, program: &Program) -> Result<(), DeviceError> {
         let _turn = self.turn();
         let program = self.compile(&program.source, &program.options)?;
-        let name = |kernel: api::Kernel| Ok((kernel.name()?, BuiltKernel { local_memory: kernel.local_memory()?, kernel }));
+        let name = |kernel: api::Kernel| {
+            Ok((kernel.name()?, BuiltKernel { local_memory: kernel.local_memory()?, kernel }))
+        };
         let kernels = program.kernels().and_then(|kernels| kernels.into_iter().map(name).collect());
         let kernels = kernels.map_err(|error| refused(&self.info, "make kernels", error))?;
         self.programs.lock().insert(id, kernels);
@@ -167,9 +177,10 @@ impl Device for OpenClDevice {
             return Ok(());
         }
         let buffer = self.zeros(size).map_err(|error| match error.0 {
-            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_RESOURCES | CL_OUT_OF_HOST_MEMORY | CL_INVALID_BUFFER_SIZE => {
-                DeviceError::Full { device: self.info.id.clone(), bytes: size }
-            }
+            CL_MEM_OBJECT_ALLOCATION_FAILURE
+            | CL_OUT_OF_RESOURCES
+            | CL_OUT_OF_HOST_MEMORY
+            | CL_INVALID_BUFFER_SIZE => DeviceError::Full { device: self.info.id.clone(), bytes: size },
             _ => refused(&self.info, "allocate", error),
         })?;
         self.buffers.write().entry(id).or_insert(Arc::new(buffer));
@@ -195,13 +206,17 @@ impl Device for OpenClDevice {
 
     fn read(&self, from: View, consume: &mut dyn FnMut(&[u8])) -> Result<Timing, DeviceError> {
         let _turn = self.turn();
-        let read = self.buffer(from.allocation).and_then(|buffer| self.staging.read(&self.context, &buffer, from, consume));
+        let read = self
+            .buffer(from.allocation)
+            .and_then(|buffer| self.staging.read(&self.context, &buffer, from, consume));
         read.map_err(|error| refused(&self.info, "give its memory", error))
     }
 
     fn write(&self, to: View, produce: &mut dyn FnMut(&mut [u8])) -> Result<Timing, DeviceError> {
         let _turn = self.turn();
-        let written = self.buffer(to.allocation).and_then(|buffer| self.staging.write(&self.context, &buffer, to, produce));
+        let written = self
+            .buffer(to.allocation)
+            .and_then(|buffer| self.staging.write(&self.context, &buffer, to, produce));
         written.map_err(|error| fault(&self.info, error))
     }
 }
@@ -228,7 +243,13 @@ impl Pending for Submitted {
 }
 
 /// Gives the event of the last part.
-fn fill(queue: &CommandQueue, buffer: &Buffer, mut offset: u64, size: u64, pattern: &[u8]) -> api::Result<Event> {
+fn fill(
+    queue: &CommandQueue,
+    buffer: &Buffer,
+    mut offset: u64,
+    size: u64,
+    pattern: &[u8],
+) -> api::Result<Event> {
     let end = offset + size;
     while end - offset > LONGEST_FILL {
         queue.fill(buffer, offset, LONGEST_FILL, pattern)?;

@@ -29,7 +29,13 @@ impl Staging {
         Ok(Self { idle: Mutex::new(channels), pinned })
     }
 
-    pub fn read(&self, context: &Context, buffer: &Buffer, from: View, consume: &mut dyn FnMut(&[u8])) -> Result<Timing> {
+    pub fn read(
+        &self,
+        context: &Context,
+        buffer: &Buffer,
+        from: View,
+        consume: &mut dyn FnMut(&[u8]),
+    ) -> Result<Timing> {
         self.with_channel(context, |Channel { block, queue }| {
             if let Some(block) = block {
                 let bytes = &mut block.bytes_mut()[..from.size as usize];
@@ -43,7 +49,13 @@ impl Staging {
         })
     }
 
-    pub fn write(&self, context: &Context, buffer: &Buffer, to: View, produce: &mut dyn FnMut(&mut [u8])) -> Result<Timing> {
+    pub fn write(
+        &self,
+        context: &Context,
+        buffer: &Buffer,
+        to: View,
+        produce: &mut dyn FnMut(&mut [u8]),
+    ) -> Result<Timing> {
         self.with_channel(context, |Channel { block, queue }| {
             if let Some(block) = block {
                 let bytes = &mut block.bytes_mut()[..to.size as usize];
@@ -56,7 +68,11 @@ impl Staging {
         })
     }
 
-    fn with_channel(&self, context: &Context, carry: impl FnOnce(&mut Channel) -> Result<Timing>) -> Result<Timing> {
+    fn with_channel(
+        &self,
+        context: &Context,
+        carry: impl FnOnce(&mut Channel) -> Result<Timing>,
+    ) -> Result<Timing> {
         let idle = self.idle.lock().pop();
         let mut channel = idle.map_or_else(|| Channel::new(context, self.pinned), Ok)?;
         let carried = carry(&mut channel);

@@ -46,7 +46,8 @@ fn a_kernel_sees_a_view_from_its_offset_and_has_timestamps() {
     let range = Range { dimensions: 1, offset: [0; 3], global: [1; 3], local: None };
     let args = vec![Arg::Buffer(View { allocation: DATA, offset: 4096, size: 1 })];
     let work = Work::Launch(Launch { program: ProgramId(0), kernel: "mark".into(), range, args });
-    let Timing { queued, submitted, started, ended } = device.submit(Queue::Main, &work).unwrap().wait().unwrap();
+    let Timing { queued, submitted, started, ended } =
+        device.submit(Queue::Main, &work).unwrap().wait().unwrap();
     assert!(queued > 0 && [queued, submitted, started, ended].is_sorted());
     assert_eq!(contents(&device, View { allocation: DATA, offset: 4095, size: 3 }), [0, 9, 0]);
 }
@@ -55,7 +56,8 @@ fn a_kernel_sees_a_view_from_its_offset_and_has_timestamps() {
 fn the_driver_tells_plain_signatures() {
     let source = "kernel void k(global const float4 *a, local uint *b, unsigned short c) {}";
     let interface = pocl(true).describe(&program(source)).unwrap();
-    let params: Vec<_> = interface.kernels[0].params.iter().map(|param| (param.kind, param.ty.clone())).collect();
+    let params: Vec<_> =
+        interface.kernels[0].params.iter().map(|param| (param.kind, param.ty.clone())).collect();
     assert_eq!(
         params,
         [

@@ -29,7 +29,8 @@ pub fn platforms(driver: &str) -> Option<Vec<cl_platform_id>> {
     let status = unsafe {
         let library = Box::leak(Box::new(Library::new(driver).ok()?));
         let find = library.get::<FindFunction>(c"clGetExtensionFunctionAddress").ok()?;
-        let list = mem::transmute::<*mut c_void, Option<ListPlatforms>>(find(c"clIcdGetPlatformIDsKHR".as_ptr()))?;
+        let list =
+            mem::transmute::<*mut c_void, Option<ListPlatforms>>(find(c"clIcdGetPlatformIDsKHR".as_ptr()))?;
         list(MOST_PLATFORMS as cl_uint, found.as_mut_ptr(), &mut count)
     };
     found.truncate(count as usize);
