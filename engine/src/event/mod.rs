@@ -59,13 +59,31 @@ pub enum Event {
     Paused,
     Resumed,
     /// The checkpoint is durable.
-    Checkpointed(Summary),
+    Checkpointed(#[serde(with = "nested")] Summary),
     Migrated(Box<Migration>),
     /// Something went wrong or deserves a word, and the run goes on.
     Notice(Notice),
     Ended(Box<Outcome>),
     /// The run's process is gone without a word. Whoever finds that out records it.
     Lost,
+}
+
+/// A summary has a `run` of its own, so it cannot be spread over an entry as other events are.
+mod nested {
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Nested<T> {
+        checkpoint: T,
+    }
+
+    pub fn serialize<S: serde::Serializer>(checkpoint: &Summary, to: S) -> Result<S::Ok, S::Error> {
+        Nested { checkpoint }.serialize(to)
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Summary, D::Error> {
+        Nested::deserialize(from).map(|nested| nested.checkpoint)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -233,4 +251,33 @@ pub struct KernelTotal {
     pub launches: u64,
     pub median_s: f64,
     pub total_s: f64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_of_entry_is_read_back() {
+        let tick = Tick {
+            kernels: [("heat".into(), KernelTimes::default())].into(),
+            transfers: [(Direction::ToHost, Transfers::default())].into(),
+            ..Tick::default()
+        };
+        for event in [
+            Event::Started(Box::default()),
+            Event::Tick(tick),
+            Event::Latency(MemoryLatency::default()),
+            Event::Paused,
+            Event::Resumed,
+            Event::Checkpointed(Summary::default()),
+            Event::Migrated(Box::default()),
+            Event::Notice(Notice::default()),
+            Event::Ended(Box::default()),
+            Event::Lost,
+        ] {
+            let entry = Entry::new(1.5, "heat", event);
+            assert_eq!(serde_json::from_str::<Entry>(&serde_json::to_string(&entry).unwrap()).unwrap(), entry);
+        }
+    }
 }
