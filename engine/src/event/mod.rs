@@ -277,7 +277,10 @@ mod tests {
             Event::Lost,
         ] {
             let entry = Entry::new(1.5, "heat", event);
-            assert_eq!(serde_json::from_str::<Entry>(&serde_json::to_string(&entry).unwrap()).unwrap(), entry);
+            assert_eq!(
+                serde_json::from_str::<Entry>(&serde_json::to_string(&entry).unwrap()).unwrap(),
+                entry
+            );
         }
     }
 }

@@ -1,0 +1,52 @@
+//! `devices`, `workloads` and `doctor`.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::Sandbox;
+
+#[test]
+fn devices_have_ids_and_distinct_uuids() {
+    let sandbox = Sandbox::new();
+    let devices = sandbox.json("devices");
+    let [first, second] = &devices.as_array().unwrap()[..] else { panic!("{devices}") };
+    assert_eq!([&first["id"], &second["id"]], ["cl:0", "cl:1"]);
+    assert_ne!(first["uuid"].as_str().unwrap(), second["uuid"].as_str().unwrap());
+    assert_eq!([&first["kind"], &first["emulated"]], [&json!("other"), &json!(false)]);
+    assert!(first["memory_bytes"].as_u64().unwrap() > 0);
+    sandbox.ok("devices").says("cl:1").says(first["name"].as_str().unwrap());
+}
+
+#[test]
+fn an_absent_device_is_an_error_that_lists_those_present() {
+    let sandbox = Sandbox::new();
+    for device in ["gpu", "cl:2", "ve:0"] {
+        sandbox.run(&format!("run chain --device {device}")).exits(2).says(device).says("cl:0").says("cl:1");
+    }
+    assert_eq!(sandbox.json("ps"), json!([]));
+}
+
+#[test]
+fn doctor_tries_each_device() {
+    let report = Sandbox::new().json("doctor");
+    assert_eq!(report["ok"], true);
+    for name in ["cl:0", "cl:1", "clang", "state"] {
+        assert!(report["checks"].as_array().unwrap().iter().any(|check| check["name"] == name), "{report}");
+    }
+}
+
+#[test]
+fn without_a_driver_doctor_says_what_to_install() {
+    let mut sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("no drivers")).unwrap();
+    sandbox.set_env("OCL_ICD_VENDORS", sandbox.path("no drivers"));
+    assert_eq!(sandbox.json("devices"), json!([]));
+    sandbox.run("doctor").exits(1).says("pocl-opencl-icd");
+    sandbox.run("run chain").exits(2).says("clferry doctor");
+}
+
+#[test]
+fn the_schema_is_printed_as_json() {
+    assert!(Sandbox::new().ok("workloads --schema").json()["properties"]["steps"].is_object());
+}

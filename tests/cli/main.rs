@@ -1,0 +1,7 @@
+//! The command line and the engine, tested through the real binary.
+#![cfg(test)]
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod machine;
