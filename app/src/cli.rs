@@ -122,12 +122,28 @@ pub enum Command {
     },
     /// Move a live run to another device
     Migrate { run: String, device: String },
+    /// Move all runs off a device, stop those that cannot move, and keep new ones away
+    Evacuate(EvacuateArgs),
     /// Print a device's memory latency as a line of JSON every second, for the workbench.
     #[command(hide = true)]
     Latency {
         #[arg(long)]
         device: String,
     },
+}
+
+#[derive(Debug, Args)]
+pub struct EvacuateArgs {
+    pub device: String,
+    /// Where the runs go [default: for each run, the best other device that takes it]
+    #[arg(long, value_name = "DEVICE")]
+    pub to: Option<String>,
+    /// Moves get half of this time; runs that are left then are checkpointed and stopped
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "60s")]
+    pub within: Duration,
+    /// Let runs use the device again
+    #[arg(long, conflicts_with_all = ["to", "within"])]
+    pub undo: bool,
 }
 
 #[derive(Debug, Args)]

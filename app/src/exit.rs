@@ -38,6 +38,7 @@ impl Status {
             || error.is::<WorkloadError>()
             || error.is::<ScaffoldError>()
             || error.is::<AbsentDevice>()
+            || error.downcast_ref().is_some_and(is_bad_device)
             || error.downcast_ref().is_some_and(is_bad_start)
             || error.downcast_ref().is_some_and(is_bad_job)
             || error.downcast_ref().is_some_and(is_bad_run);
@@ -56,12 +57,20 @@ fn is_bad_start(error: &StartError) -> bool {
 fn is_bad_job(error: &JobError) -> bool {
     match error {
         JobError::Workload(_) => true,
-        JobError::Device(error) => {
-            matches!(error, DeviceError::Absent(_) | DeviceError::Unfit(_) | DeviceError::Build { .. })
-        }
+        JobError::Device(error) => is_bad_device(error),
         JobError::Run(error) => is_bad_run(error),
         _ => false,
     }
+}
+
+fn is_bad_device(error: &DeviceError) -> bool {
+    matches!(
+        error,
+        DeviceError::Absent(_)
+            | DeviceError::Closed { .. }
+            | DeviceError::Unfit(_)
+            | DeviceError::Build { .. }
+    )
 }
 
 fn is_bad_run(error: &RunError) -> bool {

@@ -57,9 +57,10 @@ pub fn ask(run: &Run, what: &Request, out: &mut Output) -> Result {
     Ok(Status::SUCCESS)
 }
 
-pub fn migrate(run: &Run, device: &str, out: &mut Output) -> Result {
+pub fn migrate(home: &Home, run: &str, device: &str, out: &mut Output) -> Result {
+    let run = &home.run(run)?;
     out.guard_stdout()?;
-    let uuid = device::select(&device::discover().devices, Some(device))?.uuid.clone();
+    let uuid = home.gate().select(&device::discover().devices, Some(device))?.uuid;
     let Reply::Migrated(migration) = request(run, &Request::Migrate { uuid })? else {
         anyhow::bail!("{} answered with something other than a migration", run.name());
     };

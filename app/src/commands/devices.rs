@@ -4,22 +4,37 @@ use std::io::{self, Write};
 use std::thread;
 use std::time::Duration;
 
-use clferry_engine::device::{self, LatencyProbe};
+use clferry_engine::device::{self, DeviceInfo, LatencyProbe};
+use clferry_engine::runs::Home;
+use serde::Serialize;
 
 use super::Result;
 use crate::exit::Status;
 use crate::output::{Output, note, table};
 use crate::text;
 
-pub fn list(out: &mut Output) -> Result {
+#[derive(Serialize)]
+struct Listed<'a> {
+    #[serde(flatten)]
+    device: &'a DeviceInfo,
+    evacuated: bool,
+}
+
+pub fn list(home: &Home, out: &mut Output) -> Result {
     out.guard_stdout()?;
     let found = device::discover();
     found.problems.iter().for_each(|problem| note(&format!("warning: {problem}")));
-    out.result(&found.devices, || {
+    let gate = home.gate();
+    let listed: Vec<_> = found
+        .devices
+        .iter()
+        .map(|device| Listed { device, evacuated: gate.closure(device).is_some() })
+        .collect();
+    out.result(&listed, || {
         if found.devices.is_empty() {
             return "no devices; `clferry doctor` says why".into();
         }
-        let rows = found.devices.iter().map(|device| {
+        let rows = listed.iter().map(|Listed { device, evacuated }| {
             [
                 device.id.clone(),
                 device.name.clone(),
@@ -27,9 +42,10 @@ pub fn list(out: &mut Output) -> Result {
                 device.compute_units.to_string(),
                 if device.doubles { "yes" } else { "no" }.into(),
                 format!("{} {}", device.platform, device.driver),
+                if *evacuated { "evacuated" } else { "" }.into(),
             ]
         });
-        table(["ID", "NAME", "MEMORY", "UNITS", "DOUBLES", "DRIVER"], rows)
+        table(["ID", "NAME", "MEMORY", "UNITS", "DOUBLES", "DRIVER", ""], rows)
     })?;
     Ok(Status::SUCCESS)
 }

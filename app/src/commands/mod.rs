@@ -5,6 +5,7 @@ mod control;
 mod detach;
 mod devices;
 mod doctor;
+mod evacuate;
 mod logs;
 mod outcome;
 mod run;
@@ -27,12 +28,12 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         return Err(BadInput("name a command; `clferry --help` lists them".into()).into());
     };
     match command {
-        Command::Devices => devices::list(out),
+        Command::Devices => devices::list(&home, out),
         Command::Latency { device } => devices::latency(&device),
         Command::Doctor => doctor::examine(&home, out),
         Command::Workloads { schema } => workloads::list(schema, out),
         Command::New { kernel, output } => workloads::new(&kernel, output, out),
-        Command::Check { workload, device } => workloads::check(&workload, device.as_deref(), out),
+        Command::Check { workload, device } => workloads::check(&home, &workload, device.as_deref(), out),
         Command::Run { options, .. } | Command::Restart(crate::cli::RestartArgs { options, .. })
             if options.detach && !cli.detached =>
         {
@@ -45,7 +46,8 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Resume { run } => control::ask(&home.run(&run)?, &Request::Resume, out),
         Command::Stop { run, discard: true } => control::ask(&home.run(&run)?, &Request::Discard, out),
         Command::Stop { run, discard: false } => control::ask(&home.run(&run)?, &Request::Stop, out),
-        Command::Migrate { run, device } => control::migrate(&home.run(&run)?, &device, out),
+        Command::Migrate { run, device } => control::migrate(&home, &run, &device, out),
+        Command::Evacuate(args) => evacuate::evacuate(&home, &args, out),
         Command::Wait { run } => control::wait(&home.run(&run)?, out),
         Command::Rm { runs } => control::remove(&home, &runs, out),
         Command::Logs { run, follow } => logs::show(&home.run(&run)?, follow, out),

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use clferry_engine::runs::Home;
 use clferry_engine::workload::{self, Workload};
 use clferry_engine::{device, runner};
 use serde_json::json;
@@ -59,11 +60,12 @@ pub fn new(kernel: &Path, file: Option<PathBuf>, out: &mut Output) -> Result {
     Ok(Status::SUCCESS)
 }
 
-pub fn check(args: &WorkloadArgs, wanted: Option<&str>, out: &mut Output) -> Result {
+pub fn check(home: &Home, args: &WorkloadArgs, wanted: Option<&str>, out: &mut Output) -> Result {
     out.guard_stdout()?;
     let workload = Workload::load(&args.workload, &args.set)?;
-    let (name, device) = (workload.name().to_owned(), device::select(&device::discover().devices, wanted)?);
-    let notices = Progress::during("building kernels", |_| runner::check(workload, device))?;
+    let (name, device) =
+        (workload.name().to_owned(), home.gate().select(&device::discover().devices, wanted)?);
+    let notices = Progress::during("building kernels", |_| runner::check(workload, &device))?;
     notices.iter().for_each(|notice| note(&format!("{name}: {notice}")));
     let result = json!({ "workload": name, "device": device.id, "notices": notices });
     out.result(&result, || format!("{name} is ready to run on {}", device.id))?;

@@ -18,7 +18,7 @@ use crate::event::{Activity, Migration};
 
 const LINE_LIMIT: u64 = 1 << 20;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Request {
@@ -37,6 +37,24 @@ pub enum Request {
     },
     /// Has the run sample memory latency for the next five seconds. Answered at once.
     Watch,
+    /// As `Stop` if the run still holds this device once it is idle, and otherwise nothing.
+    Vacate {
+        uuid: String,
+    },
+    /// Gives out no work from progress `at` on. When a requested checkpoint or migration has taken the
+    /// job's state, `then` becomes the mark, so the job runs on with no delay. Answered at once.
+    Hold {
+        at: Option<f64>,
+        then: Option<f64>,
+    },
+    /// Answered once the launch that crosses the mark of `Hold` is the only one left before it.
+    AwaitHold,
+    /// Logs where the job stands now.
+    Report,
+    /// Ends the run as a fault of this device does: failed, with its memory given up unsaved.
+    Revoke {
+        uuid: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use clferry_protocol::{AllocationId, Program, ProgramId, View, Work};
 
 pub use info::{DeviceInfo, DeviceKind, Needs, Unfit};
 pub use latency::{LatencyProbe, MemoryLatency};
-pub use select::{AbsentDevice, select};
+pub use select::{AbsentDevice, Closure, select};
 
 /// The most that one [`Device::read`] or [`Device::write`] moves.
 pub(crate) const PIECE: u64 = 4 << 20;
@@ -47,6 +47,8 @@ pub(crate) fn open(device: &DeviceInfo) -> Result<Arc<dyn Device>, DeviceError> 
 pub enum DeviceError {
     #[error(transparent)]
     Absent(#[from] AbsentDevice),
+    #[error("{}", closure.explain(device))]
+    Closed { device: String, closure: Closure },
     #[error(transparent)]
     Unfit(#[from] Unfit),
     #[error("the kernel source does not compile for {device}:\n{log}")]

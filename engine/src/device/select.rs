@@ -26,6 +26,26 @@ impl std::fmt::Display for AbsentDevice {
     }
 }
 
+/// Why a device that is present takes no runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Closure {
+    Evacuated,
+    /// A drill has taken it away.
+    Lost,
+}
+
+impl Closure {
+    pub(super) fn explain(self, device: &str) -> String {
+        match self {
+            Self::Evacuated => {
+                format!("{device} is evacuated; `clferry evacuate {device} --undo` lets runs use it again")
+            }
+            Self::Lost => format!("{device} is lost for the rest of this drill"),
+        }
+    }
+}
+
 /// The device with this id or uuid, or the first of this kind. With nothing wanted, the first of all.
 pub fn select<'a>(present: &'a [DeviceInfo], wanted: Option<&str>) -> Result<&'a DeviceInfo, AbsentDevice> {
     let matches = |device: &&DeviceInfo| {

@@ -20,6 +20,8 @@ pub enum Fed {
     Busy,
     /// The workload's pace holds it back until then.
     Early(Instant),
+    /// The next work lies beyond the mark.
+    Held,
     /// Every command has been given out.
     All,
 }
@@ -110,11 +112,12 @@ impl Job {
 
     /// Gives the devices as many commands as they should have. After an error, the position is that of
     /// the step that failed.
-    pub fn feed(&mut self) -> Result<Fed, JobError> {
+    pub fn feed(&mut self, mark: Option<f64>) -> Result<Fed, JobError> {
         for _ in 0..STEPS_A_TURN {
             let mut answers = Vec::new();
             match self.plan.next(&self.position)? {
                 Next::Done => return Ok(Fed::All),
+                Next::Work(..) if self.has_reached(mark) => return Ok(Fed::Held),
                 Next::Work(slot, work) => match self.stream.offer(slot, Op::Queue(&work))? {
                     Some(id) => self.marks.push_back((id, self.plan.progress(&self.position))),
                     None => return Ok(Fed::Busy),
@@ -131,6 +134,12 @@ impl Job {
             self.plan.advance(&mut self.position, &answers)?;
         }
         Ok(Fed::Busy)
+    }
+
+    /// Whether all work before a progress mark has been given out.
+    pub fn has_reached(&self, mark: Option<f64>) -> bool {
+        // Progress is rounded down, which must not cost a launch.
+        mark.is_some_and(|mark| self.plan.progress(&self.position).is_some_and(|done| done + 1e-12 >= mark))
     }
 
     pub fn reap(&mut self) -> Result<(), DeviceError> {

@@ -94,6 +94,11 @@ impl Journal {
         (self.observer)(self.run.name(), &event);
     }
 
+    /// Logs a tick ahead of its time.
+    pub fn flush(&self) {
+        self.tick(&mut self.written.lock());
+    }
+
     pub fn notice(&self, message: impl Into<String>) {
         self.emit(Event::Notice(Notice { message: message.into() }));
     }

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use clferry_protocol::DeviceSlot;
 
 use super::checkpointer::{Checkpointer, Committed};
+use super::hold::Hold;
 use super::job::{Fed, Job};
 use super::journal::Journal;
 use super::migration::{Arrival, Preparation, Target};
@@ -23,6 +24,7 @@ use crate::control::server::{Asker, Server};
 use crate::control::{Reply, Request};
 use crate::device::{self, DeviceError};
 use crate::event::{Event, Migration, Outcome, State};
+use crate::runs::{Gate, Pass};
 use crate::workload::Results;
 
 /// How often the timers are looked at when nothing else happens.
@@ -36,6 +38,7 @@ enum Task {
     Resume,
     Checkpoint { reason: &'static str },
     Stop { cause: String },
+    Vacate { uuid: String },
     Move(Target),
 }
 
@@ -56,7 +59,10 @@ struct Agenda {
     committing: Option<Waiting>,
     /// Set from the request until the source is released.
     migrating: Option<Waiting>,
+    /// For a migration's target, until the record names it.
+    pass: Option<Pass>,
     arrival: Option<Arrival>,
+    hold: Hold,
     /// Those who asked for the end, and hear of it last.
     stoppers: Vec<Arc<Asker>>,
 }
@@ -82,6 +88,7 @@ pub(super) struct Link {
     pub outbox: Sender<Message>,
     pub server: Server,
     pub beating: Sender<()>,
+    pub gate: Gate,
 }
 
 impl Runner {
@@ -137,9 +144,12 @@ impl Runner {
                     return Ok(end);
                 }
             }
-            let fed = if self.paused || self.has_task_ready() { None } else { Some(self.job.feed()?) };
+            let (may_feed, mark) = (!self.paused && !self.has_task_ready(), self.agenda.hold.at);
+            let fed = may_feed.then(|| self.job.feed(mark)).transpose()?;
             self.job.report();
             self.note_arrival();
+            let is_held = fed == Some(Fed::Held) || self.paused && self.job.has_reached(mark);
+            self.agenda.hold.tell(is_held && self.job.executor().depth() <= 1, self.paused);
 
             let (now, busy) = (Instant::now(), self.job.executor().patience(Instant::now()));
             patience = match fed {
@@ -148,7 +158,7 @@ impl Runner {
                     until.saturating_duration_since(now).min(busy.unwrap_or(IDLE_WAKE))
                 }
                 Some(Fed::Busy) => busy.unwrap_or_default(),
-                Some(Fed::All) | None => busy.unwrap_or(IDLE_WAKE),
+                Some(Fed::All | Fed::Held) | None => busy.unwrap_or(IDLE_WAKE),
             };
             if patience.is_zero() {
                 thread::yield_now();
@@ -176,6 +186,22 @@ impl Runner {
                         self.begin_migration(&uuid, Some(asker));
                         return None;
                     }
+                    Request::Vacate { uuid } => Task::Vacate { uuid },
+                    Request::Hold { at, then } => {
+                        (self.agenda.hold.at, self.agenda.hold.then) = (at, then);
+                        asker.answer(Ok(Reply::Done));
+                        return None;
+                    }
+                    Request::AwaitHold => {
+                        self.agenda.hold.waiting.push(asker);
+                        return None;
+                    }
+                    Request::Report => {
+                        self.journal.flush();
+                        asker.answer(Ok(Reply::Done));
+                        return None;
+                    }
+                    Request::Revoke { uuid } => return self.revoke(&uuid, asker),
                     Request::Watch => {
                         let start = || {
                             Sampler::start(
@@ -226,7 +252,8 @@ impl Runner {
     /// The store takes one checkpoint at a time, and the job runs on while the next one waits for it.
     fn has_task_ready(&self) -> bool {
         self.agenda.tasks.front().is_some_and(|(task, _)| {
-            self.agenda.committing.is_none() || !matches!(task, Task::Checkpoint { .. } | Task::Stop { .. })
+            self.agenda.committing.is_none()
+                || !matches!(task, Task::Checkpoint { .. } | Task::Stop { .. } | Task::Vacate { .. })
         })
     }
 
@@ -241,6 +268,9 @@ impl Runner {
                 Err(error) => self.checkpoint_ended(Err(error), asker),
                 Ok(capture) => {
                     self.checkpointed_at = self.job.stream.issued();
+                    if asker.is_some() {
+                        self.agenda.hold.move_on();
+                    }
                     self.agenda.committing = Some(asker);
                     let telemetry = self.job.telemetry.clone();
                     self.in_background(move || Message::Committed(capture.commit(None, &telemetry)));
@@ -260,12 +290,28 @@ impl Runner {
                     }
                 }
             }
+            Task::Vacate { uuid } if self.job.executor().find(&uuid).is_some() => {
+                return self.serve(Task::Stop { cause: "evacuation".into() }, asker);
+            }
+            Task::Vacate { .. } => answer(asker, Ok(Reply::Done)),
             Task::Move(target) => match target.receive(&mut self.job) {
                 Err(error) => self.migration_failed(&error),
-                Ok(arrival) => self.agenda.arrival = Some(arrival),
+                Ok(arrival) => {
+                    self.agenda.arrival = Some(arrival);
+                    self.agenda.hold.move_on();
+                }
             },
         }
         None
+    }
+
+    fn revoke(&mut self, uuid: &str, asker: Arc<Asker>) -> Option<End> {
+        let Some(device) = self.job.executor().find(uuid).map(|device| device.info().id.clone()) else {
+            asker.answer(Err("the run does not hold that device".into()));
+            return None;
+        };
+        self.agenda.stoppers.push(asker);
+        Some(self.rescue(&DeviceError::Fault { device, cause: "it was taken away".into() }.into()))
     }
 
     fn set_paused(&mut self, paused: bool) {
@@ -312,14 +358,18 @@ impl Runner {
             return answer(asker, Ok(Reply::Migrated(Box::new(here))));
         }
         self.agenda.migrating = Some(asker);
-        let target = device::select(&device::discover().devices, Some(uuid)).map_err(DeviceError::from);
-        match target.and_then(|target| Preparation::new(&self.job, target)) {
-            Ok(preparation) => self.in_background(move || Message::Prepared(preparation.run())),
+        let target = self.link.gate.admit(&device::discover().devices, Some(uuid));
+        match target.and_then(|(target, pass)| Ok((Preparation::new(&self.job, &target)?, pass))) {
+            Ok((preparation, pass)) => {
+                self.agenda.pass = Some(pass);
+                self.in_background(move || Message::Prepared(preparation.run()));
+            }
             Err(error) => self.migration_failed(&error),
         }
     }
 
     fn migration_failed(&mut self, error: &DeviceError) {
+        self.agenda.pass = None;
         let asker = self.agenda.migrating.take().flatten();
         self.refuse(
             asker,
@@ -336,6 +386,7 @@ impl Runner {
         let migration = Box::new(migration);
         self.journal.emit(Event::Migrated(migration.clone()));
         self.journal.amend(|record| record.status.set_devices(&self.job.devices()));
+        self.agenda.pass = None;
         let sampler = self.sampler.take();
         self.in_background(move || {
             sampler.into_iter().for_each(Sampler::stop);
@@ -414,6 +465,7 @@ impl Runner {
                 && matches!(task, Task::Stop { .. } | Task::Checkpoint { .. });
             answer(asker, if is_met { stopped() } else { too_late() });
         }
+        agenda.hold.waiting.into_iter().for_each(|asker| asker.answer(too_late()));
         [agenda.committing, agenda.migrating]
             .into_iter()
             .flatten()

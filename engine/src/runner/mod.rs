@@ -3,6 +3,7 @@
 mod checkpointer;
 mod executor;
 mod forecast;
+mod hold;
 mod job;
 mod journal;
 mod log;

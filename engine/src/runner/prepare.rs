@@ -10,7 +10,7 @@ use super::JobError;
 use super::executor::Executor;
 use super::job::{Job, Stream};
 use super::telemetry::Telemetry;
-use crate::device::{self, Device, DeviceError, DeviceInfo, Needs, transfer};
+use crate::device::{Device, DeviceError, DeviceInfo, Needs, transfer};
 use crate::event::Direction;
 use crate::runs::SavedJob;
 use crate::runs::saved::allocation_blob;
@@ -19,27 +19,18 @@ use crate::workload::{Plan, Workload};
 /// A workload has one program.
 pub const PROGRAM: ProgramId = ProgramId(0);
 
-/// Builds and plans a workload, and checks that the devices can run it. Nothing is allocated yet.
+/// Builds and plans a workload, and checks that its slots' devices can run it. Nothing is allocated yet.
 pub fn plan(
     workload: Workload,
-    home: &DeviceInfo,
+    devices: &[DeviceInfo],
     telemetry: &Arc<Telemetry>,
     notices: &mut Vec<String>,
 ) -> Result<(Plan, Stream), JobError> {
-    let present = &device::discover().devices;
-    let placed = workload.placements().iter().map(|wanted| device::select(present, Some(wanted)));
-    let devices: Vec<_> = [Ok(home)]
-        .into_iter()
-        .chain(placed)
-        .map(|found| found.cloned())
-        .collect::<Result<_, _>>()
-        .map_err(DeviceError::from)?;
-
     let program = workload.program();
     let (stream, from_clang) = thread::scope(|scope| {
         let clang = scope.spawn(|| read_interface(&program.source, &program.options));
         (
-            build(program, &devices, telemetry),
+            build(program, devices, telemetry),
             clang.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         )
     });

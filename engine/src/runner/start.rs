@@ -24,7 +24,7 @@ use crate::device::{self, DeviceError, DeviceInfo};
 use crate::event::{self, Event, Outcome, Start, State};
 use crate::ownership::{Ownership, Process};
 use crate::runs::record::Record;
-use crate::runs::{Home, Options, Run, RunError, SavedJob, Status};
+use crate::runs::{Home, Options, Pass, Run, RunError, SavedJob, Status};
 use crate::workload::Workload;
 
 #[derive(Debug, Clone, Default)]
@@ -72,7 +72,7 @@ pub enum StartError {
     #[error("no checkpoint of {name} is intact:\n{}", problems.join("\n"))]
     AllDamaged { name: String, problems: Vec<String> },
     #[error("the job last ran on {last}, and {cause}; choose one with --device")]
-    KindAbsent { last: String, cause: device::AbsentDevice },
+    KindAbsent { last: String, cause: DeviceError },
     #[error("{option} {}: {cause}", path.display())]
     Unwritable { option: &'static str, path: PathBuf, cause: io::Error },
     #[error(transparent)]
@@ -88,7 +88,10 @@ impl<E: Into<JobError>> From<E> for StartError {
 /// Builds and plans a workload on a device without running it. Gives what a run would remark on.
 pub fn check(workload: Workload, device: &DeviceInfo) -> Result<Vec<String>, JobError> {
     let mut notices = Vec::new();
-    prepare::plan(workload, device, &Arc::default(), &mut notices)?;
+    let placed = workload.placements().iter().map(|on| device::select(&device::discover().devices, Some(on)));
+    let devices = [Ok(device)].into_iter().chain(placed).map(|found| found.cloned());
+    let devices: Vec<_> = devices.collect::<Result<_, _>>().map_err(DeviceError::from)?;
+    prepare::plan(workload, &devices, &Arc::default(), &mut notices)?;
     Ok(notices)
 }
 
@@ -101,6 +104,8 @@ pub struct Starter {
     remote: Remote,
     /// Told once there is a log to tell them to.
     notices: Vec<String>,
+    /// Let an evacuation know that the job is on its way to its devices.
+    passes: Vec<Pass>,
 }
 
 /// A job on its devices.
@@ -127,6 +132,7 @@ impl Starter {
             inbox,
             remote,
             notices: Vec::new(),
+            passes: Vec::new(),
         }
     }
 
@@ -235,9 +241,10 @@ impl Starter {
     }
 
     fn begin(&mut self, workload: Workload, options: Options) -> Result<Loaded, StartError> {
-        let device = device::select(&device::discover().devices, self.settings.device.as_deref())
-            .map_err(DeviceError::from)?;
-        let (plan, stream) = prepare::plan(workload, device, &self.remote.telemetry, &mut self.notices)?;
+        let wanted =
+            [self.settings.device.clone()].into_iter().chain(workload.placements().iter().cloned().map(Some));
+        let devices: Vec<_> = wanted.map(|wanted| self.admit(wanted.as_deref())).collect::<Result<_, _>>()?;
+        let (plan, stream) = prepare::plan(workload, &devices, &self.remote.telemetry, &mut self.notices)?;
         let options = options.checked()?;
         plan.check_outputs(options.out_folder())?;
         Ok(Loaded { job: prepare::start(plan, stream, &self.remote.telemetry)?, options, checkpoint: None })
@@ -285,17 +292,21 @@ impl Starter {
     }
 
     /// Today's device for each slot: the one asked for, else the same, else the first of its kind.
-    fn rebind(&self, earlier: &[DeviceInfo]) -> Result<Vec<DeviceInfo>, StartError> {
-        let present = &device::discover().devices;
-        let choose = |last: &DeviceInfo| match &self.settings.device {
-            Some(wanted) if last.uuid == earlier[0].uuid => {
-                Ok(device::select(present, Some(wanted)).map_err(DeviceError::from)?)
-            }
-            _ => device::select(present, Some(&last.uuid))
-                .or_else(|_| device::select(present, Some(last.kind.prefix())))
+    fn rebind(&mut self, earlier: &[DeviceInfo]) -> Result<Vec<DeviceInfo>, StartError> {
+        let choose = |last: &DeviceInfo| match self.settings.device.clone() {
+            Some(wanted) if last.uuid == earlier[0].uuid => Ok(self.admit(Some(&wanted))?),
+            _ => self
+                .admit(Some(&last.uuid))
+                .or_else(|_| self.admit(Some(last.kind.prefix())))
                 .map_err(|cause| StartError::KindAbsent { last: last.id.clone(), cause }),
         };
-        earlier.iter().map(|last| choose(last).cloned()).collect()
+        earlier.iter().map(choose).collect()
+    }
+
+    fn admit(&mut self, wanted: Option<&str>) -> Result<DeviceInfo, DeviceError> {
+        let (device, pass) = self.home.gate().admit(&device::discover().devices, wanted)?;
+        self.passes.push(pass);
+        Ok(device)
     }
 
     /// Makes the folder of the first default name that is free.
@@ -386,7 +397,7 @@ impl Starter {
             journal.notice(format!("the old store was not emptied: {error}"));
         }
         let beating = journal.keep_beating(outbox.clone()).map_err(RunError::at(run.folder()))?;
-        let link = Link { inbox, outbox, server, beating };
+        let link = Link { inbox, outbox, server, beating, gate: self.home.gate() };
         Ok(Started::Ready(Box::new(Runner::new(job, journal, checkpointer, timers, link, paused))))
     }
 }

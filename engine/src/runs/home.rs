@@ -5,7 +5,7 @@ use std::{env, fs, io};
 
 use etcetera::BaseStrategy;
 
-use super::{Run, RunError};
+use super::{Gate, Run, RunError};
 
 const NAME_LIMIT: usize = 128;
 
@@ -43,6 +43,11 @@ impl Home {
     /// Holds a folder for each run. It does not exist before the first one.
     pub fn runs_folder(&self) -> PathBuf {
         self.state.join("runs")
+    }
+
+    /// Which of this host's devices take no runs.
+    pub fn gate(&self) -> Gate {
+        Gate::new(&self.state)
     }
 
     /// Every run, by name.

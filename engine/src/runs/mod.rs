@@ -1,5 +1,7 @@
 //! Runs as other processes see them: folders under a [`Home`]. Nothing here loads a driver.
 
+mod evacuation;
+mod gate;
 mod home;
 pub(crate) mod record;
 mod run;
@@ -8,6 +10,9 @@ pub(crate) mod saved;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use evacuation::{Departure, Evacuation, Fate};
+pub use gate::Gate;
+pub(crate) use gate::Pass;
 pub use home::Home;
 pub use record::{Options, Status};
 pub use run::{Listed, Run};
