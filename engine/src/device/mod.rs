@@ -1,6 +1,9 @@
 //! Devices: finding them, and the one narrow trait through which a run uses them.
 
 mod info;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod latency;
 mod opencl;
 mod select;
