@@ -7,6 +7,6 @@ mod options;
 mod signature;
 
 pub use clang::{Clang, CompileError, NoClang};
-pub use include::{IncludeError, Inlined, inline_includes};
+pub use include::{IncludeError, Inlined, inline_includes, relocate};
 pub use interface::{Indexing, read_indexing, read_interface};
 pub use signature::{Field, Interface, Kernel, Param, ParamKind, Scalar, Type};

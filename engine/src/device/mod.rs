@@ -62,8 +62,8 @@ pub enum DeviceError {
     #[error("{device} refused to {action}: {cause}")]
     Refused { device: String, action: String, cause: String },
     /// A command broke off, so the device's memory cannot be trusted.
-    #[error("{device} failed while it ran a command: {cause}")]
-    Fault { device: String, cause: String },
+    #[error("{device} failed while it ran {command}: {cause}")]
+    Fault { device: String, command: String, cause: String },
 }
 
 /// An open device. Dropping it gives back all that it holds.

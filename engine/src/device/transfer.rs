@@ -14,9 +14,9 @@ use parking_lot::Mutex;
 
 use super::{Device, DeviceError, PIECE, Timing};
 
-/// At least two, so that the bus and the host overlap even on one core.
+/// At least two, so that the bus and the host overlap even on one core. Twelve keep the bus nearly full.
 pub static WORKERS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get).clamp(2, 8));
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get).clamp(2, 12));
 
 /// What a transfer did, for telemetry.
 #[derive(Debug, Default)]

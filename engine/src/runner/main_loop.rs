@@ -311,7 +311,12 @@ impl Runner {
             return None;
         };
         self.agenda.stoppers.push(asker);
-        Some(self.rescue(&DeviceError::Fault { device, cause: "it was taken away".into() }.into()))
+        Some(
+            self.rescue(
+                &DeviceError::Fault { device, command: "the job".into(), cause: "it was taken away".into() }
+                    .into(),
+            ),
+        )
     }
 
     fn set_paused(&mut self, paused: bool) {

@@ -3,7 +3,7 @@
 //! OpenCL cannot take a command back, so a request waits for all that is queued. The window holds
 //! enough to keep the device busy and no more: it is bounded by time, not by a count.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -91,7 +91,7 @@ impl Window {
     /// Takes out what has ended.
     pub fn reap(&mut self, now: Instant, mut ended: impl FnMut(&Label, Timing)) -> Result<(), DeviceError> {
         while let Some(head) = self.commands.front() {
-            let stage = head.pending.poll()?;
+            let stage = head.pending.poll().map_err(|error| self.blame(error))?;
             self.has_started |= stage != Stage::Waiting;
             let Stage::Ended(timing) = stage else { break };
             ended(&head.label, timing);
@@ -119,6 +119,21 @@ impl Window {
     /// How long the window could take to empty if one more command went in.
     pub fn worst_drain(&self, now: Instant) -> Duration {
         self.remaining(now).min(HORIZON) + self.forecast.longest()
+    }
+
+    /// A fault breaks all that is queued, so any kernel in the window may have caused it.
+    fn blame(&self, error: DeviceError) -> DeviceError {
+        let kernels = self.commands.iter().filter_map(|command| match &command.label {
+            Label::Kernel(name) => Some(&**name),
+            Label::OnDevice { .. } => None,
+        });
+        let suspects = Vec::from_iter(BTreeSet::from_iter(kernels));
+        match error {
+            DeviceError::Fault { device, cause, .. } if !suspects.is_empty() => {
+                DeviceError::Fault { device, command: format!("the kernel {}", suspects.join(" or ")), cause }
+            }
+            error => error,
+        }
     }
 
     fn remaining(&self, now: Instant) -> Duration {

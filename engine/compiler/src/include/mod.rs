@@ -2,6 +2,7 @@
 //!
 //! Macros and conditions are left as they are, because each device defines its own.
 
+mod relocate;
 mod scan;
 mod settled;
 
@@ -11,6 +12,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use self::relocate::relocate;
 use self::scan::{Kind, Line};
 use self::settled::Settled;
 use crate::options;

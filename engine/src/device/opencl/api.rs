@@ -249,14 +249,15 @@ impl CommandQueue {
         Ok(Event::new(raw))
     }
 
+    /// Waits on the event, since a blocking call keeps NVIDIA's other queues off the bus.
     pub fn read(&self, buffer: &Buffer, offset: u64, into: &mut [u8]) -> Result<Timing> {
         let (start, size, offset) = (into.as_mut_ptr().cast(), into.len(), offset as usize);
-        // SAFETY: the call blocks, so the driver is done with `into` when it returns.
+        // SAFETY: `into` stays borrowed until the command has ended, just below.
         let raw = unsafe {
             queue::enqueue_read_buffer(
                 self.0.raw,
                 buffer.0.raw,
-                CL_BLOCKING,
+                CL_NON_BLOCKING,
                 offset,
                 size,
                 start,

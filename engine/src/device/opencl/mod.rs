@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::Arc;
 
-use clferry_compiler::Interface;
+use clferry_compiler::{Interface, relocate};
 use clferry_protocol::{AllocationId, Arg, Launch, Program, ProgramId, View, Work};
 use opencl3::error_codes::{
     CL_INVALID_BUFFER_SIZE, CL_INVALID_BUILD_OPTIONS, CL_INVALID_KERNEL_NAME, CL_INVALID_MEM_OBJECT,
@@ -30,6 +30,7 @@ use super::{AbsentDevice, Device, DeviceError, DeviceInfo, DeviceKind, Pending, 
 
 /// Drivers count the elements of a fill in 32 bits.
 const LONGEST_FILL: u64 = 1 << 30;
+const NVIDIA_ILLEGAL_ACCESS: i32 = -9999;
 
 // Fields drop in order, and the context must go last.
 pub struct OpenClDevice {
@@ -80,7 +81,7 @@ impl OpenClDevice {
             .map_err(|_| ClError(CL_INVALID_BUILD_OPTIONS))
             .and_then(|options| program.build(&options));
         let Err(error) = built else { return Ok(program) };
-        let log = program.log().unwrap_or_default().trim().to_owned();
+        let log = relocate(program.log().unwrap_or_default().trim(), source);
         let log = if log.is_empty() { format!("{error}, with options {options:?}") } else { log };
         Err(DeviceError::Build { device: self.info.id.clone(), log })
     }
@@ -263,9 +264,12 @@ fn refused(device: &DeviceInfo, action: &str, error: ClError) -> DeviceError {
 }
 
 fn fault(device: &DeviceInfo, error: ClError) -> DeviceError {
-    DeviceError::Fault { device: device.id.clone(), cause: explain(error) }
+    DeviceError::Fault { device: device.id.clone(), command: "a command".into(), cause: explain(error) }
 }
 
 fn explain(error: ClError) -> String {
-    format!("{error} ({})", error.0)
+    match error.0 {
+        NVIDIA_ILLEGAL_ACCESS => format!("a kernel reached outside its buffers ({})", error.0),
+        code => format!("{error} ({code})"),
+    }
 }
