@@ -1,0 +1,226 @@
+//! The state of one run.
+
+use std::collections::BTreeMap;
+
+use clferry_engine::device::DeviceInfo;
+use clferry_engine::event::{Activity, Event, Migration, Outcome, Start, State, Tick};
+
+use super::{Incident, Recent, Sample, Totals};
+use crate::Stored;
+
+/// A run without progress is flagged after this long, or after this many times its longest launch.
+const STALL_S: f64 = 15.0;
+const STALL_LAUNCHES: f64 = 4.0;
+/// Time left is judged by the pace over this long.
+const PACE_S: f64 = 30.0;
+/// A run's own log never says which checkpoints retention took, so its list needs an end.
+const CHECKPOINT_LIMIT: usize = 256;
+
+/// A stretch of time that a run spent on one device, either running or paused.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Stint {
+    pub device_id: String,
+    pub device_uuid: String,
+    pub from: f64,
+    /// `None` while it lasts.
+    pub to: Option<f64>,
+    pub paused: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct CheckpointState {
+    pub stored: Stored,
+    /// Every byte was checked and found intact.
+    pub verified: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct RunState {
+    pub name: String,
+    pub state: State,
+    /// The last start or restart.
+    pub start: Start,
+    /// Where it is, or last was.
+    pub device: DeviceInfo,
+    pub progress: Option<f64>,
+    pub launches: u64,
+    /// The kernel executing now.
+    pub kernel: Option<String>,
+    pub queue_depth: u32,
+    pub activity: Option<Activity>,
+    /// The ids of the devices that hold each buffer.
+    pub residency: BTreeMap<String, Vec<String>>,
+    /// Over all ticks. Work that was done again after a restart counts again.
+    pub totals: Totals,
+    /// Since it last came to a device.
+    pub here: Totals,
+    pub samples: Recent<Sample, 1200>,
+    pub stints: Recent<Stint, 256>,
+    pub incidents: Recent<Incident, 512>,
+    pub migrations: Recent<Migration, 16>,
+    /// Oldest first.
+    pub checkpoints: Vec<CheckpointState>,
+    pub outcome: Option<Outcome>,
+    /// The time of its first event.
+    pub began: f64,
+    /// The time of its last own event.
+    pub last_heard: f64,
+    last_advance: f64,
+}
+
+impl RunState {
+    pub(super) fn new(name: &str, t: f64) -> Self {
+        Self { name: name.to_owned(), began: t, last_heard: t, last_advance: t, ..Self::default() }
+    }
+
+    /// Tells whether the event was news. An end can be reported both by the run and by its watchers.
+    pub(super) fn apply(&mut self, t: f64, event: &Event) -> bool {
+        match event {
+            Event::Started(start) => self.started(t, start),
+            Event::Tick(tick) => self.tick(t, tick),
+            Event::Paused => self.go_on(t, State::Paused),
+            Event::Resumed => self.go_on(t, State::Running),
+            Event::Checkpointed(summary) => {
+                self.activity = None;
+                self.checkpoints.retain(|known| known.stored.summary.id != summary.id);
+                let stored = Stored { summary: summary.clone(), problem: None };
+                self.checkpoints.push(CheckpointState { stored, verified: false });
+                self.checkpoints.drain(..self.checkpoints.len().saturating_sub(CHECKPOINT_LIMIT));
+            }
+            Event::Migrated(migration) => {
+                self.migrations.push(Migration::clone(migration));
+                self.arrive(t, &migration.device, self.state);
+            }
+            Event::Ended(outcome) => {
+                let is_news = self.state != outcome.state || self.outcome.as_ref() != Some(outcome);
+                self.progress = outcome.progress.or(self.progress);
+                self.outcome = Some(Outcome::clone(outcome));
+                if self.device.id.is_empty() {
+                    self.device.id.clone_from(&outcome.device);
+                }
+                self.end(t, outcome.state);
+                self.last_heard = t;
+                return is_news;
+            }
+            Event::Lost => {
+                let is_news = self.state.is_live();
+                if is_news {
+                    // It was last known to work when it was last heard, unless it had no reason to speak.
+                    self.end(if self.state == State::Paused { t } else { self.last_heard }, State::Lost);
+                }
+                return is_news;
+            }
+            _ => {}
+        }
+        self.last_heard = t;
+        true
+    }
+
+    fn started(&mut self, t: f64, start: &Start) {
+        self.close_stint(self.last_heard);
+        self.start = start.clone();
+        (self.progress, self.launches, self.outcome) = (start.progress, start.launches, None);
+        self.arrive(t, &start.device, if start.paused { State::Paused } else { State::Running });
+    }
+
+    fn arrive(&mut self, t: f64, device: &DeviceInfo, state: State) {
+        self.device = device.clone();
+        self.here = Totals::default();
+        let holders = || vec![device.id.clone()];
+        self.residency = self.start.buffers.iter().map(|buffer| (buffer.name.clone(), holders())).collect();
+        self.go_on(t, state);
+    }
+
+    fn go_on(&mut self, t: f64, state: State) {
+        self.end(t, state);
+        self.last_advance = t;
+        let (device_id, device_uuid) = (self.device.id.clone(), self.device.uuid.clone());
+        self.stints.push(Stint { device_id, device_uuid, from: t, to: None, paused: state == State::Paused });
+    }
+
+    fn end(&mut self, t: f64, state: State) {
+        self.close_stint(t);
+        (self.state, self.kernel, self.queue_depth, self.activity) = (state, None, 0, None);
+        if !state.is_live() {
+            self.residency.clear();
+        }
+    }
+
+    fn close_stint(&mut self, t: f64) {
+        if let Some(stint) = self.stints.last_mut() {
+            stint.to.get_or_insert(t);
+        }
+    }
+
+    fn tick(&mut self, t: f64, tick: &Tick) {
+        let progress = tick.progress.or(self.progress);
+        if (tick.launches, progress, &tick.activity) != (self.launches, self.progress, &self.activity) {
+            self.last_advance = t;
+        }
+        (self.progress, self.launches, self.queue_depth) = (progress, tick.launches, tick.queue_depth);
+        self.kernel.clone_from(&tick.kernel);
+        self.activity.clone_from(&tick.activity);
+        if let Some(residency) = &tick.residency {
+            self.residency.clone_from(residency);
+        }
+        self.totals.add(t, tick);
+        self.here.add(t, tick);
+        self.samples.push(Sample::of(t, tick));
+    }
+
+    pub(super) fn list_checkpoints(&mut self, listed: &[Stored]) {
+        let before = std::mem::take(&mut self.checkpoints);
+        let state = |stored: &Stored| {
+            // Listing reads no chunks, so it knows less than an earlier verification.
+            let known = before
+                .iter()
+                .find(|known| known.stored.summary == stored.summary && stored.problem.is_none());
+            known.cloned().unwrap_or_else(|| CheckpointState { stored: stored.clone(), verified: false })
+        };
+        self.checkpoints = listed.iter().map(state).collect();
+    }
+
+    /// The samples of the last `seconds` that belong to the present stint, newest first.
+    fn latest(&self, seconds: f64) -> impl Iterator<Item = &Sample> + Clone {
+        let since = self.stints.last().map_or(0.0, |stint| stint.from).max(self.last_heard - seconds);
+        self.samples.iter().rev().take_while(move |sample| sample.t >= since)
+    }
+
+    /// Seconds to go, at the recent pace on this device.
+    pub fn time_left(&self) -> Option<f64> {
+        let pace_over = |seconds| {
+            let mut samples = self.latest(seconds);
+            let (newest, oldest) = (samples.next()?, samples.last()?);
+            Some((newest.progress? - oldest.progress?) / (newest.t - oldest.t)).filter(|pace| *pace > 0.0)
+        };
+        // Long launches may show no progress within the shorter time.
+        let pace = pace_over(PACE_S).or_else(|| pace_over(f64::INFINITY))?;
+        (self.state == State::Running).then_some((1.0 - self.progress?).max(0.0) / pace)
+    }
+
+    /// The part of the last few seconds in which its kernels executed.
+    pub fn busy(&self) -> Option<f64> {
+        let (busy, span) =
+            self.latest(5.0).fold((0.0, 0.0), |sum, tick| (sum.0 + tick.busy_s, sum.1 + tick.span_s));
+        (self.state == State::Running && busy > 0.0 && span > 0.0).then(|| f64::from(busy / span).min(1.0))
+    }
+
+    /// For how long a running run has made no progress, if that is unusually long for it.
+    pub fn stalled_for(&self, now: f64) -> Option<f64> {
+        let idle = now - self.last_advance;
+        let longest =
+            || self.here.kernels.values().filter_map(|times| times.run.quantile(1.0)).fold(0.0, f64::max);
+        (self.state == State::Running && idle > STALL_S && idle > STALL_LAUNCHES * longest()).then_some(idle)
+    }
+
+    /// The size of the buffers that it holds on its own device.
+    pub fn resident_bytes(&self) -> u64 {
+        let is_here =
+            |name| self.residency.get(name).is_some_and(|holders| holders.contains(&self.device.id));
+        let here = self.start.buffers.iter().filter(|buffer| is_here(&buffer.name));
+        here.fold(0, |total, buffer| total.saturating_add(buffer.bytes))
+    }
+}
