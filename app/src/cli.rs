@@ -21,6 +21,8 @@ pub struct Cli {
     pub detached: bool,
     #[command(subcommand)]
     pub command: Option<Command>,
+    #[command(flatten, next_help_heading = "Workbench")]
+    pub workbench: crate::workbench::Args,
 }
 
 #[derive(Debug, Subcommand)]
@@ -124,6 +126,13 @@ pub enum Command {
     Migrate { run: String, device: String },
     /// Move all runs off a device, stop those that cannot move, and keep new ones away
     Evacuate(EvacuateArgs),
+    /// List the recorded sessions
+    Sessions,
+    /// Show a recorded session in the workbench's screens
+    Replay(crate::commands::replay::Args),
+    /// Print these GPUs' sensors as lines of JSON every second, for the workbench.
+    #[command(hide = true)]
+    Readings { uuids: Vec<String> },
     /// Print a device's memory latency as a line of JSON every second, for the workbench.
     #[command(hide = true)]
     Latency {

@@ -6,6 +6,7 @@ use clferry_engine::event::{Outcome, State};
 use clferry_engine::runner::{JobError, StartError};
 use clferry_engine::runs::RunError;
 use clferry_engine::workload::{ScaffoldError, WorkloadError};
+use clferry_sessions::SessionError;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Status(pub i32);
@@ -38,6 +39,7 @@ impl Status {
             || error.is::<WorkloadError>()
             || error.is::<ScaffoldError>()
             || error.is::<AbsentDevice>()
+            || error.is::<SessionError>()
             || error.downcast_ref().is_some_and(is_bad_device)
             || error.downcast_ref().is_some_and(is_bad_start)
             || error.downcast_ref().is_some_and(is_bad_job)

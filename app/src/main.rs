@@ -6,6 +6,7 @@ mod exit;
 mod output;
 mod progress;
 mod text;
+mod workbench;
 
 use clap::Parser;
 use nix::sys::signal::{SigSet, Signal};

@@ -8,7 +8,10 @@ mod doctor;
 mod evacuate;
 mod logs;
 mod outcome;
+mod readings;
+pub mod replay;
 mod run;
+mod sessions;
 mod signals;
 mod source;
 mod workloads;
@@ -19,17 +22,27 @@ use clferry_engine::runs::Home;
 use crate::cli::{Cli, Command};
 use crate::exit::{BadInput, Status};
 use crate::output::Output;
+use crate::workbench;
 
 pub type Result = anyhow::Result<Status>;
 
 pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
     let home = Home::from_env()?;
     let Some(command) = cli.command else {
-        return Err(BadInput("name a command; `clferry --help` lists them".into()).into());
+        if cli.json {
+            return Err(BadInput("--json needs a command; `clferry --help` lists them".into()).into());
+        }
+        return workbench::run(home, cli.workbench).map(|()| Status::SUCCESS);
     };
+    if cli.workbench != workbench::Args::default() {
+        return Err(BadInput("the workbench's options cannot come before a command".into()).into());
+    }
     match command {
         Command::Devices => devices::list(&home, out),
         Command::Latency { device } => devices::latency(&device),
+        Command::Readings { uuids } => readings::stream(&uuids),
+        Command::Sessions => sessions::list(&home, out),
+        Command::Replay(args) => replay::show(&home, args),
         Command::Doctor => doctor::examine(&home, out),
         Command::Workloads { schema } => workloads::list(schema, out),
         Command::New { kernel, output } => workloads::new(&kernel, output, out),

@@ -1,0 +1,125 @@
+//! Commands of this same program, run as children because they load drivers.
+
+use std::ffi::OsString;
+use std::process::Stdio;
+use std::{env, io};
+
+use clferry_engine::runs::Home;
+use clferry_sessions::{Action, Device, Event, Phase};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::Command;
+
+use super::Post;
+use crate::workbench::task::Job;
+
+/// The arguments of one command.
+pub struct Call(Vec<OsString>);
+
+impl Call {
+    pub fn new(command: &str) -> Self {
+        Self(vec![command.into(), "--json".into()])
+    }
+
+    pub fn flag(mut self, name: &str, is_set: bool) -> Self {
+        self.0.extend(is_set.then(|| name.into()));
+        self
+    }
+
+    /// Left out if empty. It is one argument, so that a value may start with a dash.
+    pub fn option(self, name: &str, value: &str) -> Self {
+        self.flag(&format!("{name}={value}"), !value.is_empty())
+    }
+
+    /// Comes last. Run names, device ids, bundled names and absolute paths never start with a dash.
+    pub fn operand(mut self, operand: impl Into<OsString>) -> Self {
+        self.0.push(operand.into());
+        self
+    }
+
+    pub fn job(self, job: &Job) -> Self {
+        let call = self.option("--device", job.device.as_ref().map_or("", |device| &device.uuid));
+        job.set.iter().fold(call, |call, assignment| call.option("--set", assignment)).operand(&job.workload)
+    }
+
+    fn command(&self, home: &Home) -> io::Result<Command> {
+        let mut command = Command::new(env::current_exe()?);
+        // A group of its own keeps the terminal's signals away from it.
+        command.args(&self.0).stdin(Stdio::null()).process_group(0);
+        if Home::from_env().ok().as_ref() != Some(home) {
+            command.env("CLFERRY_HOME", home.state_folder());
+        }
+        Ok(command)
+    }
+
+    /// For a command that changes something, and so runs to its end even if the workbench quits.
+    pub async fn complete(&self, home: &Home) -> Result<Value, String> {
+        parse(&self.output(home, false).await?)
+    }
+
+    async fn output(&self, home: &Home, may_be_cut: bool) -> Result<Vec<u8>, String> {
+        let output = async { self.command(home)?.kill_on_drop(may_be_cut).output().await }.await;
+        let output = output.map_err(cannot_start)?;
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(complaint(&output.stderr, output.status))
+        }
+    }
+
+    /// Hands over each line of JSON until the child ends, or is killed by dropping the future.
+    pub async fn stream<T: DeserializeOwned>(
+        &self,
+        home: &Home,
+        mut each: impl FnMut(T),
+    ) -> Result<(), String> {
+        let spawn =
+            || self.command(home)?.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn();
+        let mut child = spawn().map_err(cannot_start)?;
+        let Some((stdout, mut stderr)) = child.stdout.take().zip(child.stderr.take()) else { return Ok(()) };
+        let (mut lines, mut errors) = (BufReader::new(stdout).lines(), Vec::new());
+        let read = async {
+            while let Ok(Some(line)) = lines.next_line().await {
+                serde_json::from_str(&line).into_iter().for_each(&mut each);
+            }
+        };
+        let _ = tokio::join!(read, stderr.read_to_end(&mut errors));
+        let status = child.wait().await.map_err(|error| error.to_string())?;
+        if status.success() { Ok(()) } else { Err(complaint(&errors, status)) }
+    }
+}
+
+fn cannot_start(error: io::Error) -> String {
+    format!("cannot start another clferry process: {error}")
+}
+
+fn parse<T: DeserializeOwned>(stdout: &[u8]) -> Result<T, String> {
+    serde_json::from_slice(stdout)
+        .map_err(|error| format!("clferry gave an answer that cannot be read: {error}"))
+}
+
+fn complaint(stderr: &[u8], status: std::process::ExitStatus) -> String {
+    match String::from_utf8_lossy(stderr).trim() {
+        "" => format!("clferry ended with {status}"),
+        said => said.strip_prefix("error: ").unwrap_or(said).to_owned(),
+    }
+}
+
+pub async fn list_devices(home: &Home, post: &Post) {
+    post.record(
+        match Call::new("devices").output(home, true).await.and_then(|out| parse::<Vec<Device>>(&out)) {
+            Ok(devices) => Event::Devices { devices },
+            Err(text) => Event::Action(Action {
+                verb: "list the devices".into(),
+                phase: Phase::Failed,
+                run: None,
+                text,
+            }),
+        },
+    );
+}
+
+pub async fn check(home: &Home, job: &Job) -> Result<(), String> {
+    Call::new("check").job(job).output(home, true).await.map(drop)
+}

@@ -1,0 +1,179 @@
+//! The runs, and as many panels about the selected one as fit.
+
+use clferry_engine::event::{Histogram, State};
+use clferry_sessions::state::RunState;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Styled;
+use ratatui::text::{Line, Span};
+
+use super::panels::Panel;
+use super::table::Column;
+use super::{View, WIDE, cells, devices, pad, split_right, split_top, words};
+use crate::text;
+use crate::workbench::actions::{Action, Screen};
+use crate::workbench::app::Target;
+
+/// From this many columns on, the devices stand beside the runs.
+const VERY_WIDE: u16 = 150;
+
+const WIDE_ROWS: &[&[Panel]] = {
+    use Panel::*;
+    &[
+        &[Execution, Wait, Depth],
+        &[ExecutionSpread, WaitSpread, MemoryLatency],
+        &[Timeline],
+        &[Kernels, Buffers],
+        &[TransferLatency, Transfers],
+    ]
+};
+
+const NARROW_ROWS: &[&[Panel]] = {
+    use Panel::*;
+    &[
+        &[Execution, Wait],
+        &[Transfers, Timeline],
+        &[ExecutionSpread, WaitSpread],
+        &[Kernels],
+        &[Depth, TransferLatency],
+        &[MemoryLatency, Buffers],
+    ]
+};
+
+pub fn draw(view: &mut View, area: Rect) {
+    let (app, runs) = (view.app, view.app.runs());
+    let has_devices = area.width >= VERY_WIDE;
+    let rows = runs.len().max(if has_devices { app.session().devices.len() } else { 0 });
+    let (top, rest) = split_top(area, cells(rows + 3).min((area.height / 3).max(4)));
+    let Some(&run) = runs.get(app.cursor(Screen::Runs).0) else { return welcome(view, area) };
+    let (list, side) = split_right(top, if has_devices { area.width / 3 } else { 0 });
+    table(view, list, &runs);
+    devices::summary(view, side);
+    let (line, rest) = split_top(rest, 1);
+    headline(view, pad(line, 1), run);
+    panels(view, rest, run);
+}
+
+fn welcome(view: &mut View, area: Rect) {
+    let app = view.app;
+    let (rest, devices) =
+        super::split_bottom(area, cells(app.session().devices.len().max(1) + 3).min(area.height / 2));
+    let inside = view.panel(rest, "Runs");
+    let launch = Action::Show(Screen::Launch);
+    let advice = if !app.session().runs.is_empty() {
+        "No run matches the filter.".into()
+    } else if app.player.is_some() {
+        "There are no runs at this point of the session.".into()
+    } else if app.refusal(launch).is_some() {
+        "No runs yet. Those started with `clferry run` appear here.".into()
+    } else {
+        let key = app.settings.keymap.key(launch);
+        format!("No runs yet. Press {key} to launch one.\nThose started with `clferry run` appear here too.")
+    };
+    view.placeholder(inside, &advice);
+    devices::summary(view, devices);
+}
+
+fn table(view: &mut View, area: Rect, runs: &[&RunState]) {
+    let View { app, theme, .. } = *view;
+    let (inside, (cursor, _)) = (view.panel(area, "Runs"), app.cursor(Screen::Runs));
+    let stalled = runs.iter().filter(|run| run.stalled_for(app.now()).is_some()).count();
+    let warning = if stalled > 0 { format!("{stalled} stalled · ") } else { String::new() };
+    view.note(area, "Runs", &format!("{warning}{} of {}", cursor + 1, runs.len()));
+    let median = |histogram: Histogram| words::seconds(histogram.quantile(0.5));
+    let name_width = cells(runs.iter().map(|run| Span::raw(&run.name).width()).max().unwrap_or(0));
+    let columns = vec![
+        Column::text("NAME", name_width.clamp(6, 14), |run: &&RunState| run.name.clone())
+            .up_to(name_width.min(40)),
+        Column::text("STATE", 10, |run: &&RunState| words::state(&theme, run, app.now())),
+        Column::text("DEVICE", 6, |run: &&RunState| run.device.id.clone()),
+        Column::sized("PROGRESS", 12, |run: &&RunState, width| {
+            let style = if run.state == State::Running { theme.accent } else { theme.dim };
+            words::meter(&theme, run.progress, style, &words::percent(run.progress), width)
+        })
+        .up_to(60),
+        Column::number("LEFT", 7, |run: &&RunState| {
+            words::or_missing(
+                run.time_left().filter(|_| run.stalled_for(app.now()).is_none()).map(words::coarse),
+            )
+        })
+        .shed(1),
+        Column::number("EXEC p50", 8, |run: &&RunState| median(run.here.all_kernels().run)).shed(2),
+        Column::number("WAIT p50", 8, |run: &&RunState| median(run.here.all_kernels().wait)).shed(5),
+        Column::number("QUEUE", 5, |run: &&RunState| run.queue_depth.to_string()).shed(4),
+        Column::number("LAUNCHES", 8, |run: &&RunState| words::count(run.launches)).shed(6),
+        Column::number("SAVED", 10, |run: &&RunState| {
+            let newest = run.checkpoints.last().map(|newest| newest.stored.summary.created);
+            words::or_missing(newest.map(|created| words::ago(app.now() - created)))
+        })
+        .shed(3),
+    ];
+    view.table(inside, columns, runs, Some((cursor, Target::Row)));
+}
+
+/// What most needs saying about the run.
+fn headline(view: &mut View, area: Rect, run: &RunState) {
+    let View { app, theme, .. } = *view;
+    let outcome = run.outcome.as_ref().filter(|_| !run.state.is_live());
+    let news = if let Some(idle) = run.stalled_for(app.now()) {
+        let silence = if app.now() - run.last_heard > 5.0 { ", and its process is silent" } else { "" };
+        format!("no progress for {}{silence}", words::coarse(idle)).set_style(theme.bad)
+    } else if let Some(activity) = &run.activity {
+        let part =
+            (activity.total_bytes > 0).then(|| activity.done_bytes as f64 / activity.total_bytes as f64);
+        let part = part
+            .map(|part| format!(": {} of {}", text::percent(Some(part)), text::bytes(activity.total_bytes)));
+        format!("{}{}", activity.what, part.unwrap_or_default()).set_style(theme.warn)
+    } else if let Some(outcome) = outcome {
+        let checked = if outcome.verified == Some(true) { ", output verified" } else { "" };
+        let ending = text::ending(outcome);
+        let style = if run.state == State::Failed { theme.bad } else { theme.base };
+        format!("{}{checked}", ending.lines().next().unwrap_or_default()).set_style(style)
+    } else if run.state == State::Lost {
+        let way_back =
+            run.checkpoints.last().map(|newest| format!("checkpoint {} can", newest.stored.summary.id));
+        format!("its process is gone; {} restart it", way_back.as_deref().unwrap_or("no checkpoint can"))
+            .set_style(theme.bad)
+    } else {
+        format!("on {} {}", run.device.id, words::device_name(&run.device)).into()
+    };
+    let start = &run.start;
+    let workload = if start.workload == run.name { String::new() } else { format!("{} ", start.workload) };
+    let facts = format!("  {workload}{} · pid {} on {}", text::params(&start.params), start.pid, start.host);
+    let facts = if start.pid == 0 { String::new() } else { facts };
+    view.line(area, vec![format!("{} ", run.name).set_style(theme.strong), news, facts.set_style(theme.dim)]);
+}
+
+fn panels(view: &mut View, area: Rect, run: &RunState) {
+    let height = |panels: &[Panel]| panels.iter().map(|panel| panel.height(view.app, run)).max().unwrap_or(0);
+    // A list may be cut short, and leave room for a chart above it.
+    let least = |panels: &[Panel]| height(panels).min((area.height / 2).max(6));
+    let mut pages: Vec<Vec<&[Panel]>> = Vec::new();
+    for &panels in if area.width >= WIDE { WIDE_ROWS } else { NARROW_ROWS } {
+        let used = |page: &[&[Panel]]| page.iter().map(|panels| least(panels)).sum::<u16>();
+        match pages.last_mut().filter(|page| used(page) + least(panels) <= area.height) {
+            Some(page) => page.push(panels),
+            None => pages.push(vec![panels]),
+        }
+    }
+    let index = view.app.page % pages.len();
+    let page = &pages[index];
+    let heights = page.iter().map(|panels| match panels.iter().any(|panel| panel.is_chart()) {
+        true => Constraint::Min(least(panels)),
+        false => Constraint::Length(least(panels)),
+    });
+    for (panels, &row) in page.iter().zip(Layout::vertical(heights).split(area).iter()) {
+        let widths = panels.iter().map(|panel| Constraint::Fill(panel.share()));
+        panels
+            .iter()
+            .zip(Layout::horizontal(widths).split(row).iter())
+            .for_each(|(panel, &area)| panel.draw(view, area, run));
+    }
+    if pages.len() > 1 {
+        let key = view.app.settings.keymap.key(Action::Open).to_owned().set_style(view.theme.strong);
+        let more =
+            Line::from(vec![key, format!(" more {}/{}", index + 1, pages.len()).into()]).right_aligned();
+        let place = split_right(area, cells(more.width()) + 6).1;
+        view.footer(place, more);
+        view.target(super::split_bottom(place, 1).1, Target::Action(Action::Open));
+    }
+}

@@ -1,0 +1,141 @@
+//! Small pieces of text that several screens share.
+
+use clferry_engine::device::DeviceInfo;
+use clferry_engine::event::State;
+use clferry_sessions::state::{IncidentKind, RunState};
+use jiff::Timestamp;
+use ratatui::style::{Style, Styled};
+use ratatui::text::{Line, Span};
+
+use super::theme::Theme;
+use crate::text;
+use crate::workbench::app::App;
+
+/// Stands for a value that is not known.
+pub const MISSING: &str = "–";
+
+pub fn or_missing(text: Option<String>) -> String {
+    text.unwrap_or_else(|| MISSING.into())
+}
+
+pub fn seconds(seconds: Option<f64>) -> String {
+    or_missing(seconds.map(text::seconds))
+}
+
+/// A time in which parts of a second do not matter.
+pub fn coarse(seconds: f64) -> String {
+    if seconds < 59.5 { format!("{:.0} s", seconds.max(0.0)) } else { text::seconds(seconds) }
+}
+
+pub fn chart_span(app: &App) -> String {
+    match app.chart_span() {
+        seconds @ ..=60.0 => format!("last {seconds} s"),
+        seconds => format!("last {} min", seconds / 60.0),
+    }
+}
+
+/// Of bytes a second, in the decimal units that buses are rated in.
+pub fn rate(rate: f64) -> String {
+    let has_three_digits = rate < 1e3 || rate.log10() % 3.0 >= 99.95f64.log10();
+    format!("{:.*}/s", usize::from(!has_three_digits), bytesize::ByteSize(rate as u64).display().si())
+}
+
+/// Four digits at most.
+pub fn count(count: u64) -> String {
+    match count {
+        ..10_000 => count.to_string(),
+        ..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
+        ..1_000_000_000 => format!("{:.1}M", count as f64 / 1e6),
+        _ => format!("{:.1}G", count as f64 / 1e9),
+    }
+}
+
+/// The local time of day.
+pub fn clock(app: &App, t: f64) -> String {
+    local(app, t, "%H:%M:%S")
+}
+
+/// The time of day, or the date and the hour if it is not within a day of the time on screen.
+pub fn moment(app: &App, t: f64) -> String {
+    if (app.now() - t).abs() < 86_400.0 { clock(app, t) } else { local(app, t, "%b %d %Hh") }
+}
+
+pub fn local(app: &App, t: f64, format: &str) -> String {
+    let time = Timestamp::from_second(t as i64).ok().map(|time| time.to_zoned_datetime(app.zone.clone()));
+    or_missing(time.map(|time| time.strftime(format).to_string()))
+}
+
+pub fn device_name(device: &DeviceInfo) -> String {
+    format!("{}{}", if device.emulated { "emulated " } else { "" }, device.name)
+}
+
+/// A key's name, as hints show it.
+pub fn key(name: &str) -> &str {
+    match name {
+        "left" => "←",
+        "right" => "→",
+        "up" => "↑",
+        "down" => "↓",
+        name => name,
+    }
+}
+
+pub fn state(theme: &Theme, run: &RunState, now: f64) -> Span<'static> {
+    let (sign, style) = match run.state {
+        _ if run.stalled_for(now).is_some() => return "! stalled".set_style(theme.bad),
+        State::Running => ("●", theme.good),
+        State::Paused => sign(theme, IncidentKind::Pause),
+        State::Finished => sign(theme, IncidentKind::Finish),
+        State::Failed => sign(theme, IncidentKind::Failure),
+        State::Stopped => sign(theme, IncidentKind::Stop),
+        State::Lost => sign(theme, IncidentKind::Loss),
+    };
+    format!("{sign} {}", run.state).set_style(style)
+}
+
+pub fn sign(theme: &Theme, kind: IncidentKind) -> (&'static str, Style) {
+    match kind {
+        IncidentKind::Action => ("›", theme.dim),
+        IncidentKind::Checkpoint => ("◆", theme.good),
+        IncidentKind::Start | IncidentKind::Resume => ("▸", theme.accent),
+        IncidentKind::Pause => ("‖", theme.warn),
+        IncidentKind::Notice => ("•", theme.warn),
+        IncidentKind::Drill => ("⚑", theme.warn),
+        IncidentKind::Stop => ("■", theme.warn),
+        IncidentKind::Finish => ("✓", theme.accent),
+        IncidentKind::Migration => ("»", theme.motion.bold()),
+        IncidentKind::Restart => ("↻", theme.motion.bold()),
+        IncidentKind::Failure => ("!", theme.bad),
+        IncidentKind::Loss => ("✕", theme.bad),
+    }
+}
+
+/// A bar with `label` after it, `width` wide in all. Without a fraction there is only the label.
+pub fn meter(theme: &Theme, fraction: Option<f64>, style: Style, label: &str, width: u16) -> Line<'static> {
+    let length = usize::from(width).saturating_sub(label.chars().count() + 1);
+    let Some(fraction) = fraction.filter(|_| length >= 5) else {
+        return Line::from(label.to_owned()).right_aligned();
+    };
+    let full = (fraction.clamp(0.0, 1.0) * length as f64).round() as usize;
+    let empty = "─".repeat(length - full).set_style(theme.border);
+    Line::from(vec!["━".repeat(full).set_style(style), empty, format!(" {label}").into()])
+}
+
+pub fn percent(fraction: Option<f64>) -> String {
+    format!("{:>4}", or_missing(fraction.map(|fraction| text::percent(Some(fraction)))))
+}
+
+/// A label, and a value in the column after it.
+pub fn fact(theme: &Theme, label: &str, value: impl Into<String>) -> Line<'static> {
+    Line::from(vec![format!("{label:<13} ").set_style(theme.dim), value.into().into()])
+}
+
+/// Only the largest unit, so that it fits a narrow column and does not flicker.
+pub fn ago(seconds: f64) -> String {
+    match seconds.max(0.0) as u64 {
+        whole @ ..120 => format!("{whole} s ago"),
+        whole @ ..7200 => format!("{} m ago", whole / 60),
+        whole @ ..172_800 => format!("{} h ago", whole / 3600),
+        whole => format!("{} d ago", whole / 86_400),
+    }
+}
