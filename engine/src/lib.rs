@@ -6,6 +6,7 @@
 pub mod checkpoint;
 pub mod control;
 pub mod device;
+pub mod document;
 pub mod event;
 mod npy;
 pub mod ownership;

@@ -139,7 +139,7 @@ impl Job {
     /// Whether all work before a progress mark has been given out.
     pub fn has_reached(&self, mark: Option<f64>) -> bool {
         // Progress is rounded down, which must not cost a launch.
-        mark.is_some_and(|mark| self.plan.progress(&self.position).is_some_and(|done| done + 1e-12 >= mark))
+        mark.is_some_and(|mark| self.plan.progress(&self.position).unwrap_or(0.0) + 1e-12 >= mark)
     }
 
     pub fn reap(&mut self) -> Result<(), DeviceError> {

@@ -32,6 +32,11 @@ impl Home {
         Ok(Self { state: root.clone(), config: root })
     }
 
+    /// A home with runs of its own, and this one's settings.
+    pub fn with_state(&self, folder: &Path) -> Result<Self, RunError> {
+        Ok(Self { config: self.config.clone(), ..Self::at(folder)? })
+    }
+
     pub fn state_folder(&self) -> &Path {
         &self.state
     }

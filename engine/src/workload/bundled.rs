@@ -4,8 +4,8 @@ use include_dir::{Dir, include_dir};
 use serde::Serialize;
 
 use super::Params;
-use super::error::Document;
 use super::syntax::Syntax;
+use crate::document::Document;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../assets/workloads");
 

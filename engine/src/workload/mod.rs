@@ -5,9 +5,8 @@
 //! can store one and a restart can go on from it.
 
 mod bundled;
-mod error;
+mod compare;
 mod expr;
-mod json;
 mod number;
 mod params;
 mod plan;
@@ -18,26 +17,22 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use bytesize::ByteSize;
 use clferry_compiler::inline_includes;
 use clferry_protocol::Program;
 
 pub use self::bundled::{Bundled, bundled, schema};
-pub use self::error::WorkloadError;
-use self::error::{Document, Fault, suggestion};
+pub use self::compare::Difference;
 pub use self::params::{Param, Params};
 pub(crate) use self::plan::{Next, Plan, Position, StoredPlan};
 pub use self::results::{BufferInfo, CheckResult, Results, Saved};
 pub use self::scaffold::{ScaffoldError, scaffold};
 pub use self::statistics::Statistics;
 use self::syntax::Syntax;
-
-/// Of a workload file, and of its kernel source.
-const MAX_FILE_BYTES: u64 = 16 << 20;
+pub use crate::document::DocumentError as WorkloadError;
+use crate::document::{Document, Fault, read_text, suggestion};
 
 /// A workload file with its params set and its kernel source read.
 #[derive(Debug, Clone)]
@@ -130,15 +125,6 @@ impl Workload {
         }
         hasher.finalize().to_string()
     }
-}
-
-fn read_text(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than the limit of {}", ByteSize(MAX_FILE_BYTES))));
-    }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> WorkloadError {

@@ -5,8 +5,9 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::error::{WorkloadError, suggestion};
 use super::number::Number;
+use crate::document::suggestion;
+use crate::workload::WorkloadError;
 
 /// The value of a param. It displays as text that `--set` takes.
 #[derive(Debug, Clone, PartialEq)]

@@ -12,10 +12,9 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use self::arithmetic::{Binary, Unary};
-use super::error::{Fault, Span};
-use super::json::{Node, Value};
 use super::number::Number;
 use super::params::Params;
+use crate::document::{Fault, Node, Span, Value};
 
 /// One loop that the run is inside. Checkpoints store it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::arithmetic::{Binary, Unary};
 use super::{Comparison, Condition, Element, Expr, Scope, Term, is_word_character};
-use crate::workload::error::{Fault, Span};
+use crate::document::{Fault, Span};
 use crate::workload::number::Number;
 
 const MAX_BYTES: usize = 1000;

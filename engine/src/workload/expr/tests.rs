@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::workload::error::Document;
+use crate::document::Document;
 use crate::workload::number::Number::{Integer, Real};
 use crate::workload::params::Param;
 use crate::workload::tests::seeded;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use clferry_compiler::{Field, Interface, Param, ParamKind, Scalar, Type};
 
+use crate::document::{Fault, Span, Spanned};
 use crate::workload::BufferInfo;
-use crate::workload::error::{Fault, Span, Spanned};
 use crate::workload::expr::{Expr, Turn};
 use crate::workload::syntax::{Argument, Kernel, Literal};
 

@@ -5,9 +5,10 @@ use std::path::Path;
 use clferry_protocol::{AllocationId, View};
 
 use super::{BLOCK_BYTES, Plan};
+use crate::document::{Fault, Spanned};
 use crate::npy::{self, Array, NpyError};
 use crate::workload::BufferInfo;
-use crate::workload::error::{Fault, Spanned, WorkloadError};
+use crate::workload::WorkloadError;
 use crate::workload::syntax::Buffer;
 
 type WriteBlock<'a, E> = dyn FnMut(View, &[u8]) -> Result<(), E> + 'a;

@@ -18,10 +18,10 @@ use self::needs::Usage;
 pub(crate) use self::position::{Next, Position};
 use self::survey::Peak;
 use self::verify::Verifier;
-use super::error::{Document, Fault};
 use super::expr::Turn;
 use super::syntax::{Action, Step, Syntax};
 use super::{BufferInfo, Params, Workload, WorkloadError};
+use crate::document::{Document, Fault};
 use crate::npy::Array;
 
 /// Files are read and written in blocks of this size.

@@ -10,8 +10,9 @@ use clferry_protocol::View;
 
 use super::verify::Verifier;
 use super::{BLOCK_BYTES, Plan, Position};
+use crate::document::Spanned;
 use crate::npy;
-use crate::workload::error::{Spanned, WorkloadError};
+use crate::workload::WorkloadError;
 use crate::workload::{BufferInfo, Results, Saved, Statistics};
 
 type ReadBlock<'a, E> = dyn FnMut(View, &mut [u8]) -> Result<(), E> + 'a;

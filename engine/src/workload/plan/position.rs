@@ -6,8 +6,9 @@ use clferry_protocol::{AllocationId, DeviceSlot, View, Work};
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
+use crate::document::Fault;
 use crate::workload::BufferInfo;
-use crate::workload::error::{Fault, WorkloadError};
+use crate::workload::WorkloadError;
 use crate::workload::expr::Turn;
 use crate::workload::number::Number;
 use crate::workload::syntax::{Action, Block, Repeat, Until};

@@ -4,7 +4,8 @@ use clferry_protocol::{AllocationId, Arg, Launch, Work};
 
 use super::position::{MAX_IDLE_TURNS, idles};
 use super::{Plan, Position};
-use crate::workload::error::{Fault, WorkloadError};
+use crate::document::Fault;
+use crate::workload::WorkloadError;
 use crate::workload::expr::Turn;
 use crate::workload::syntax::{Action, Block, Repeat, Step};
 

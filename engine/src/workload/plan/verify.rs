@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::Plan;
 use super::work::index_into;
-use crate::workload::error::Fault;
+use crate::document::Fault;
 use crate::workload::expr::Expr;
 use crate::workload::number::{Number, for_each_real};
 use crate::workload::syntax::{Check, Test, Tolerance};
@@ -28,7 +28,7 @@ enum Probe<'a> {
 
 impl Tolerance {
     /// By how much `got` lies outside the tolerance, if it does. A NaN always does.
-    fn excess(self, got: Number, wanted: Number) -> Option<f64> {
+    pub(in crate::workload) fn excess(self, got: Number, wanted: Number) -> Option<f64> {
         let distance = match (got, wanted) {
             (Number::Integer(got), Number::Integer(wanted)) => got.abs_diff(wanted) as f64,
             _ if got.real() == wanted.real() => return None,

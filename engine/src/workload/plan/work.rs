@@ -6,8 +6,8 @@ use clferry_protocol::{AllocationId, Arg, DeviceSlot, Launch, ProgramId, Range, 
 
 use super::Plan;
 use super::arguments::Bound;
+use crate::document::{Fault, Spanned};
 use crate::workload::BufferInfo;
-use crate::workload::error::{Fault, Spanned};
 use crate::workload::expr::{Expr, Turn};
 use crate::workload::syntax::{Action, Kernel, Repeat, Until};
 

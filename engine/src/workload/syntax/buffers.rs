@@ -6,10 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use clferry_compiler::{Scalar, Type};
 
 use super::{file_name, identifier};
+use crate::document::{Entry, Fault, Node, Span, Spanned};
 use crate::npy;
-use crate::workload::error::{Fault, Span, Spanned};
 use crate::workload::expr::Scope;
-use crate::workload::json::{Entry, Node};
 
 pub(super) const KEYS: &[&str] = &["type", "count", "shape", "from", "save"];
 const MAX_BUFFERS: usize = 4096;

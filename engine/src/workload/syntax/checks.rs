@@ -1,9 +1,8 @@
 //! The `checks` of a workload file.
 
 use super::file_name;
-use crate::workload::error::{Fault, Spanned};
+use crate::document::{Fault, Node, Record, Spanned, Value};
 use crate::workload::expr::{Expr, Scope};
-use crate::workload::json::{Node, Record, Value};
 use crate::workload::params::Params;
 
 pub(super) const KEYS: &[&str] =

@@ -3,9 +3,8 @@
 use clferry_protocol::DeviceSlot;
 use indexmap::IndexSet;
 
-use crate::workload::error::{Fault, Span, Spanned};
+use crate::document::{Fault, Node, Record, Span, Spanned, Value};
 use crate::workload::expr::{Expr, Scope};
-use crate::workload::json::{Node, Record, Value};
 
 pub(super) const KEYS: &[&str] = &["kernel", "global", "local", "offset", "args", "on"];
 

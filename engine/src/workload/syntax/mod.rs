@@ -13,11 +13,11 @@ pub(super) use self::buffers::Buffer;
 pub(super) use self::checks::{Check, Test, Tolerance};
 pub(super) use self::launch::{Argument, Kernel, Literal};
 pub(super) use self::steps::{Action, Block, Repeat, Step, Until};
-use super::error::{Document, Fault, Span, Spanned, WorkloadError};
 use super::expr::{Scope, is_identifier};
-use super::json::{self, Node, Record, Value};
 use super::number::Number;
 use super::params::{Param, Params};
+use crate::document::{Document, Fault, Node, Record, Span, Spanned, Value};
+use crate::workload::WorkloadError;
 
 const KEYS: &[&str] =
     &["$schema", "name", "description", "source", "options", "params", "buffers", "steps", "checks"];
@@ -43,7 +43,7 @@ pub(super) struct Syntax {
 impl Syntax {
     pub fn parse(document: &Document, set: &[(String, String)]) -> Result<Self, WorkloadError> {
         let report = |fault| document.report(fault);
-        let root = json::parse(&document.text).map_err(report)?;
+        let root = document.parse().map_err(report)?;
         let file = root.record("the workload", KEYS).map_err(report)?;
         let mut params = file.optional("params", params).map_err(report)?.unwrap_or_default();
         for (name, value) in set {

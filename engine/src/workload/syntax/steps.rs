@@ -4,9 +4,8 @@ use indexmap::IndexSet;
 
 use super::identifier;
 use super::launch::{self, Kernel};
-use crate::workload::error::{Fault, Span, Spanned};
+use crate::document::{Fault, Node, Record, Span, Spanned, Value};
 use crate::workload::expr::{Condition, Expr, Index, Scope};
-use crate::workload::json::{Node, Record, Value};
 use crate::workload::number::Number;
 
 /// The keys of each kind of step. The first tells the kind.

@@ -19,7 +19,7 @@ fn a_fault_shows_its_file_place_and_cause() {
 #[test]
 fn broken_json_is_refused() {
     for (text, cause) in [
-        ("", "it is empty"),
+        ("", "the file is empty"),
         ("[]", "expected an object, found a list"),
         (r#"{"source": "k.cl" "steps": []}"#, "Expected comma"),
         (r#"{"source": "k.cl", "steps": ["#, "not valid JSON"),

@@ -1,19 +1,19 @@
-//! What is wrong with a workload, and where.
+//! What is wrong with a document, and where.
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
-/// A fault in a workload, as plain text: the cause and, where there is one, the place in the file.
+/// A fault in a document, as plain text: the cause and, where there is one, the place in the file.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct WorkloadError(String);
+pub struct DocumentError(String);
 
-impl WorkloadError {
+impl DocumentError {
     /// An error that has no place in a file.
-    pub(super) fn new(message: impl AsRef<str>) -> Self {
+    pub fn new(message: impl AsRef<str>) -> Self {
         Self(printable(message.as_ref()))
     }
 
-    pub(super) fn help(self, help: impl AsRef<str>) -> Self {
+    pub fn help(self, help: impl AsRef<str>) -> Self {
         Self(format!("{}\n  = help: {}", self.0, printable(help.as_ref())))
     }
 }
@@ -23,9 +23,9 @@ fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
 }
 
-/// A range of bytes in the workload's text.
+/// A range of bytes in a document's text.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Span {
+pub struct Span {
     pub start: usize,
     pub end: usize,
 }
@@ -38,14 +38,14 @@ impl Span {
 
 /// A value and the place that it was written in.
 #[derive(Debug, Clone)]
-pub(super) struct Spanned<T> {
+pub struct Spanned<T> {
     pub value: T,
     pub span: Span,
 }
 
 /// An error before it is joined with its document.
 #[derive(Debug)]
-pub(super) struct Fault {
+pub struct Fault {
     span: Span,
     message: String,
     help: Vec<String>,
@@ -63,7 +63,7 @@ impl Fault {
 }
 
 /// Names the one of `known` that `typed` is a slip for, or else lists them.
-pub(super) fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const MOST_LISTED: usize = 20;
     const LONGEST_COMPARED: usize = 100;
     let known: Vec<_> = known.into_iter().collect();
@@ -80,15 +80,15 @@ pub(super) fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a st
     }
 }
 
-/// The text of a workload, under the name that messages call it by.
+/// The text of a file, under the name that messages call it by.
 #[derive(Debug, Clone)]
-pub(super) struct Document {
+pub struct Document {
     pub file: String,
     pub text: String,
 }
 
 impl Document {
-    pub fn report(&self, fault: Fault) -> WorkloadError {
+    pub fn report(&self, fault: Fault) -> DocumentError {
         let start = self.text.floor_char_boundary(fault.span.start);
         let marked = &self.text[start..self.text.floor_char_boundary(fault.span.end.max(start))];
         let end = start + marked.find(['\r', '\n']).unwrap_or(marked.len());
@@ -99,6 +99,6 @@ impl Document {
         let title = Level::ERROR.no_name().primary_title(printable(&fault.message));
         let rendered = Renderer::plain().render(&[title.element(snippet).elements(help)]);
         // The renderer makes the quoted line safe but for the C1 controls.
-        WorkloadError(rendered.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"))
+        DocumentError(rendered.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"))
     }
 }

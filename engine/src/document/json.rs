@@ -5,20 +5,20 @@ use std::collections::HashSet;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 
-use super::error::{Fault, Span, Spanned};
+use super::error::{Document, Fault, Span, Spanned};
 
 const MAX_DEPTH: usize = 64;
 
 #[derive(Debug)]
-pub(super) struct Node {
+pub struct Node {
     pub value: Value,
     pub span: Span,
 }
 
 #[derive(Debug)]
-pub(super) enum Value {
+pub enum Value {
     Null,
-    Bool,
+    Bool(bool),
     /// As written.
     Number(String),
     Text(String),
@@ -26,9 +26,15 @@ pub(super) enum Value {
     Object(Vec<Entry>),
 }
 
-pub(super) type Entry = (Spanned<String>, Node);
+pub type Entry = (Spanned<String>, Node);
 
-pub(super) fn parse(text: &str) -> Result<Node, Fault> {
+impl Document {
+    pub fn parse(&self) -> Result<Node, Fault> {
+        parse(&self.text)
+    }
+}
+
+fn parse(text: &str) -> Result<Node, Fault> {
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
     let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
         let span = Span { start: error.range().start, end: error.range().end };
@@ -40,7 +46,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Fault> {
             _ => fault,
         }
     })?;
-    convert(parsed.value.ok_or_else(|| Span::default().fault("the file holds no workload: it is empty"))?, 0)
+    convert(parsed.value.ok_or_else(|| Span::default().fault("the file is empty"))?, 0)
 }
 
 fn span_of(node: &impl Ranged) -> Span {
@@ -54,7 +60,7 @@ fn convert(value: ast::Value, depth: usize) -> Result<Node, Fault> {
     }
     let value = match value {
         ast::Value::NullKeyword(_) => Value::Null,
-        ast::Value::BooleanLit(_) => Value::Bool,
+        ast::Value::BooleanLit(literal) => Value::Bool(literal.value),
         ast::Value::NumberLit(number) => Value::Number(number.value.to_owned()),
         ast::Value::StringLit(text) if text.value.contains('\0') => {
             return Err(span.fault("a string may not hold a NUL character"));
@@ -82,7 +88,7 @@ impl Node {
     pub fn expected(&self, wanted: &str) -> Fault {
         let found = match self.value {
             Value::Null => "null",
-            Value::Bool => "a boolean",
+            Value::Bool(_) => "a boolean",
             Value::Number(_) => "a number",
             Value::Text(_) => "a string",
             Value::List(_) => "a list",
@@ -130,7 +136,7 @@ impl Node {
     }
 }
 
-pub(super) struct Record<'a> {
+pub struct Record<'a> {
     entries: &'a [Entry],
     what: &'a str,
     pub span: Span,
