@@ -133,6 +133,16 @@ pub enum Command {
     /// Print these GPUs' sensors as lines of JSON every second, for the workbench.
     #[command(hide = true)]
     Readings { uuids: Vec<String> },
+    /// Sum up a session, or convert it for other programs
+    Report {
+        /// A session file, a run, or `last` for the newest workbench session
+        session: PathBuf,
+        #[arg(long, value_enum, default_value_t)]
+        format: ReportFormat,
+        /// The file to write [default: stdout]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
     /// Print a device's memory latency as a line of JSON every second, for the workbench.
     #[command(hide = true)]
     Latency {
@@ -153,6 +163,18 @@ pub struct EvacuateArgs {
     /// Let runs use the device again
     #[arg(long, conflicts_with_all = ["to", "within"])]
     pub undo: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum ReportFormat {
+    #[default]
+    Text,
+    Json,
+    Csv,
+    /// One page with charts
+    Html,
+    /// For Perfetto
+    Trace,
 }
 
 #[derive(Debug, Args)]

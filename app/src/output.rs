@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 
-use comfy_table::{Table, presets};
 use nix::unistd::dup2_stdout;
 use serde::Serialize;
 
@@ -38,8 +37,7 @@ impl Output {
         for_people: impl FnOnce() -> String,
     ) -> anyhow::Result<()> {
         self.has_result = true;
-        let text =
-            if self.json { serde_json::to_string_pretty(value)? } else { text::plain_lines(&for_people()) };
+        let text = if self.json { text::json(value)? } else { text::plain_lines(&for_people()) };
         self.line(&text)
     }
 
@@ -78,16 +76,7 @@ pub fn note(message: &str) {
     let _ = writeln!(io::stderr(), "{}", text::plain_lines(message));
 }
 
-/// Aligned columns without borders.
+/// A table whose rows are as long as its header. It has none if every title is empty.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING);
-    if header.iter().any(|title| !title.is_empty()) {
-        table.set_header(header);
-    }
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| text::plain(&cell).into_owned())));
-    table.column_iter_mut().for_each(|column| {
-        column.set_padding((0, 2));
-    });
-    table.trim_fmt()
+    text::table(if header.iter().all(|title| title.is_empty()) { &[] } else { &header }, rows)
 }

@@ -9,8 +9,10 @@ mod reader;
 mod record;
 mod recorder;
 mod replay;
+pub mod report;
 pub mod state;
 pub mod store;
+pub mod text;
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -10,6 +10,7 @@ mod logs;
 mod outcome;
 mod readings;
 pub mod replay;
+mod report;
 mod run;
 mod sessions;
 mod signals;
@@ -66,6 +67,9 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Logs { run, follow } => logs::show(&home.run(&run)?, follow, out),
         Command::Checkpoint { run, stop, output } => {
             checkpoints::take(&home.run(&run)?, stop, output.as_deref(), out)
+        }
+        Command::Report { session, format, output } => {
+            report::write(&home, &session, format, output.as_deref(), out)
         }
         Command::Checkpoints { run } => checkpoints::list(&home.run(&run)?, out),
         Command::Export { source, output } => checkpoints::export(&source.find(&home)?, &output, out),

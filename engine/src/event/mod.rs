@@ -142,7 +142,7 @@ pub struct Tick {
     pub launches: u64,
     /// The kernel executing now.
     pub kernel: Option<String>,
-    /// Commands that a device has been given and has not ended.
+    /// The most commands that were on the devices at once.
     pub queue_depth: u32,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub kernels: BTreeMap<String, KernelTimes>,

@@ -21,6 +21,8 @@ pub struct Telemetry {
 struct Gathered {
     /// The next tick, so far.
     tick: Tick,
+    /// The depth of the queue now.
+    depth: u32,
     /// Each kernel's execution times since the job began.
     totals: BTreeMap<String, Histogram>,
 }
@@ -42,7 +44,7 @@ impl Telemetry {
                 );
             }
             Label::Kernel(name) => {
-                let Gathered { tick, totals } = &mut *self.gathered.lock();
+                let Gathered { tick, totals, .. } = &mut *self.gathered.lock();
                 tick.launches += 1;
                 let times = tick.kernels.entry(name.to_string()).or_default();
                 times.submit_ns += timing.submit().as_nanos() as u64;
@@ -65,8 +67,9 @@ impl Telemetry {
     }
 
     pub fn set_queue(&self, depth: usize, head: Option<&Label>, progress: Option<f64>) {
-        let tick = &mut self.gathered.lock().tick;
-        tick.queue_depth = depth as u32;
+        let Gathered { tick, depth: now, .. } = &mut *self.gathered.lock();
+        *now = depth as u32;
+        tick.queue_depth = tick.queue_depth.max(*now);
         tick.progress = progress;
         tick.kernel = match head {
             Some(Label::Kernel(name)) => Some(name.to_string()),
@@ -86,8 +89,8 @@ impl Telemetry {
     /// All that was gathered since the last call.
     pub fn take_tick(&self, span_s: f64) -> Tick {
         let mut tick = {
-            let tick = &mut self.gathered.lock().tick;
-            mem::replace(tick, standing(tick))
+            let Gathered { tick, depth, .. } = &mut *self.gathered.lock();
+            mem::replace(tick, Tick { queue_depth: *depth, ..standing(tick) })
         };
         for times in tick.kernels.values_mut() {
             *times = KernelTimes { wait: times.wait.coarse(), run: times.run.coarse(), ..*times };

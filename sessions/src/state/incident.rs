@@ -6,7 +6,8 @@ use clferry_engine::event::{Event, Outcome, State};
 use crate::{Action, Drill, DrillKind, Phase};
 
 /// Where marks compete for a place, the later kind wins.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum IncidentKind {
     /// The operator asked for something, or got it.
     Action,

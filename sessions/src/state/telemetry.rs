@@ -15,7 +15,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub(super) fn add(&mut self, t: f64, tick: &Tick) {
+    pub(crate) fn add(&mut self, t: f64, tick: &Tick) {
         self.since.get_or_insert(t - tick.span_s);
         for (name, times) in &tick.kernels {
             add_times(self.kernels.entry(name.clone()).or_default(), times);
