@@ -28,7 +28,9 @@ pub fn write(
         (ReportFormat::Text, false) => Format::Text,
         (ReportFormat::Trace, _) => Format::Trace,
         (_, true) => {
-            return Err(BadInput("--json and this format both need stdout; name a file with -o".into()).into());
+            return Err(
+                BadInput("--json and this format both need stdout; name a file with -o".into()).into()
+            );
         }
         (ReportFormat::Csv, false) => Format::Csv,
         (ReportFormat::Html, false) => Format::Html,
