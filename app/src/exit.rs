@@ -51,7 +51,7 @@ impl Status {
 fn is_bad_start(error: &StartError) -> bool {
     match error {
         StartError::Job(error) => is_bad_job(error),
-        StartError::Finished(_) | StartError::AllDamaged { .. } => false,
+        StartError::Finished(_) | StartError::Damaged { .. } => false,
         _ => true,
     }
 }

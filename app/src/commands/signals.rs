@@ -4,7 +4,7 @@
 //! a driver installs its own when it first compiles.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clferry_engine::runner::Remote;
 use nix::sys::signal::{SigSet, Signal};
@@ -14,6 +14,9 @@ use crate::progress::Progress;
 
 /// How long an abort waits for the run to say so in its record.
 const ABORT_GRACE: Duration = Duration::from_millis(300);
+
+/// Wrappers such as `timeout` and `sudo` can deliver one Ctrl-C twice. No finger is this quick.
+const ECHO: Duration = Duration::from_millis(40);
 
 /// Signals that wait to be fetched.
 pub struct Held(SigSet);
@@ -30,14 +33,15 @@ pub fn hold() -> nix::Result<Held> {
 impl Held {
     pub fn forward(self, remote: Remote, progress: Progress) {
         thread::spawn(move || {
-            let mut interrupted = false;
+            let mut interrupted: Option<Instant> = None;
             while let Ok(signal) = self.0.wait() {
                 if signal != Signal::SIGINT {
                     remote.stop(signal.as_str());
-                } else if !std::mem::replace(&mut interrupted, true) {
+                } else if interrupted.is_none() {
                     remote.stop("Ctrl-C");
                     progress.note("stopping with a checkpoint; press Ctrl-C again to abort");
-                } else {
+                    interrupted = Some(Instant::now());
+                } else if interrupted.is_some_and(|first| first.elapsed() > ECHO) {
                     remote.abort();
                     thread::sleep(ABORT_GRACE);
                     progress.finish();

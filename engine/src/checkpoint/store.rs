@@ -22,11 +22,19 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Debug, Clone)]
 pub(crate) struct Store {
     folder: PathBuf,
+    /// New checkpoints get ids above this one.
+    floor: u64,
 }
 
 impl Store {
     pub(crate) fn at(folder: PathBuf) -> Self {
-        Self { folder }
+        Self { folder, floor: 0 }
+    }
+
+    /// Keeps ids growing for a job that comes from checkpoint `id` of another store, or of a file.
+    pub(crate) fn above(self, id: u64) -> Self {
+        // An id out of a file must leave room to count on.
+        Self { floor: id.min(u32::MAX.into()), ..self }
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -61,7 +69,7 @@ impl Store {
         self.delete(self.list()?.iter().filter(|name| matches!(name.kind, Kind::Draft(_))))?;
         let names = self.list()?;
         self.delete(&self.garbage(&names))?;
-        Writer::create(self.folder.clone(), names.last().map_or(1, |name| name.id + 1), lock)
+        Writer::create(self.folder.clone(), names.last().map_or(0, |name| name.id).max(self.floor) + 1, lock)
     }
 
     /// Keeps the `newest` checkpoints that are not known to be damaged, and gives the ids it removed.

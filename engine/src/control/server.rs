@@ -1,6 +1,7 @@
 //! The answering end of a control socket.
 
 use std::io::{self, BufReader};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,6 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// Listens until it is dropped.
 pub struct Server {
     path: PathBuf,
+    inode: u64,
     closed: Arc<AtomicBool>,
 }
 
@@ -32,6 +34,7 @@ impl Server {
         deliver: impl Fn(Request, Asker) + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let (listener, path) = socket::listen(run_folder)?;
+        let inode = fs::metadata(&path)?.ino();
         let closed = Arc::new(AtomicBool::new(false));
         let (is_closed, deliver) = (closed.clone(), Arc::new(deliver));
         thread::Builder::new().name("control".into()).spawn(move || {
@@ -47,7 +50,7 @@ impl Server {
                 });
             }
         })?;
-        Ok(Self { path, closed })
+        Ok(Self { path, inode, closed })
     }
 
     pub fn path(&self) -> &Path {
@@ -58,6 +61,10 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.closed.store(true, Ordering::Relaxed);
+        // A process that has taken the run over has its own socket at this path.
+        if !fs::metadata(&self.path).is_ok_and(|socket| socket.ino() == self.inode) {
+            return;
+        }
         // Wakes the listening thread, which then sees the flag.
         let _ = UnixStream::connect(&self.path);
         let _ = fs::remove_file(&self.path);

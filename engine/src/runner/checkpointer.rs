@@ -1,6 +1,5 @@
 //! Takes checkpoints. The job stands still for the capture, and runs again during the commit.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -85,6 +84,14 @@ impl Checkpointer {
         Ok(Capture { owner: self.clone(), writer, summary, state, began })
     }
 
+    pub fn write_final_copy(&self, id: u64, telemetry: &Telemetry) -> Result<(), JobError> {
+        if let Some(copy) = &self.options.final_copy {
+            let _busy = telemetry.begin("writing the final copy", 0);
+            self.store.open(id)?.export_to(copy)?;
+        }
+        Ok(())
+    }
+
     /// A generous guess at the time from the start of a last capture until all is durable.
     pub fn allowance(&self, bytes: u64, last_took: Option<Duration>) -> Duration {
         let one =
@@ -94,18 +101,14 @@ impl Checkpointer {
 }
 
 impl Capture {
-    /// Makes the checkpoint durable, then lets old ones go, then writes `copy`.
-    pub fn commit(self, copy: Option<&Path>, telemetry: &Telemetry) -> Result<Committed, JobError> {
+    /// Makes the checkpoint durable, then lets old ones go.
+    pub fn commit(self, telemetry: &Telemetry) -> Result<Committed, JobError> {
         let Self { owner, writer, summary, state, began } = self;
         let _busy = telemetry.begin("making the checkpoint durable", 0);
         let checkpoint = writer.commit(summary, &state, &|| owner.claim.check())?;
         let took = began.elapsed();
         // What cannot be deleted now goes after the next checkpoint.
         let _ = owner.store.retain(owner.options.keep.map_or(DEFAULT_KEEP, usize::from));
-        if let Some(copy) = copy {
-            let _busy = telemetry.begin("writing the final copy", 0);
-            checkpoint.export_to(copy)?;
-        }
         Ok(Committed { summary: checkpoint.summary().clone(), took })
     }
 }

@@ -27,7 +27,7 @@ use crate::checkpoint::CheckpointError;
 use crate::control::Request;
 use crate::control::server::Asker;
 use crate::device::DeviceError;
-use crate::event::{Event, Migration, Tick};
+use crate::event::{Event, Tick};
 use crate::runs::RunError;
 use crate::workload::WorkloadError;
 
@@ -66,7 +66,7 @@ enum Message {
     Superseded,
     Committed(Result<checkpointer::Committed, JobError>),
     Prepared(Result<migration::Target, DeviceError>),
-    Released(Box<Migration>),
+    Released,
 }
 
 /// Why a job could not be set up, go on, or be saved.

@@ -88,6 +88,9 @@ impl Status {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
     pub status: Status,
+    /// When the run first started, in seconds since 1970.
+    #[serde(default)]
+    pub born: f64,
     pub process: Process,
     /// The claim under which this was written.
     pub epoch: u64,

@@ -120,6 +120,10 @@ impl SavedJob {
         out.commit().map_err(RunError::at(file))
     }
 
+    pub(crate) fn fingerprint(&self) -> String {
+        self.plan.workload().fingerprint()
+    }
+
     /// The plan, complete enough to run to its end.
     pub(crate) fn full_plan(&self) -> Result<Plan, RunError> {
         let read = |index| {

@@ -1,0 +1,120 @@
+//! How a run ends, and what it does last.
+
+use std::sync::Arc;
+
+use super::{IDLE_WAKE, Link, Runner};
+use crate::checkpoint::Summary;
+use crate::control::server::Asker;
+use crate::device::DeviceError;
+use crate::event::{Event, Outcome, State};
+use crate::runner::{JobError, Message};
+use crate::workload::Results;
+
+#[derive(Default)]
+pub struct End {
+    pub state: State,
+    pub cause: Option<String>,
+    pub checkpoint: Option<Summary>,
+    pub results: Results,
+}
+
+impl End {
+    pub fn because(state: State, cause: impl ToString) -> Self {
+        Self { state, cause: Some(cause.to_string()), ..Self::default() }
+    }
+}
+
+impl Runner {
+    /// Saves and checks the results of a job that has ended its last command.
+    pub(super) fn finish(&mut self) -> Result<End, JobError> {
+        if self.journal.is_superseded() {
+            return Err(JobError::Superseded);
+        }
+        let results = self.job.finish(self.checkpointer.options.out_folder())?;
+        self.job.telemetry.set_queue(0, None, Some(1.0));
+        let end = match results.checks.iter().find(|check| !check.passed) {
+            None => End { state: State::Finished, ..End::default() },
+            Some(check) => {
+                End::because(State::Failed, format!("the check of {} failed: {}", check.buffer, check.detail))
+            }
+        };
+        Ok(End { results, ..end })
+    }
+
+    /// Keeps the work done so far, unless the device's memory cannot be trusted. A checkpoint that
+    /// was captured before the error is good either way, and is waited for.
+    pub(super) fn rescue(&mut self, error: &JobError) -> End {
+        let failed = End::because(State::Failed, error);
+        let mut is_sound =
+            !matches!(error, JobError::Device(DeviceError::Fault { .. }) | JobError::Superseded);
+        while self.agenda.committing.is_some() || (is_sound && !self.job.executor().is_idle()) {
+            let message = self.link.inbox.recv_timeout(IDLE_WAKE).ok();
+            if message.and_then(|message| self.receive(message)).is_some() {
+                return failed;
+            }
+            is_sound = is_sound && self.job.reap().is_ok();
+        }
+        self.job.report();
+        match is_sound.then(|| self.checkpoint_now("failure")).transpose() {
+            Ok(checkpoint) => End { checkpoint, ..failed },
+            Err(error) => {
+                self.journal.notice(format!("the work since the last checkpoint was not kept: {error}"));
+                failed
+            }
+        }
+    }
+
+    /// Ends the run as the loss of that device would.
+    pub(super) fn revoke(&mut self, uuid: &str, asker: Arc<Asker>) -> Option<End> {
+        let Some(device) = self.job.executor().find(uuid).map(|device| device.info().id.clone()) else {
+            asker.answer(Err("the run does not hold that device".into()));
+            return None;
+        };
+        self.agenda.stoppers.push(asker);
+        let fault = DeviceError::Fault { device, command: "the job".into(), cause: "it was taken away".into() };
+        Some(self.rescue(&fault.into()))
+    }
+
+    pub(super) fn conclude(mut self, End { state, cause, checkpoint, results }: End) -> Outcome {
+        // A migration that has moved the job is answered as done, however soon the end came.
+        self.note_arrival();
+        let outcome = Outcome {
+            name: self.name().to_owned(),
+            state,
+            device: self.job.home().id.clone(),
+            verified: results.verified(),
+            kernels: self.job.telemetry.totals(),
+            progress: self.job.telemetry.glance().progress,
+            checkpoint: checkpoint.as_ref().map(|summary| summary.id),
+            cause,
+            elapsed_s: self.timers.elapsed().as_secs_f64(),
+            results,
+        };
+        self.journal.emit(Event::Ended(Box::new(outcome.clone())));
+        self.journal.amend(|record| {
+            record.status.state = state;
+            record.outcome = Some(outcome.clone());
+        });
+
+        // Whoever hears of the end may restart the run at once, so everything is given up first.
+        let Self {
+            job,
+            journal,
+            checkpointer,
+            link: Link { inbox, server, beating, .. },
+            agenda,
+            sampler,
+            ..
+        } = self;
+        journal.close();
+        drop((sampler, job, server, beating, checkpointer));
+
+        // These came while the last checkpoint or the results were being written.
+        let unread = inbox.try_iter().filter_map(|message| match message {
+            Message::Request(request, asker) => Some((request, asker)),
+            _ => None,
+        });
+        agenda.settle(unread, state, checkpoint.as_ref());
+        outcome
+    }
+}

@@ -1,0 +1,233 @@
+//! The run process's one loop: feeds the devices, and serves requests between commands.
+//!
+//! A request that needs the devices idle becomes a [`Task`]. While one waits, nothing is fed, so the
+//! queues drain. Whatever is slow and needs no idle device runs on another thread and reports back.
+
+mod agenda;
+mod ending;
+mod moving;
+mod saving;
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use clferry_protocol::DeviceSlot;
+
+use self::agenda::{Agenda, Task, Waiting, answer};
+use self::ending::End;
+use super::checkpointer::Checkpointer;
+use super::job::{Fed, Job};
+use super::journal::Journal;
+use super::sampler::Sampler;
+use super::timers::Timers;
+use super::{JobError, Message};
+use crate::control::server::{Asker, Server};
+use crate::control::{Reply, Request};
+use crate::event::{Event, Outcome, State};
+use crate::runs::Gate;
+
+/// How often the timers are looked at when nothing else happens.
+const IDLE_WAKE: Duration = Duration::from_millis(50);
+
+/// A run that accepts requests, and executes once [`Runner::run`] is called.
+pub struct Runner {
+    job: Job,
+    journal: Arc<Journal>,
+    checkpointer: Checkpointer,
+    timers: Timers,
+    link: Link,
+    paused: bool,
+    agenda: Agenda,
+    sampler: Option<Sampler>,
+    /// How many commands had been given out at the last checkpoint.
+    checkpointed_at: u64,
+    last_checkpoint_took: Option<Duration>,
+}
+
+/// How the run is reached.
+pub(super) struct Link {
+    pub inbox: Receiver<Message>,
+    pub outbox: Sender<Message>,
+    pub server: Server,
+    pub beating: Sender<()>,
+    pub gate: Gate,
+}
+
+impl Runner {
+    pub(super) fn new(
+        job: Job,
+        journal: Arc<Journal>,
+        checkpointer: Checkpointer,
+        timers: Timers,
+        link: Link,
+        paused: bool,
+    ) -> Self {
+        let (checkpointed_at, agenda) = (job.stream.issued(), Agenda::default());
+        Self {
+            job,
+            journal,
+            checkpointer,
+            timers,
+            link,
+            paused,
+            agenda,
+            sampler: None,
+            checkpointed_at,
+            last_checkpoint_took: None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.checkpointer.run
+    }
+
+    /// Runs the job until it finishes, fails or is stopped.
+    pub fn run(mut self) -> Outcome {
+        let end = self.drive().unwrap_or_else(|error| self.rescue(&error));
+        self.conclude(end)
+    }
+
+    fn drive(&mut self) -> Result<End, JobError> {
+        let mut patience = Duration::ZERO;
+        loop {
+            let mut message = self.link.inbox.recv_timeout(patience).ok();
+            while let Some(next) = message {
+                if let Some(end) = self.receive(next) {
+                    return Ok(end);
+                }
+                message = self.link.inbox.try_recv().ok();
+            }
+            self.job.reap()?;
+            self.consult_timers();
+            while let Some((task, asker)) = self.agenda.take_task(self.job.executor().is_idle()) {
+                if let Some(end) = self.serve(task, asker) {
+                    return Ok(end);
+                }
+            }
+            let (may_feed, mark) = (!self.paused && !self.agenda.has_task_ready(), self.agenda.hold.at);
+            let fed = may_feed.then(|| self.job.feed(mark)).transpose()?;
+            self.job.report();
+            self.note_arrival();
+            let is_held = fed == Some(Fed::Held) || self.paused && self.job.has_reached(mark);
+            self.agenda.hold.tell(is_held && self.job.executor().depth() <= 1, self.paused);
+
+            let (now, busy) = (Instant::now(), self.job.executor().patience(Instant::now()));
+            patience = match fed {
+                Some(Fed::All) if busy.is_none() && self.agenda.committing.is_none() => return self.finish(),
+                Some(Fed::Early(until)) => {
+                    until.saturating_duration_since(now).min(busy.unwrap_or(IDLE_WAKE))
+                }
+                Some(Fed::Busy) => busy.unwrap_or_default(),
+                Some(Fed::All | Fed::Held) | None => busy.unwrap_or(IDLE_WAKE),
+            };
+            if patience.is_zero() {
+                thread::yield_now();
+            }
+        }
+    }
+
+    fn receive(&mut self, message: Message) -> Option<End> {
+        match message {
+            Message::Request(request, asker) => return self.accept(request, Arc::new(asker)),
+            Message::Stop { cause } => self.agenda.tasks.push_front((Task::Stop { cause }, None)),
+            Message::Abort => return Some(End::because(State::Stopped, "aborted without a checkpoint")),
+            Message::Superseded => return Some(End::because(State::Failed, JobError::Superseded)),
+            Message::Committed(committed) => self.commit_ended(committed),
+            Message::Prepared(Ok(target)) => self.agenda.tasks.push_back((Task::Move(target), None)),
+            Message::Prepared(Err(error)) => self.migration_failed(&error),
+            Message::Released => self.source_released(),
+        }
+        None
+    }
+
+    fn accept(&mut self, request: Request, asker: Arc<Asker>) -> Option<End> {
+        self.journal.keep_informed(&asker);
+        let tasks = &mut self.agenda.tasks;
+        match request {
+            Request::Pause => tasks.push_back((Task::Pause, Some(asker))),
+            Request::Resume => tasks.push_back((Task::Resume, Some(asker))),
+            Request::Checkpoint => tasks.push_back((Task::Checkpoint { reason: "request" }, Some(asker))),
+            Request::Stop => tasks.push_back((Task::Stop { cause: "request".into() }, Some(asker))),
+            Request::Vacate { uuid } => tasks.push_back((Task::Vacate { uuid }, Some(asker))),
+            Request::Migrate { uuid } => self.begin_migration(&uuid, Some(asker)),
+            Request::Watch => {
+                let home = self.job.executor().device(DeviceSlot::HOME);
+                self.sampler
+                    .get_or_insert_with(|| Sampler::start(home.clone(), self.journal.clone()))
+                    .watch();
+                asker.answer(Ok(Reply::Done));
+            }
+            Request::Hold { at, then } => {
+                (self.agenda.hold.at, self.agenda.hold.then) = (at, then);
+                asker.answer(Ok(Reply::Done));
+            }
+            Request::AwaitHold => self.agenda.hold.waiting.push(asker),
+            Request::Report => {
+                self.journal.flush();
+                asker.answer(Ok(Reply::Done));
+            }
+            Request::Revoke { uuid } => return self.revoke(&uuid, asker),
+            Request::Discard => {
+                self.agenda.stoppers.push(asker);
+                return Some(End::because(State::Stopped, "discarded without a checkpoint"));
+            }
+        }
+        None
+    }
+
+    fn consult_timers(&mut self) {
+        let (now, job) = (Instant::now(), &self.job);
+        let needed = || {
+            (
+                job.executor().worst_drain(now),
+                self.checkpointer.allowance(job.bytes(), self.last_checkpoint_took),
+            )
+        };
+        if self.timers.take_stop(now, needed) {
+            self.agenda.tasks.push_front((Task::Stop { cause: "time limit".into() }, None));
+        }
+        let is_free = self.agenda.tasks.is_empty() && self.agenda.committing.is_none();
+        if is_free && self.timers.wants_checkpoint(now) && job.stream.issued() > self.checkpointed_at {
+            self.agenda.tasks.push_back((Task::Checkpoint { reason: "timer" }, None));
+        }
+    }
+
+    fn serve(&mut self, task: Task, asker: Waiting) -> Option<End> {
+        self.job.report();
+        match task {
+            Task::Pause | Task::Resume => {
+                self.set_paused(matches!(task, Task::Pause));
+                answer(asker, Ok(Reply::Done));
+            }
+            Task::Checkpoint { reason } => self.begin_checkpoint(reason, asker),
+            Task::Stop { cause } => return self.stop(cause, asker),
+            Task::Vacate { uuid } if self.job.executor().find(&uuid).is_some() => {
+                return self.stop("evacuation".into(), asker);
+            }
+            Task::Vacate { .. } => answer(asker, Ok(Reply::Done)),
+            Task::Move(target) => self.move_to(target),
+        }
+        None
+    }
+
+    fn set_paused(&mut self, paused: bool) {
+        if std::mem::replace(&mut self.paused, paused) != paused {
+            let (state, event) =
+                if paused { (State::Paused, Event::Paused) } else { (State::Running, Event::Resumed) };
+            self.journal.emit(event);
+            self.journal.amend(|record| record.status.state = state);
+        }
+    }
+
+    fn refuse(&self, asker: Waiting, reason: String) {
+        self.journal.notice(&reason);
+        answer(asker, Err(reason));
+    }
+
+    fn in_background(&self, work: impl FnOnce() -> Message + Send + 'static) {
+        let outbox = self.link.outbox.clone();
+        thread::spawn(move || outbox.send(work()).is_ok());
+    }
+}

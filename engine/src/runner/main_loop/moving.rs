@@ -1,0 +1,81 @@
+//! The loop's part in a migration. One that fails leaves the run where it was.
+
+use super::Runner;
+use super::agenda::{Waiting, answer};
+use crate::control::Reply;
+use crate::device::{self, DeviceError};
+use crate::event::{Event, Migration};
+use crate::runner::Message;
+use crate::runner::migration::{Preparation, Target};
+use crate::runner::sampler::Sampler;
+
+impl Runner {
+    pub(super) fn begin_migration(&mut self, uuid: &str, asker: Waiting) {
+        let home = self.job.home();
+        if self.agenda.migrating.is_some() {
+            return answer(asker, Err("another migration is under way".into()));
+        }
+        if home.uuid == uuid {
+            let here = Migration {
+                from: home.id.clone(),
+                to: home.id.clone(),
+                device: home.clone(),
+                ..Migration::default()
+            };
+            return answer(asker, Ok(Reply::Migrated(Box::new(here))));
+        }
+        self.agenda.migrating = Some(asker);
+        let target = self.link.gate.admit(&device::discover().devices, Some(uuid));
+        match target.and_then(|(target, pass)| Ok((Preparation::new(&self.job, &target)?, pass))) {
+            Ok((preparation, pass)) => {
+                self.agenda.pass = Some(pass);
+                self.in_background(move || Message::Prepared(preparation.run()));
+            }
+            Err(error) => self.migration_failed(&error),
+        }
+    }
+
+    pub(super) fn move_to(&mut self, target: Target) {
+        match target.receive(&mut self.job) {
+            Err(error) => self.migration_failed(&error),
+            Ok(arrival) => {
+                self.agenda.arrival = Some(arrival);
+                self.agenda.hold.move_on();
+            }
+        }
+    }
+
+    pub(super) fn migration_failed(&mut self, error: &DeviceError) {
+        self.agenda.pass = None;
+        let asker = self.agenda.migrating.take().flatten();
+        self.refuse(
+            asker,
+            format!("the migration failed, and the run stays on {}: {error}", self.job.home().id),
+        );
+    }
+
+    /// Completes a migration once the job is seen to run again.
+    pub(super) fn note_arrival(&mut self) {
+        let Some(arrival) = self.agenda.arrival.take_if(|_| self.job.executor().is_under_way()) else {
+            return;
+        };
+        let (migration, source) = arrival.complete();
+        let migration = Box::new(migration);
+        self.journal.emit(Event::Migrated(migration.clone()));
+        self.agenda.migrated = Some(migration);
+        self.journal.amend(|record| record.status.set_devices(&self.job.devices()));
+        self.agenda.pass = None;
+        let sampler = self.sampler.take();
+        self.in_background(move || {
+            sampler.into_iter().for_each(Sampler::stop);
+            drop(source);
+            Message::Released
+        });
+    }
+
+    pub(super) fn source_released(&mut self) {
+        if let Some(migration) = self.agenda.migrated.take() {
+            answer(self.agenda.migrating.take().flatten(), Ok(Reply::Migrated(migration)));
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Makes a loaded job a run that others can see and reach.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use clferry_protocol::DeviceSlot;
+
+use super::load::Loaded;
+use super::{Settings, StartError, Started, Starter};
+use crate::checkpoint::Summary;
+use crate::control::server::Server;
+use crate::event::{self, Event, Start, State};
+use crate::ownership::{Ownership, Process};
+use crate::runner::checkpointer::Checkpointer;
+use crate::runner::job::Job;
+use crate::runner::journal::Journal;
+use crate::runner::main_loop::{Link, Runner};
+use crate::runner::timers::Timers;
+use crate::runner::{Message, Remote};
+use crate::runs::record::Record;
+use crate::runs::{Run, RunError, SavedJob, Status};
+
+impl Starter {
+    pub(super) fn launch(
+        self,
+        run: Run,
+        claim: Arc<Ownership>,
+        loaded: Loaded,
+        earlier: Option<Record>,
+    ) -> Result<Started, StartError> {
+        let Self { settings: Settings { paused, .. }, observer, began, inbox, remote, notices, .. } = self;
+        let (Remote { outbox, telemetry }, Loaded { mut job, options, checkpoint }) = (remote, loaded);
+        job.report();
+        let checkpointer = Checkpointer {
+            run: run.name().into(),
+            store: run.store(&options).above(checkpoint.unwrap_or_default()),
+            options: options.clone(),
+            claim: claim.clone(),
+        };
+        // The record names one store, which must hold a checkpoint before the old one is forgotten.
+        let old_store = earlier.as_ref().map(|record| run.store(&record.options));
+        let old_store = old_store.filter(|old| is_another_folder(old.folder(), checkpointer.store.folder()));
+        let moved = old_store.as_ref().map(|_| first_in_new_store(&checkpointer, &job)).transpose()?;
+
+        let requests = outbox.clone();
+        let server = Server::start(run.folder(), move |request, asker| {
+            drop(requests.send(Message::Request(request, asker)))
+        });
+        let server = server.map_err(RunError::at(Path::new("the control socket")))?;
+        let (process, workload) = (Process::current().map_err(RunError::from)?, job.plan.workload());
+        let mut status = Status {
+            name: run.name().to_owned(),
+            state: if paused { State::Paused } else { State::Running },
+            host: process.host.clone(),
+            pid: process.pid,
+            progress: job.progress(),
+            workload: workload.name().to_owned(),
+            started: event::now(),
+            checkpoint: moved.as_ref().map(|summary| summary.id).or(checkpoint),
+            ..Status::default()
+        };
+        status.set_devices(&job.devices());
+        let start = Start {
+            workload: workload.name().to_owned(),
+            params: workload.params().clone(),
+            device: job.home().clone(),
+            host: process.host.clone(),
+            pid: process.pid,
+            checkpoint,
+            progress: job.progress(),
+            launches: telemetry.glance().launches,
+            paused,
+            buffers: job.plan.buffers().to_vec(),
+            needs: job.plan.needs(DeviceSlot::HOME),
+        };
+        let timers = Timers::new(began, options.every, options.limit);
+        let (socket, fingerprint) = (server.path().to_owned(), workload.fingerprint());
+        let born = earlier.as_ref().map_or(status.started, |record| record.born);
+        let record = Record {
+            status,
+            born,
+            process,
+            epoch: claim.epoch(),
+            socket,
+            options,
+            fingerprint,
+            outcome: None,
+        };
+        let journal = Arc::new(Journal::open(run.clone(), claim, record, telemetry, observer)?);
+        if earlier.is_some_and(|record| record.status.state == State::Lost) {
+            journal.emit(Event::Lost);
+        }
+        journal.emit(Event::Started(Box::new(start)));
+        notices.into_iter().for_each(|notice| journal.notice(notice));
+        moved.into_iter().for_each(|summary| journal.emit(Event::Checkpointed(summary)));
+        if let Some(Err(error)) = old_store.map(|old| old.remove_all()) {
+            journal.notice(format!("the old store was not emptied: {error}"));
+        }
+        let beating = journal.keep_beating(outbox.clone()).map_err(RunError::at(run.folder()))?;
+        let link = Link { inbox, outbox, server, beating, gate: self.home.gate() };
+        Ok(Started::Ready(Box::new(Runner::new(job, journal, checkpointer, timers, link, paused))))
+    }
+}
+
+/// Retention would push out whatever is there, so that has to be this job's.
+fn first_in_new_store(checkpointer: &Checkpointer, job: &Job) -> Result<Summary, StartError> {
+    let Checkpointer { run, store, .. } = checkpointer;
+    let mut present = store.ids()?.into_iter().filter_map(|id| SavedJob::new(store.open(id).ok()?).ok());
+    if present.any(|saved| saved.fingerprint() != job.plan.workload().fingerprint()) {
+        return Err(StartError::StoreInUse { name: run.clone(), folder: store.folder().to_owned() });
+    }
+    Ok(checkpointer.capture(job, "new store")?.commit(&job.telemetry)?.summary)
+}
+
+fn is_another_folder(old: &Path, new: &Path) -> bool {
+    fs::canonicalize(old).is_ok_and(|old| fs::canonicalize(new).ok() != Some(old))
+}

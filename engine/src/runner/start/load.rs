@@ -1,0 +1,117 @@
+//! Chooses devices and a checkpoint, and gets the job onto them.
+
+use super::past::{self, Candidate};
+use super::{Origin, StartError, Starter};
+use crate::device::{self, DeviceError, DeviceInfo};
+use crate::runner::job::Job;
+use crate::runner::{JobError, prepare};
+use crate::runs::{Options, Run, RunError, SavedJob};
+use crate::workload::Workload;
+
+/// A job on its devices.
+pub struct Loaded {
+    pub job: Job,
+    pub options: Options,
+    pub checkpoint: Option<u64>,
+}
+
+impl Starter {
+    /// Loads a job for a run that has no past. Also gives the stem of its default name.
+    pub(super) fn load(&mut self, origin: &Origin) -> Result<(Loaded, String), StartError> {
+        let given = self.settings.options.clone();
+        match origin {
+            Origin::Workload { path, set } => {
+                let workload = Workload::load(path, set)?;
+                let stem = workload.name().to_owned();
+                Ok((self.begin(workload, given)?, stem))
+            }
+            Origin::File(path) => {
+                let saved = SavedJob::open(path)?;
+                let loaded = self.restore(&saved, given.or(saved.state.options.clone().usable_here()))?;
+                Ok((loaded, saved.summary().run.clone()))
+            }
+            Origin::Run { run, checkpoint } => {
+                let earlier = run.record()?;
+                let candidates =
+                    past::candidates(run, Some(&earlier), &run.store(&earlier.options), *checkpoint)?;
+                // A second run must not write over the first one's files.
+                let options = given.or(Options { final_copy: None, record: None, ..earlier.options });
+                Ok((self.restore_first(run, &candidates, &options)?, run.name().to_owned()))
+            }
+        }
+    }
+
+    /// Falls back past damaged checkpoints.
+    pub(super) fn restore_first(
+        &mut self,
+        run: &Run,
+        candidates: &[Candidate],
+        options: &Options,
+    ) -> Result<Loaded, StartError> {
+        let (name, mut problems) = (run.name().to_owned(), Vec::new());
+        for candidate in candidates {
+            let saved = candidate.open().map_err(StartError::from);
+            match saved.and_then(|saved| self.restore(&saved, options.clone())) {
+                Err(StartError::Job(JobError::Run(RunError::Checkpoint(error))))
+                    if error.is_damage() || error.is_media_fault() =>
+                {
+                    if let (true, Candidate::Stored(store, id)) = (error.is_damage(), candidate) {
+                        // The mark only keeps retention from counting it.
+                        let _ = store.mark_damaged(*id);
+                    }
+                    problems.push(format!("{candidate} was not restored: {error}"));
+                }
+                restored => {
+                    let news = match candidate {
+                        _ if !problems.is_empty() => Some(format!("falling back to {candidate}")),
+                        Candidate::FinalCopy(_) => Some(format!("{candidate} holds the newest checkpoint")),
+                        Candidate::Stored(..) => None,
+                    };
+                    self.notices.extend(problems.into_iter().chain(news));
+                    return restored;
+                }
+            }
+        }
+        if problems.is_empty() {
+            return Err(RunError::NoCheckpoint { name }.into());
+        }
+        Err(StartError::Damaged { name, problems })
+    }
+
+    fn begin(&mut self, workload: Workload, options: Options) -> Result<Loaded, StartError> {
+        let wanted =
+            [self.settings.device.clone()].into_iter().chain(workload.placements().iter().cloned().map(Some));
+        let devices: Vec<_> = wanted.map(|wanted| self.admit(wanted.as_deref())).collect::<Result<_, _>>()?;
+        let (plan, stream) = prepare::plan(workload, &devices, &self.remote.telemetry, &mut self.notices)?;
+        let options = options.checked()?;
+        plan.check_outputs(options.out_folder())?;
+        Ok(Loaded { job: prepare::start(plan, stream, &self.remote.telemetry)?, options, checkpoint: None })
+    }
+
+    fn restore(&mut self, saved: &SavedJob, options: Options) -> Result<Loaded, StartError> {
+        let devices = self.rebind(&saved.state.devices)?;
+        let options = options.checked()?;
+        let job = prepare::restore(saved, &devices, &self.remote.telemetry)?;
+        job.plan.check_outputs(options.out_folder())?;
+        Ok(Loaded { job, options, checkpoint: Some(saved.summary().id) })
+    }
+
+    /// Today's device for each slot: the one asked for, else the same, else the first of its kind.
+    fn rebind(&mut self, earlier: &[DeviceInfo]) -> Result<Vec<DeviceInfo>, StartError> {
+        let choose = |last: &DeviceInfo| match self.settings.device.clone() {
+            Some(wanted) if last.uuid == earlier[0].uuid => Ok(self.admit(Some(&wanted))?),
+            _ => self
+                .admit(Some(&last.uuid))
+                .or_else(|_| self.admit(Some(last.kind.prefix())))
+                .map_err(|cause| StartError::KindAbsent { last: last.id.clone(), cause }),
+        };
+        earlier.iter().map(choose).collect()
+    }
+
+    fn admit(&mut self, wanted: Option<&str>) -> Result<DeviceInfo, DeviceError> {
+        let (device, pass) = self.home.gate().admit(&device::discover().devices, wanted)?;
+        self.passes.push(pass);
+        Ok(device)
+    }
+
+}

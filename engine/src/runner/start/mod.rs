@@ -1,0 +1,188 @@
+//! Decides what a command line means: a new run, or an old one taken up again.
+//!
+//! A new run's folder is made only once its job is on the device, so bad input leaves nothing behind.
+
+mod error;
+mod launch;
+mod load;
+mod past;
+mod places;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Instant;
+
+pub use error::StartError;
+
+use self::places::{claim, in_use, is_taken, reserve};
+use super::{JobError, Message, Observer, Remote, Runner, prepare};
+use crate::device::{self, DeviceError, DeviceInfo};
+use crate::event::{Event, Outcome, State};
+use crate::runs::{Home, Options, Pass, Run};
+use crate::workload::Workload;
+
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Settings {
+    pub name: Option<String>,
+    /// As [`device::select`] takes it.
+    pub device: Option<String>,
+    pub paused: bool,
+    /// If the name is in use, go on with that run.
+    pub resume: bool,
+    pub options: Options,
+}
+
+/// Where a job comes from.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Origin {
+    /// A workload file or the name of a bundled one, and values for its params.
+    Workload { path: PathBuf, set: Vec<(String, String)> },
+    /// One checkpoint of a run, or its newest intact one.
+    Run { run: Run, checkpoint: Option<u64> },
+    /// A self-contained checkpoint.
+    File(PathBuf),
+}
+
+pub enum Started {
+    Ready(Box<Runner>),
+    /// The run to resume has nothing left to do.
+    Finished(Box<Outcome>),
+}
+
+/// Builds and plans a workload on a device without running it. Gives what a run would remark on.
+pub fn check(workload: Workload, device: &DeviceInfo) -> Result<Vec<String>, JobError> {
+    let mut notices = Vec::new();
+    let placed = workload.placements().iter().map(|on| device::select(&device::discover().devices, Some(on)));
+    let devices = [Ok(device)].into_iter().chain(placed).map(|found| found.cloned());
+    let devices: Vec<_> = devices.collect::<Result<_, _>>().map_err(DeviceError::from)?;
+    prepare::plan(workload, &devices, &Arc::default(), &mut notices)?;
+    Ok(notices)
+}
+
+pub struct Starter {
+    home: Home,
+    settings: Settings,
+    observer: Observer,
+    began: Instant,
+    inbox: Receiver<Message>,
+    remote: Remote,
+    /// Told once there is a log to tell them to.
+    notices: Vec<String>,
+    /// Let an evacuation know that the job is on its way to its devices.
+    passes: Vec<Pass>,
+}
+
+impl Starter {
+    /// `observer` hears of every event but ticks, with the run's name. A time limit counts from this call.
+    pub fn new(
+        home: Home,
+        settings: Settings,
+        observer: impl Fn(&str, &Event) + Send + Sync + 'static,
+    ) -> Self {
+        let (outbox, inbox) = mpsc::channel();
+        let remote = Remote { outbox, telemetry: Arc::default() };
+        Self {
+            home,
+            settings,
+            observer: Box::new(observer),
+            began: Instant::now(),
+            inbox,
+            remote,
+            notices: Vec::new(), passes: Vec::new(),
+        }
+    }
+
+    pub fn remote(&self) -> Remote {
+        self.remote.clone()
+    }
+
+    pub fn start(mut self, origin: &Origin) -> Result<Started, StartError> {
+        let named = self.settings.name.as_deref().map(|name| self.home.place(name)).transpose()?;
+        if let Origin::Run { run, .. } = origin
+            && named.as_ref().is_none_or(|named| named == run)
+        {
+            return self.take_up(run.clone(), origin);
+        }
+        let options = &self.settings.options;
+        match &named {
+            Some(run) if is_taken(run, options) && self.settings.resume => {
+                return self.take_up(run.clone(), origin);
+            }
+            Some(run) if is_taken(run, options) => return Err(in_use(run, options)),
+            Some(run) if self.settings.resume && matches!(origin, Origin::Workload { .. }) => {
+                // Starting afresh would write over it, and going on would ignore today's inputs.
+                if let Some((path, _)) = past::copy_of(run.name(), options) {
+                    return Err(StartError::OrphanCopy { name: run.name().into(), path });
+                }
+            }
+            _ => {}
+        }
+        let (loaded, stem) = self.load(origin)?;
+        let run = named.map_or_else(|| reserve(&self.home, &stem, &loaded.options), Ok)?;
+        let claim = claim(&run)?;
+        if is_taken(&run, &loaded.options) {
+            return Err(in_use(&run, &loaded.options));
+        }
+        self.launch(run, claim, loaded, None)
+    }
+
+    /// Goes on with a run that has a record, or checkpoints in the store, under its own name.
+    fn take_up(mut self, run: Run, origin: &Origin) -> Result<Started, StartError> {
+        let waiting = self.remote.telemetry.begin("making sure that no other process has the run", 0);
+        let claim = claim(&run)?;
+        drop(waiting);
+        let earlier = run.exists().then(|| run.record()).transpose()?;
+        let remembered = earlier.as_ref().map(|record| record.options.clone()).unwrap_or_default();
+        let options = self.settings.options.clone().or(remembered);
+        let (is_own_origin, from) = match origin {
+            Origin::Run { run: source, checkpoint } if *source == run => (true, *checkpoint),
+            _ => (false, None),
+        };
+        let given = self.fingerprint_of(origin)?;
+        let same_workload = |fingerprint: &str| match &given {
+            Some(given) if given != fingerprint => Err(StartError::OtherWorkload(run.name().into())),
+            _ => Ok(()),
+        };
+        if let Some(record) = &earlier {
+            same_workload(&record.fingerprint)?;
+            if record.status.state == State::Finished && from.is_none() {
+                if !self.settings.resume {
+                    return Err(StartError::Finished(run.name().into()));
+                }
+                return Ok(Started::Finished(Box::new(run.outcome()?)));
+            }
+        }
+
+        let store = past::store(&run, earlier.as_ref(), &options)?;
+        let candidates = past::candidates(&run, earlier.as_ref(), &store, from)?;
+        let loaded = if candidates.is_empty() && !is_own_origin {
+            self.notices
+                .push(format!("there is no checkpoint in {}, so it starts over", store.folder().display()));
+            self.settings.options = options;
+            self.load(origin)?.0
+        } else {
+            self.restore_first(&run, &candidates, &options)?
+        };
+        // A store that the record does not name may hold anything.
+        let fingerprint = loaded.job.plan.workload().fingerprint();
+        same_workload(&fingerprint)?;
+        if is_own_origin && earlier.as_ref().is_some_and(|record| record.fingerprint != fingerprint) {
+            return Err(StartError::StoreInUse { name: run.name().into(), folder: store.folder().into() });
+        }
+        self.launch(run, claim, loaded, earlier)
+    }
+
+    /// Of the workload that the command line names, if any.
+    fn fingerprint_of(&mut self, origin: &Origin) -> Result<Option<String>, StartError> {
+        let Origin::Workload { path, set } = origin else { return Ok(None) };
+        // The checkpoint holds the workload, so its files need not be there any more.
+        if !Workload::exists(path) {
+            self.notices.push(format!("{} is gone, so the stored workload is used", path.display()));
+            return Ok(None);
+        }
+        Ok(Some(Workload::load(path, set)?.fingerprint()))
+    }
+}

@@ -1,0 +1,76 @@
+//! Where a run's earlier work can be found.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::checkpoint::Store;
+use crate::runs::record::Record;
+use crate::runs::{Options, Run, RunError, SavedJob};
+
+/// A checkpoint to try.
+pub enum Candidate {
+    Stored(Store, u64),
+    FinalCopy(PathBuf),
+}
+
+impl Candidate {
+    pub fn open(&self) -> Result<SavedJob, RunError> {
+        match self {
+            Self::Stored(store, id) => SavedJob::new(store.open(*id)?),
+            Self::FinalCopy(path) => SavedJob::open(path),
+        }
+    }
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stored(_, id) => write!(f, "checkpoint {id}"),
+            Self::FinalCopy(path) => write!(f, "the final copy {}", path.display()),
+        }
+    }
+}
+
+/// The store that the record names, unless it is empty: its files may have been moved to today's.
+pub fn store(run: &Run, record: Option<&Record>, today: &Options) -> Result<Store, RunError> {
+    match record.map(|record| run.store(&record.options)) {
+        Some(named) if !named.ids()?.is_empty() => Ok(named),
+        _ => Ok(run.store(today)),
+    }
+}
+
+/// Checkpoint `id` alone, or all that the run has with the newest first.
+///
+/// The final copy is among them, because a store may be a scratch disk that the next node does not have.
+pub fn candidates(
+    run: &Run,
+    record: Option<&Record>,
+    store: &Store,
+    id: Option<u64>,
+) -> Result<Vec<Candidate>, RunError> {
+    let stored = |id| Candidate::Stored(store.clone(), id);
+    if id.is_some() {
+        return Ok(run.choose(store, id)?.into_iter().map(stored).collect());
+    }
+    let ids = store.ids()?;
+    let mut candidates: Vec<_> = ids.iter().rev().copied().map(stored).collect();
+    if let Some((path, created)) = record.and_then(final_copy) {
+        let is_older = |&id| store.open(id).is_ok_and(|stored| stored.summary().created < created);
+        let place = ids.iter().rev().position(is_older).unwrap_or(ids.len());
+        candidates.insert(place, Candidate::FinalCopy(path));
+    }
+    Ok(candidates)
+}
+
+/// The `--final` file, if it holds a checkpoint of a run called `name`.
+pub fn copy_of(name: &str, options: &Options) -> Option<(PathBuf, SavedJob)> {
+    let path = options.final_copy.clone().filter(|path| path.is_file())?;
+    SavedJob::open(&path).ok().filter(|saved| saved.summary().run == name).map(|saved| (path, saved))
+}
+
+/// With the time of its checkpoint. An earlier run of the same name may have had other inputs.
+fn final_copy(record: &Record) -> Option<(PathBuf, f64)> {
+    let (path, saved) = copy_of(&record.status.name, &record.options)?;
+    let created = saved.summary().created;
+    (created >= record.born && saved.fingerprint() == record.fingerprint).then_some((path, created))
+}
