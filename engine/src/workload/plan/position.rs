@@ -59,7 +59,9 @@ impl Position {
 
     /// Starts the innermost loop's present turn.
     fn begin_turn(&mut self, repeat: &Repeat) -> Result<(), Fault> {
-        self.stage = if repeat.pace(&self.loops)?.is_zero() { Stage::Step(0) } else { Stage::Pace };
+        repeat.pace(&self.loops)?;
+        // Also a pace of zero, which is where the turn before it is waited out.
+        self.stage = if repeat.pace.is_some() { Stage::Pace } else { Stage::Step(0) };
         Ok(())
     }
 

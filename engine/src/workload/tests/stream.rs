@@ -39,8 +39,8 @@ fn a_pace_starts_each_turn() {
             .unwrap()
     };
     assert_eq!(paced(json!("20ms")), "20ms 2=1 20ms 2=1");
-    assert_eq!(paced(json!("i * tol")), "2=1 500ms 2=1");
-    assert_eq!(paced(json!(0)), "2=1 2=1");
+    assert_eq!(paced(json!("i * tol")), "0ns 2=1 500ms 2=1");
+    assert_eq!(paced(json!(0)), "0ns 2=1 0ns 2=1");
 }
 
 fn solver(turns: u32, until: &str) -> Value {
