@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
-use std::io::Write;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+
+use tempfile::NamedTempFile;
 
 use super::chunk::{self, Chunk};
 use super::error::Result;
@@ -53,13 +56,35 @@ impl Checkpoint {
         }
         // A link usually points to where there is room, so its target is what gets replaced.
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let folder = durable::folder_of(&target);
-        let mut draft =
-            tempfile::Builder::new().prefix(".clferry-export-").tempfile_in(folder).map_err(&failed)?;
+        let mut draft = draft_of(&target).map_err(&failed)?;
         let size = export(draft.as_file_mut())?;
         draft.as_file().sync_all().map_err(&failed)?;
         draft.persist(&target).map_err(|refusal| failed(refusal.error))?;
-        durable::sync_folder(folder).map_err(&failed)?;
+        durable::sync_folder(durable::folder_of(&target)).map_err(&failed)?;
         Ok(size)
+    }
+}
+
+/// Also deletes the drafts that killed writers of `target` have left, which would fill a quota.
+fn draft_of(target: &Path) -> io::Result<NamedTempFile> {
+    let name = blake3::hash(target.file_name().unwrap_or_default().as_bytes()).to_hex();
+    let (folder, prefix) = (durable::folder_of(target), format!(".clferry-export-{}-", &name[..16]));
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().as_bytes().starts_with(prefix.as_bytes()) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+    tempfile::Builder::new().prefix(&prefix).tempfile_in(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_draft_replaces_only_those_of_its_own_target() {
+        let folder = tempfile::tempdir().unwrap();
+        let drafts = ["a", "b", "a"].map(|name| draft_of(&folder.path().join(name)).unwrap());
+        assert_eq!(drafts.each_ref().map(|draft| draft.path().exists()), [false, true, true]);
     }
 }
