@@ -1,25 +1,25 @@
 //! What `RUN|FILE` stands for.
 
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::Context;
 use clferry_engine::runner::Origin;
 use clferry_engine::runs::{Home, Run, RunError, SavedJob};
+use nix::unistd::dup2_stdin;
 
 use crate::cli::SourceArgs;
 use crate::exit::BadInput;
 
 pub enum Source {
-    Run {
-        run: Run,
-        checkpoint: Option<u64>,
-    },
+    Run { run: Run, checkpoint: Option<u64> },
     File(PathBuf),
-    /// What came on stdin, in a file without a name: a checkpoint's table of contents is at its end.
-    Piped(fs::File),
+    Piped(Spool),
 }
+
+/// All that came on stdin, in a file without a name, since a checkpoint is not read in order.
+/// The file takes the place of stdin, so that messages call it that.
+pub struct Spool;
 
 pub fn is_stdio(path: &Path) -> bool {
     path == Path::new("-")
@@ -36,7 +36,7 @@ impl SourceArgs {
                     .into())
             }
             Err(_) if is_stdio(path) => {
-                spool(home).map(Source::Piped).context("cannot keep the checkpoint from stdin")
+                Spool::fill(home).map(Source::Piped).context("cannot keep the checkpoint from stdin")
             }
             Err(_) if path.is_dir() => {
                 Err(BadInput(format!("{name} is a folder, not a run or a checkpoint file")).into())
@@ -53,7 +53,7 @@ impl Source {
         match self {
             Self::Run { run, checkpoint } => run.checkpoint(*checkpoint),
             Self::File(path) => SavedJob::open(path),
-            Self::Piped(file) => SavedJob::open(&path_of(file)),
+            Self::Piped(_) => SavedJob::open(Path::new(Spool::PATH)),
         }
     }
 
@@ -61,19 +61,26 @@ impl Source {
         match self {
             Self::Run { run, checkpoint } => Origin::Run { run: run.clone(), checkpoint: *checkpoint },
             Self::File(path) => Origin::File(path.clone()),
-            Self::Piped(file) => Origin::File(path_of(file)),
+            Self::Piped(_) => Origin::File(Spool::PATH.into()),
         }
     }
 }
 
-/// In the state folder, because `/tmp` is often memory.
-fn spool(home: &Home) -> io::Result<fs::File> {
-    fs::create_dir_all(home.state_folder())?;
-    let mut file = tempfile::tempfile_in(home.state_folder())?;
-    io::copy(&mut io::stdin(), &mut file)?;
-    Ok(file)
+impl Spool {
+    const PATH: &str = "/dev/stdin";
+
+    /// In the state folder, because `/tmp` is often memory.
+    fn fill(home: &Home) -> io::Result<Self> {
+        fs::create_dir_all(home.state_folder())?;
+        let mut file = tempfile::tempfile_in(home.state_folder())?;
+        io::copy(&mut io::stdin(), &mut file)?;
+        Ok(dup2_stdin(file).map(|()| Self)?)
+    }
 }
 
-fn path_of(file: &fs::File) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+impl Drop for Spool {
+    /// Frees the file's room.
+    fn drop(&mut self) {
+        let _ = fs::File::open("/dev/null").map(dup2_stdin);
+    }
 }
