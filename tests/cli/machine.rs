@@ -47,6 +47,15 @@ fn without_a_driver_doctor_says_what_to_install() {
 }
 
 #[test]
+fn without_clferry_home_runs_live_in_the_xdg_state_folder() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("CLFERRY_HOME", "");
+    sandbox.set_env("XDG_STATE_HOME", sandbox.path("state"));
+    sandbox.ok("run chain --set rounds=1");
+    assert!(sandbox.path("state/clferry/runs/chain").is_dir());
+}
+
+#[test]
 fn the_schema_is_printed_as_json() {
     assert!(Sandbox::new().ok("workloads --schema").json()["properties"]["steps"].is_object());
 }

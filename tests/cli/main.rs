@@ -4,4 +4,18 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod bad_input;
+mod churn;
+mod control;
+mod damage;
+mod failures;
+mod gpu;
 mod machine;
+mod migration;
+mod npy;
+mod portable;
+mod preemption;
+mod restart;
+mod stores;
+mod terminal;
+mod workloads;

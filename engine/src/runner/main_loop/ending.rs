@@ -71,7 +71,8 @@ impl Runner {
             return None;
         };
         self.agenda.stoppers.push(asker);
-        let fault = DeviceError::Fault { device, command: "the job".into(), cause: "it was taken away".into() };
+        let fault =
+            DeviceError::Fault { device, command: "the job".into(), cause: "it was taken away".into() };
         Some(self.rescue(&fault.into()))
     }
 

@@ -19,8 +19,8 @@ impl Runner {
             Ok(capture) => {
                 self.checkpointed_at = self.job.stream.issued();
                 if asker.is_some() {
- self.agenda.hold.move_on();
-}
+                    self.agenda.hold.move_on();
+                }
                 self.agenda.committing = Some(asker);
                 let telemetry = self.job.telemetry.clone();
                 self.in_background(move || Message::Committed(capture.commit(&telemetry)));

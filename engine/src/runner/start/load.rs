@@ -113,5 +113,4 @@ impl Starter {
         self.passes.push(pass);
         Ok(device)
     }
-
 }

@@ -91,7 +91,8 @@ impl Starter {
             began: Instant::now(),
             inbox,
             remote,
-            notices: Vec::new(), passes: Vec::new(),
+            notices: Vec::new(),
+            passes: Vec::new(),
         }
     }
 
