@@ -1,8 +1,10 @@
 //! What clferry knows about kernel source. This crate opens no device.
 
+mod analysis;
 mod clang;
 mod include;
 mod interface;
+mod ir;
 mod options;
 mod signature;
 
