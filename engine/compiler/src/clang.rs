@@ -56,6 +56,12 @@ pub enum CompileError {
     /// clang crashed, or answered in a form that is not understood. The source may be sound.
     #[error("{} failed: {reason}", clang.display())]
     Failed { clang: PathBuf, reason: String },
+    /// The source may be sound, and a driver may build it, but clferry's own compiler cannot.
+    #[error("{place}: clferry's compiler does not support {what}")]
+    Unsupported { place: String, what: String },
+    /// The fault lies in clferry.
+    #[error("internal error in clferry's compiler: {0}")]
+    Internal(String),
 }
 
 impl Clang {
