@@ -1,6 +1,7 @@
 //! What clferry knows about kernel source. This crate opens no device.
 
 mod analysis;
+mod back;
 mod clang;
 mod include;
 mod interface;
@@ -8,6 +9,7 @@ mod ir;
 mod options;
 mod signature;
 
+pub use back::cpu;
 pub use clang::{Clang, CompileError, NoClang};
 pub use include::{IncludeError, Inlined, inline_includes, relocate};
 pub use interface::{Indexing, read_indexing, read_interface};

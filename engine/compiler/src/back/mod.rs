@@ -1,0 +1,3 @@
+//! From the IR to what a device runs.
+
+pub mod cpu;
