@@ -6,6 +6,7 @@ mod clang;
 mod include;
 mod interface;
 mod ir;
+mod library;
 mod options;
 mod signature;
 
