@@ -8,7 +8,9 @@ mod interface;
 mod ir;
 mod library;
 mod options;
+mod pass;
 mod signature;
+mod split;
 
 pub use back::cpu;
 pub use clang::{Clang, CompileError, NoClang};

@@ -1,5 +1,7 @@
 //! The shape of a function's control flow: an order of its blocks, their predecessors and dominators.
 
+use std::ops::Range;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::ir::{Block, Function};
@@ -10,17 +12,20 @@ pub struct Cfg {
     rank: SecondaryMap<Block, Option<u32>>,
     predecessors: SecondaryMap<Block, Vec<Block>>,
     dominator: SecondaryMap<Block, Option<Block>>,
+    /// The numbers of a block and of all that it dominates, in a preorder of the dominator tree.
+    subtree: SecondaryMap<Block, Range<u32>>,
 }
 
 impl Cfg {
     pub fn new(function: &Function) -> Self {
-        let (rank, predecessors, dominator) = Default::default();
-        let mut cfg = Self { order: reverse_postorder(function), rank, predecessors, dominator };
+        let (rank, predecessors, dominator, subtree) = Default::default();
+        let mut cfg = Self { order: reverse_postorder(function), rank, predecessors, dominator, subtree };
         for (rank, &block) in (0..).zip(&cfg.order) {
             cfg.rank[block] = Some(rank);
             function.successors(block).for_each(|successor| cfg.predecessors[successor].push(block));
         }
         cfg.find_dominators();
+        cfg.number_subtrees();
         cfg
     }
 
@@ -41,8 +46,19 @@ impl Cfg {
 
     /// A block dominates itself.
     pub fn dominates(&self, above: Block, below: Block) -> bool {
-        let mut ancestors = std::iter::successors(Some(below), |&block| self.dominator[block]);
-        ancestors.find(|&block| self.rank[block] <= self.rank[above]) == Some(above)
+        self.rank[below].is_some() && self.subtree[above].contains(&self.subtree[below].start)
+    }
+
+    /// The reached blocks, each followed at once by all that it dominates.
+    pub fn dominator_preorder(&self) -> Vec<Block> {
+        let mut blocks = self.order.clone();
+        self.order.iter().for_each(|&block| blocks[self.subtree[block].start as usize] = block);
+        blocks
+    }
+
+    /// Whether the edge leads against `order`. In a reducible function, it then closes a loop.
+    pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
+        self.rank[to] <= self.rank[from]
     }
 
     /// The nearest block that dominates both.
@@ -61,10 +77,28 @@ impl Cfg {
         while std::mem::take(&mut changed) {
             for &block in &self.order[1..] {
                 let is_placed = |&other: &Block| other == self.order[0] || self.dominator[other].is_some();
-                let placed = self.predecessors[block].iter().copied().filter(is_placed);
+                let placed = self.predecessors[block].iter().rev().copied().filter(is_placed);
                 let found = placed.reduce(|a, b| self.common_dominator(a, b));
                 changed |= std::mem::replace(&mut self.dominator[block], found) != found;
             }
+        }
+    }
+
+    fn number_subtrees(&mut self) {
+        let mut sizes = SecondaryMap::with_default(1);
+        for &block in self.order.iter().rev() {
+            if let Some(above) = self.dominator[block] {
+                sizes[above] += sizes[block];
+            }
+        }
+        let mut next_free = SecondaryMap::<Block, u32>::new();
+        for &block in &self.order {
+            let start = self.dominator[block].map_or(0, |above| {
+                next_free[above] += sizes[block];
+                next_free[above] - sizes[block]
+            });
+            self.subtree[block] = start..start + sizes[block];
+            next_free[block] = start + 1;
         }
     }
 }

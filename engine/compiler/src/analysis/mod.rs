@@ -1,5 +1,17 @@
 //! Facts about a function. An analysis changes nothing, and is void once its function changes.
 
+mod bounds;
 mod cfg;
+mod divergence;
+mod liveness;
+mod loops;
+mod post_dominators;
+mod shapes;
+mod uses;
 
 pub use cfg::Cfg;
+pub use liveness::Liveness;
+pub use loops::{Loop, Loops};
+pub use post_dominators::PostDominators;
+pub use shapes::{Shape, Shapes};
+pub use uses::{homes, incoming};

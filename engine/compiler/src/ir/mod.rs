@@ -145,6 +145,13 @@ pub struct Edge {
     pub args: Vec<Value>,
 }
 
+impl BlockData {
+    /// Every value that it defines, parameters first.
+    pub fn values(&self) -> impl Iterator<Item = Value> + '_ {
+        self.params.iter().chain(&self.body).copied()
+    }
+}
+
 impl Edge {
     pub fn to(to: Block) -> Self {
         Self { to, args: Vec::new() }
@@ -232,6 +239,20 @@ impl Function {
 
     pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + '_ {
         self.blocks[block].end.edges().iter().map(|edge| edge.to)
+    }
+
+    /// Every value that the block's instructions and its end use.
+    pub fn operands(&self, block: Block) -> impl Iterator<Item = Value> + '_ {
+        let args = self[block].body.iter().flat_map(|&value| self[value].args.iter().copied());
+        args.chain(self[block].end.operands())
+    }
+
+    /// What remains of a pointer without the offsets that were added to it.
+    pub fn base_of(&self, mut pointer: Value) -> Value {
+        while self[pointer].op == Op::PtrAdd {
+            pointer = self[pointer].args[0];
+        }
+        pointer
     }
 
     pub fn constant(&self, value: Value) -> Option<u64> {

@@ -66,7 +66,7 @@ impl Display for Inst {
                 Elem::F32 => format!("{:?}", f32::from_bits(*bits as u32)),
                 Elem::F64 => format!("{:?}", f64::from_bits(*bits)),
                 Elem::Bool => (*bits == 1).to_string(),
-                elem => ((*bits as i64) << (64 - elem.bits()) >> (64 - elem.bits())).to_string(),
+                elem => elem.signed(*bits).to_string(),
             },
             Op::Global(id) => id.to_string(),
             Op::Alloca { size, align } => format!("alloca.align{align} {size}"),

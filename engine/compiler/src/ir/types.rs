@@ -56,6 +56,16 @@ impl Elem {
         }
     }
 
+    /// All of its bits set.
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
+    }
+
+    /// The low bits of `bits`, read as a signed number of this width.
+    pub fn signed(self, bits: u64) -> i64 {
+        (bits as i64) << (64 - self.bits()) >> (64 - self.bits())
+    }
+
     /// In memory.
     pub fn bytes(self) -> u64 {
         self.bits().div_ceil(8).into()

@@ -1,0 +1,27 @@
+//! Where values are defined, and what flows into a block.
+
+use cranelift_entity::SecondaryMap;
+
+use super::Cfg;
+use crate::ir::{Block, Edge, Function, Value};
+
+/// The block that defines each value.
+pub fn homes(function: &Function, cfg: &Cfg) -> SecondaryMap<Value, Option<Block>> {
+    let mut homes = SecondaryMap::with_capacity(function.insts.len());
+    for &block in &cfg.order {
+        function[block].values().for_each(|value| homes[value] = Some(block));
+    }
+    homes
+}
+
+/// Each edge into `block`, with the block that it leaves.
+pub fn incoming<'a>(
+    function: &'a Function,
+    cfg: &'a Cfg,
+    block: Block,
+) -> impl Iterator<Item = (Block, &'a Edge)> {
+    cfg.predecessors(block).chunk_by(Block::eq).flat_map(move |same| {
+        let edges = function[same[0]].end.edges().iter();
+        edges.filter(move |edge| edge.to == block).map(|edge| (same[0], edge))
+    })
+}
