@@ -3,10 +3,12 @@
 mod analysis;
 mod back;
 mod clang;
+mod front;
 mod include;
 mod interface;
 mod ir;
 mod library;
+mod metadata;
 mod options;
 mod pass;
 mod signature;

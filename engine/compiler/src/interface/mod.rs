@@ -4,15 +4,14 @@
 //! spaces, and debug information gives types with their layout.
 
 mod indexing;
-mod metadata;
 mod types;
 
 use std::collections::HashMap;
 
 use self::indexing::Functions;
 pub use self::indexing::Indexing;
-use self::metadata::Metadata;
 use self::types::TypeReader;
+use crate::metadata::Metadata;
 use crate::{Clang, CompileError, Interface, Kernel, Param, ParamKind, Type};
 
 const EMIT_MODULE: [&str; 5] = ["-S", "-emit-llvm", "-O0", "-g", "-cl-kernel-arg-info"];

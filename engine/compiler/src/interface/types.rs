@@ -1,6 +1,6 @@
 //! Turns the types of debug information into ours. Unlike LLVM's own, they know signs and field names.
 
-use super::metadata::{Metadata, Node};
+use crate::metadata::{Metadata, Node};
 use crate::{Field, Scalar, Type};
 
 /// A struct past these limits is opaque. It can still fill a buffer.

@@ -89,6 +89,8 @@ pub struct KernelInfo {
 #[derive(Debug, Clone, Default)]
 pub struct KernelParam {
     pub name: String,
+    /// The scalar and lanes that the source gives the value or what it points to, unless that is a struct or `void`.
+    pub element: Option<(crate::Scalar, u8)>,
     /// The size of a struct that is passed by value. The parameter is then a private pointer to bytes
     /// that all work-items share and none writes.
     pub struct_size: Option<u64>,

@@ -50,7 +50,11 @@ impl<'a> Node<'a> {
     }
 
     pub fn name(&self) -> Option<String> {
-        string(self.field("name")?)
+        self.string("name")
+    }
+
+    pub fn string(&self, name: &str) -> Option<String> {
+        string(self.field(name)?)
     }
 
     pub fn integer_at(&self, index: usize) -> Option<u64> {
@@ -62,14 +66,18 @@ impl<'a> Node<'a> {
     }
 }
 
-/// Undoes the quotes and the `\C3\A9` escapes of a string.
 fn string(literal: &str) -> Option<String> {
-    let mut pieces = literal.strip_prefix('"')?.strip_suffix('"')?.split('\\');
-    let mut bytes = Vec::from(pieces.next()?);
-    for piece in pieces {
-        let (hex, rest) = piece.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(hex, 16).ok()?);
-        bytes.extend(rest.bytes());
+    String::from_utf8(unescape(literal.strip_prefix('"')?.strip_suffix('"')?)).ok()
+}
+
+/// Undoes LLVM's escapes, which are `\\` and bytes such as `\C3`.
+pub fn unescape(mut text: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while let Some((plain, escaped)) = text.split_once('\\') {
+        let hex = escaped.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
+        bytes.extend(plain.bytes().chain([hex.unwrap_or(b'\\')]));
+        text = if hex.is_some() { &escaped[2..] } else { escaped.strip_prefix('\\').unwrap_or(escaped) };
     }
-    String::from_utf8(bytes).ok()
+    bytes.extend(text.bytes());
+    bytes
 }

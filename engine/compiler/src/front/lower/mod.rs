@@ -1,0 +1,117 @@
+//! Translates parsed LLVM IR into ours, starting from the kernels and following what they name.
+
+mod arithmetic;
+mod body;
+mod builtin;
+mod call;
+mod control;
+mod global;
+mod kernel;
+mod memory;
+mod place;
+mod printf;
+mod types;
+mod vector;
+
+use std::collections::HashMap;
+
+use cranelift_entity::{EntitySet, PrimaryMap};
+
+use self::body::Body;
+use self::global::Globals;
+use self::place::Places;
+use super::llvm::{Definition, Unit};
+use super::{Refusal, Result};
+use crate::CompileError;
+use crate::ir::{Function, FunctionId, Module, Op, Place};
+use crate::metadata::unescape;
+
+/// From release 21, a kernel is a stub that calls a function with this before its name.
+const KERNEL_BODY: &str = "__clang_ocl_kern_imp_";
+
+/// What the functions of a module share while they are translated.
+struct Context<'u, 'a> {
+    unit: &'u Unit<'a>,
+    definitions: HashMap<&'a str, &'u Definition<'a>>,
+    /// The functions that have been named so far.
+    wanted: PrimaryMap<FunctionId, &'u Definition<'a>>,
+    ids: HashMap<&'a str, FunctionId>,
+    globals: Globals<'u, 'a>,
+    places: Places<'u, 'a>,
+}
+
+pub fn lower(unit: &Unit) -> Result<Module, CompileError> {
+    let mut context = Context {
+        unit,
+        definitions: unit.definitions.iter().map(|definition| (definition.name, definition)).collect(),
+        wanted: PrimaryMap::new(),
+        ids: HashMap::new(),
+        globals: Globals::new(unit),
+        places: Places::new(&unit.metadata),
+    };
+    let has_kernels = unit.definitions.iter().any(|definition| definition.is_kernel);
+    for root in unit.definitions.iter().filter(|definition| definition.is_kernel == has_kernels) {
+        context.function(root.name);
+    }
+    let mut functions = PrimaryMap::new();
+    while let Some(&definition) = context.wanted.get(functions.next_key()) {
+        functions.push(context.translate(definition)?);
+    }
+    if let Some(place) = recursive_call(&functions) {
+        return Err(context.unsupported(place, Refusal("recursion".into())));
+    }
+    Ok(Module { functions, globals: context.globals.finish(), files: context.places.finish() })
+}
+
+impl<'u, 'a> Context<'u, 'a> {
+    /// `None` if the function is only declared.
+    fn function(&mut self, name: &'a str) -> Option<FunctionId> {
+        let definition = *self.definitions.get(name)?;
+        Some(*self.ids.entry(name).or_insert_with(|| self.wanted.push(definition)))
+    }
+
+    fn translate(&mut self, definition: &'u Definition<'a>) -> Result<Function, CompileError> {
+        let behind_stub = self.definitions.get(&*format!("{KERNEL_BODY}{}", definition.name));
+        let code = behind_stub.copied().unwrap_or(definition);
+        let mut body = Body::new(self, code);
+        let (translated, place) = (body.translate(), body.place);
+        let mut function = body.function;
+        function.name = source_name(definition.name);
+        let described = translated.and_then(|()| kernel::describe(self.unit, definition, &mut function));
+        described.map(|()| function).map_err(|refusal| self.unsupported(place, refusal))
+    }
+
+    fn unsupported(&self, place: Option<Place>, Refusal(what): Refusal) -> CompileError {
+        CompileError::Unsupported { place: self.places.describe(place), what }
+    }
+}
+
+fn source_name(symbol: &str) -> String {
+    String::from_utf8_lossy(&unescape(symbol)).into_owned()
+}
+
+/// The place of a call that closes a circle.
+fn recursive_call(functions: &PrimaryMap<FunctionId, Function>) -> Option<Option<Place>> {
+    let calls = |id: FunctionId| {
+        functions[id].insts.values().filter_map(|inst| match inst.op {
+            Op::Call(callee) => Some((callee, inst.place)),
+            _ => None,
+        })
+    };
+    let (mut entered, mut left) = (EntitySet::new(), EntitySet::new());
+    for root in functions.keys() {
+        let mut path = Vec::from_iter(entered.insert(root).then(|| (root, calls(root))));
+        while let Some((caller, rest)) = path.last_mut() {
+            match rest.next() {
+                Some((callee, _)) if entered.insert(callee) => path.push((callee, calls(callee))),
+                Some((callee, place)) if !left.contains(callee) => return Some(place),
+                Some(_) => {}
+                None => {
+                    left.insert(*caller);
+                    path.pop();
+                }
+            }
+        }
+    }
+    None
+}

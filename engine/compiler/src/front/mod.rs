@@ -1,0 +1,65 @@
+//! From OpenCL C to our IR, by way of the LLVM IR that clang writes before it optimises.
+
+mod llvm;
+mod lower;
+mod mangling;
+
+use crate::ir::{self, Module};
+use crate::{Clang, CompileError, options};
+
+/// Of LLVM text. A line of OpenCL C makes about a kilobyte.
+const MAX_TEXT_BYTES: usize = 256 << 20;
+
+const EMIT_MODULE: [&str; 14] = [
+    "-S",
+    "-emit-llvm",
+    // Lower levels drop the bodies of some inline functions, or mark every loop as not to be unrolled.
+    "-O2",
+    "-Xclang",
+    "-disable-llvm-passes",
+    // The markers turn each `break` and `return` into a switch at the end of its scope.
+    "-Xclang",
+    "-disable-lifetime-markers",
+    "-fno-strict-aliasing",
+    "-gline-tables-only",
+    "-gno-column-info",
+    "-cl-kernel-arg-info",
+    "-U__IMAGE_SUPPORT__",
+    "-Xclang",
+    "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+__opencl_c_int64,+cl_khr_byte_addressable_store,\
+     +cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,\
+     +cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics,\
+     +cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics",
+];
+
+/// The build options that bear on what a program means. The rest only allow a compiler to be less exact.
+const MEANINGFUL_OPTIONS: [&str; 4] = ["-D", "-U", "-cl-std=", "-cl-single-precision-constant"];
+
+/// What the front end cannot handle, in words that can follow "does not support".
+#[derive(Debug, Clone, PartialEq)]
+struct Refusal(String);
+
+type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+fn refuse<T>(what: impl Into<String>) -> Result<T> {
+    Err(Refusal(what.into()))
+}
+
+/// The kernels of a self-contained `source` with all that they call, or every function if there is no kernel.
+pub fn compile(clang: &Clang, source: &str, options: &str) -> Result<Module, CompileError> {
+    let is_meaningful = |option: &str| MEANINGFUL_OPTIONS.iter().any(|start| option.starts_with(start));
+    let kept = options::split(options).filter(|option| option.for_clang().is_some_and(is_meaningful));
+    let options: Vec<_> = kept.map(|option| option.typed).collect();
+    import(&clang.compile(source, &options.join(" "), &EMIT_MODULE)?)
+}
+
+/// As [`compile`], from clang's output for the spir64 target.
+pub fn import(text: &str) -> Result<Module, CompileError> {
+    if text.len() > MAX_TEXT_BYTES {
+        let what = format!("more than {} MiB of LLVM IR", MAX_TEXT_BYTES >> 20);
+        return Err(CompileError::Unsupported { place: "the program".into(), what });
+    }
+    let module = lower::lower(&llvm::Unit::parse(text))?;
+    ir::verify(&module).map_err(|invalid| CompileError::Internal(invalid.to_string()))?;
+    Ok(module)
+}
