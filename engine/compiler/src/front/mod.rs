@@ -50,7 +50,8 @@ pub fn compile(clang: &Clang, source: &str, options: &str) -> Result<Module, Com
     let is_meaningful = |option: &str| MEANINGFUL_OPTIONS.iter().any(|start| option.starts_with(start));
     let kept = options::split(options).filter(|option| option.for_clang().is_some_and(is_meaningful));
     let options: Vec<_> = kept.map(|option| option.typed).collect();
-    import(&clang.compile(source, &options.join(" "), &EMIT_MODULE)?)
+    let source = [include_str!("prelude.cl"), source.trim_start_matches('\u{feff}')].concat();
+    import(&clang.compile(&source, &options.join(" "), &EMIT_MODULE)?)
 }
 
 /// As [`compile`], from clang's output for the spir64 target.
