@@ -9,6 +9,7 @@ mod post_dominators;
 mod shapes;
 mod uses;
 
+pub use bounds::upper_bounds;
 pub use cfg::Cfg;
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops};

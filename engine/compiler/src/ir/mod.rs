@@ -257,6 +257,20 @@ impl Function {
         pointer
     }
 
+    /// Whether the instruction is pure, gives a scalar from scalars, and takes a few cycles at most.
+    pub fn is_cheap(&self, value: Value) -> bool {
+        let inst = &self[value];
+        let is_quick = match inst.op {
+            Op::Binary { op: Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem, .. } => {
+                self.constant(inst.args[1]).is_some()
+            }
+            Op::Binary { op: Binary::FDiv, .. } | Op::Unary(Unary::Sqrt) => false,
+            Op::Builtin(_) | Op::Host(_) | Op::Extract(_) => false,
+            ref op => op.is_pure(),
+        };
+        is_quick && inst.ty.lanes == 1
+    }
+
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Const(bits) => Some(bits),

@@ -46,6 +46,16 @@ impl Elem {
         }
     }
 
+    /// The integer of 1, 2, 4 or 8 bytes.
+    pub fn int(bytes: u64) -> Self {
+        match bytes {
+            1 => Self::I8,
+            2 => Self::I16,
+            4 => Self::I32,
+            _ => Self::I64,
+        }
+    }
+
     pub fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,

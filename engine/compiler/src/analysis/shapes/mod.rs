@@ -29,7 +29,7 @@ pub enum Shape {
 }
 
 /// A value that is used outside a divergent loop that defines it is varying, inside the loop too.
-/// So is a parameter of such a loop's exit.
+/// So is a parameter that takes such a value at an exit of the loop.
 pub struct Shapes {
     facts: SecondaryMap<Value, Option<Fact>>,
     divergence: Divergence,
@@ -172,7 +172,12 @@ impl<'a> Solver<'a> {
         let defined = loops[id].blocks.iter().flat_map(|&block| function[block].values());
         let used_outside =
             defined.filter(|&value| self.used_in[value].iter().any(|&user| !loops.contains(id, user)));
-        let passed_out = loops[id].exits.iter().flat_map(|&(_, to)| function[to].params.iter().copied());
+        let edges = loops[id].exits.iter().flat_map(|&(from, _)| function[from].end.edges());
+        let passed_out = edges
+            .filter(|edge| !loops.contains(id, edge.to))
+            .flat_map(|edge| edge.args.iter().zip(&function[edge.to].params))
+            .filter(|&(&arg, _)| self.homes[arg].is_some_and(|home| loops.contains(id, home)))
+            .map(|(_, &param)| param);
         for value in used_outside.chain(passed_out) {
             if function.constant(value).is_none() && self.out_of_step.insert(value) {
                 self.pending.extend(self.homes[value].and_then(|home| self.cfg.rank(home)));
