@@ -35,6 +35,7 @@ pub fn simpler(function: &Function, of: &Inst) -> Option<Simpler> {
     match (&of.op, &of.args[..]) {
         (&Op::Binary { op, .. }, &[a, b]) if of.ty.elem.is_int() => binary(function, of, op, a, b),
         (&Op::Compare(op), &[a, b]) if first.elem.is_int() => compare(function, op, a, b),
+        (Op::Cast(_), &[x]) if first == of.ty => Some(Same(x)),
         (&Op::Cast(op), &[x]) => cast(function, op, x, of.ty.elem),
         (Op::Select, &[condition, a, b]) => select(function, condition, a, b),
         (Op::PtrAdd, &[pointer, bytes]) => match (function.constant(bytes)?, &function[pointer]) {
@@ -53,7 +54,8 @@ fn constant(function: &Function, of: &Inst, from: Elem) -> Option<u64> {
     let known = |&arg: &Value| function.constant(arg).filter(|&bits| is_exact(bits, function[arg].ty.elem));
     let args: SmallVec<[u64; 3]> = of.args.iter().map(known).collect::<Option<_>>()?;
     // A null pointer is the only constant one.
-    evaluate(&of.op, &args, from, of.ty.elem).filter(|&bits| is_exact(bits, of.ty.elem) && !(of.ty.elem.is_ptr() && bits != 0))
+    evaluate(&of.op, &args, from, of.ty.elem)
+        .filter(|&bits| is_exact(bits, of.ty.elem) && !(of.ty.elem.is_ptr() && bits != 0))
 }
 
 fn binary(function: &Function, of: &Inst, op: Binary, a: Value, b: Value) -> Option<Simpler> {
@@ -69,7 +71,9 @@ fn binary(function: &Function, of: &Inst, op: Binary, a: Value, b: Value) -> Opt
         (Mul | And, Some(0)) | (URem | SRem, Some(1)) => Some(Constant(0)),
         (And, Some(bits)) if bits == ones => Some(Same(a)),
         (Or, Some(bits)) if bits == ones => Some(Same(b)),
-        (UDiv, Some(by)) if by.is_power_of_two() => Some(WithConstant(Op::binary(LShr), a, by.ilog2().into())),
+        (UDiv, Some(by)) if by.is_power_of_two() => {
+            Some(WithConstant(Op::binary(LShr), a, by.ilog2().into()))
+        }
         (URem, Some(by)) if by.is_power_of_two() => Some(WithConstant(Op::binary(And), a, by - 1)),
         (And | Or | Xor, Some(bits)) if function[a].op == of.op => {
             let inner = &function[a].args;
@@ -87,7 +91,9 @@ fn compare(function: &Function, op: Compare, a: Value, b: Value) -> Option<Simpl
     }
     match (op, &function[a], function.constant(b)?) {
         (Compare::Ne, truth, 0) if truth.ty.elem == Elem::Bool => Some(Same(a)),
-        (Compare::Eq, truth, 0) if truth.ty.elem == Elem::Bool => Some(WithConstant(Op::binary(Binary::Xor), a, 1)),
+        (Compare::Eq, truth, 0) if truth.ty.elem == Elem::Bool => {
+            Some(WithConstant(Op::binary(Binary::Xor), a, 1))
+        }
         (Compare::Eq | Compare::Ne, Inst { op: Op::Cast(Cast::ZExt | Cast::SExt), args, .. }, 0) => {
             Some(WithConstant(Op::Compare(op), args[0], 0))
         }

@@ -24,7 +24,9 @@ pub fn remove_dead_code(function: &mut Function) {
     while let Some(value) = pending.pop() {
         match params[value] {
             _ if !needed.insert(value) => {}
-            Some((block, index)) => pending.extend(incoming(function, &cfg, block).map(|(_, edge)| edge.args[index])),
+            Some((block, index)) => {
+                pending.extend(incoming(function, &cfg, block).map(|(_, edge)| edge.args[index]))
+            }
             None => pending.extend(&function[value].args),
         }
     }

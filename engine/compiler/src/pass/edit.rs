@@ -171,7 +171,8 @@ impl Copies {
     pub fn copy_blocks(&mut self, from: &Function, blocks: &[Block], into: &mut Function) {
         for &block in blocks {
             self.blocks.insert(block, into.add_block());
-            self.values.extend(from[block].values().map(|value| (value, into.insts.push(from[value].clone()))));
+            self.values
+                .extend(from[block].values().map(|value| (value, into.insts.push(from[value].clone()))));
         }
         for &block in blocks {
             let mut data = from[block].clone();
@@ -189,7 +190,8 @@ impl Copies {
 /// Frees what nothing reaches, and numbers the rest in order.
 pub fn compact(function: &mut Function) {
     let order = Cfg::new(function).order;
-    let mut old = Function { blocks: take(&mut function.blocks), insts: take(&mut function.insts), ..function.clone() };
+    let mut old =
+        Function { blocks: take(&mut function.blocks), insts: take(&mut function.insts), ..function.clone() };
     let (mut blocks, mut values) = (SecondaryMap::with_default(old.entry), SecondaryMap::new());
     for &block in &order {
         old[block].values().for_each(|value| values[value] = Some(function.insts.push(old[value].clone())));

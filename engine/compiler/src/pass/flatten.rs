@@ -68,10 +68,12 @@ impl Branch<'_> {
 
     /// An arm branches again, and one of its ways leads where this branch's other way does.
     fn join_conditions(&mut self) -> Option<(End, Block)> {
-        let (side, far, second, onward) = [(0, 0), (0, 1), (1, 0), (1, 1)].into_iter().find_map(|(side, far)| {
-            let End::Branch { condition, edges } = self.arms[side].as_ref()? else { return None };
-            can_unite(&edges[1 - far], &self.edges[1 - side]).then(|| (side, far, *condition, edges.clone()))
-        })?;
+        let (side, far, second, onward) =
+            [(0, 0), (0, 1), (1, 0), (1, 1)].into_iter().find_map(|(side, far)| {
+                let End::Branch { condition, edges } = self.arms[side].as_ref()? else { return None };
+                can_unite(&edges[1 - far], &self.edges[1 - side])
+                    .then(|| (side, far, *condition, edges.clone()))
+            })?;
         self.hoist(side);
         let mut ways = self.edges.clone();
         ways[side] = onward[1 - far].clone();
@@ -94,7 +96,11 @@ impl Branch<'_> {
 
     fn unite(&mut self, [yes, no]: &[Edge; 2]) -> Edge {
         let args = yes.args.iter().zip(&no.args).map(|(&a, &b)| {
-            if a == b { a } else { self.builder.emit(Op::Select, &[self.condition, a, b], self.builder.ty(a)) }
+            if a == b {
+                a
+            } else {
+                self.builder.emit(Op::Select, &[self.condition, a, b], self.builder.ty(a))
+            }
         });
         Edge { to: yes.to, args: args.collect() }
     }

@@ -58,7 +58,8 @@ impl Folder<'_> {
     fn fold_params(&mut self, block: Block, reached: &EntitySet<Block>) {
         for (index, &param) in self.function[block].params.iter().enumerate() {
             let edges = incoming(self.function, self.cfg, block);
-            let taken = edges.filter(|&(from, _)| reached.contains(from) || self.cfg.is_back_edge(from, block));
+            let taken =
+                edges.filter(|&(from, _)| reached.contains(from) || self.cfg.is_back_edge(from, block));
             self.same[param] = the_only(taken.map(|(_, edge)| self.resolve(edge.args[index])));
         }
     }

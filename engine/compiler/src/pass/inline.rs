@@ -47,14 +47,18 @@ fn measure(
         let refuse = |what| Err(unsupported(module, &module.functions[*id], call, what));
         match sizes[callee] {
             Some(more) if *size + more > MOST_INSTRUCTIONS => {
-                return refuse(format!("a kernel of more than {MOST_INSTRUCTIONS} instructions, counting each call in full"));
+                return refuse(format!(
+                    "a kernel of more than {MOST_INSTRUCTIONS} instructions, counting each call in full"
+                ));
             }
             Some(more) => {
                 *size += more;
                 calls.next();
             }
             None if entered.insert(callee) => stack.push(frame(callee)),
-            None => return refuse(format!("recursion, as in this call of `{}`", module.functions[callee].name)),
+            None => {
+                return refuse(format!("recursion, as in this call of `{}`", module.functions[callee].name));
+            }
         }
     }
     Ok(())

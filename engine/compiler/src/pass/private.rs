@@ -45,8 +45,10 @@ impl PrivateMemory {
                 self.pointers[value] = Some(Pointer { alloca, offset });
                 self.indexed.extend(offset.is_none().then_some(alloca));
             } else {
-                let end = bytes_accessed(function, inst, index).and_then(|bytes| offset.unwrap_or(0).checked_add(bytes));
-                if !matches!((end, &function[alloca].op), (Some(end), &Op::Alloca { size, .. }) if end <= size) {
+                let end = bytes_accessed(function, inst, index)
+                    .and_then(|bytes| offset.unwrap_or(0).checked_add(bytes));
+                if !matches!((end, &function[alloca].op), (Some(end), &Op::Alloca { size, .. }) if end <= size)
+                {
                     self.pinned.insert(alloca);
                 }
             }

@@ -34,13 +34,17 @@ pub fn make_reducible(function: &mut Function) {
         // Paths that are never taken now lead around some definitions.
         let mut variables = Variables::default();
         let values = cfg.order[1..].iter().flat_map(|&block| function[block].values());
-        values.filter(|&value| function[value].ty != Ty::VOID).for_each(|value| variables.assign(value, value));
+        values
+            .filter(|&value| function[value].ty != Ty::VOID)
+            .for_each(|value| variables.assign(value, value));
         variables.resolve(function);
     }
 }
 
 fn is_reducible(function: &Function, cfg: &Cfg) -> bool {
-    cfg.order.iter().all(|&from| function.successors(from).all(|to| !cfg.is_back_edge(from, to) || cfg.dominates(to, from)))
+    cfg.order.iter().all(|&from| {
+        function.successors(from).all(|to| !cfg.is_back_edge(from, to) || cfg.dominates(to, from))
+    })
 }
 
 /// The strongly connected sets of several blocks, by Kosaraju's method.
@@ -53,9 +57,9 @@ fn cycles_in(function: &Function, cfg: &Cfg, area: &[Block]) -> Vec<BTreeSet<Blo
             match successors.find(|to| unseen.remove(to)) {
                 Some(to) => stack.push((to, function.successors(to))),
                 None => {
-finished.push(*block);
-stack.pop();
-}
+                    finished.push(*block);
+                    stack.pop();
+                }
             }
         }
     }
@@ -86,7 +90,10 @@ fn add_header(function: &mut Function, cfg: &Cfg, entries: &[Block]) {
         routes.insert(entry, (number, blanks.len()));
         blanks.extend(types.iter().map(|&ty| constants.constant(0, ty)));
 
-        let edge = Edge { to: entry, args: types.iter().map(|&ty| builder.function.add_param(header, ty)).collect() };
+        let edge = Edge {
+            to: entry,
+            args: types.iter().map(|&ty| builder.function.add_param(header, ty)).collect(),
+        };
         if entries.last() == Some(&entry) {
             builder.end(End::Jump(edge), header);
         } else {
@@ -100,7 +107,8 @@ fn add_header(function: &mut Function, cfg: &Cfg, entries: &[Block]) {
     for from in sources.iter() {
         for edge in function.blocks[from].end.edges_mut() {
             if let Some(&(number, start)) = routes.get(&edge.to) {
-                let args = [&[number], &blanks[..start], &edge.args, &blanks[start + edge.args.len()..]].concat();
+                let args =
+                    [&[number], &blanks[..start], &edge.args, &blanks[start + edge.args.len()..]].concat();
                 *edge = Edge { to: header, args };
             }
         }

@@ -23,10 +23,12 @@ pub fn scalarize_accesses(function: &mut Function) {
                     builder.store_at(args[0], at, access, lane);
                 }
             }
-            Op::CopyBytes { size, align } => fill(builder, args[0], size, align, |builder, at, access, elem| {
-                let from = builder.emit(Op::PtrAdd, &[args[1], at], builder.ty(args[1]));
-                builder.load_at(from, 0, access, elem)
-            }),
+            Op::CopyBytes { size, align } => {
+                fill(builder, args[0], size, align, |builder, at, access, elem| {
+                    let from = builder.emit(Op::PtrAdd, &[args[1], at], builder.ty(args[1]));
+                    builder.load_at(from, 0, access, elem)
+                })
+            }
             Op::SetBytes { size, align } => {
                 fill(builder, args[0], size, align, |builder, _, _, elem| builder.repeat_byte(args[1], elem));
             }
@@ -64,5 +66,6 @@ fn fill(
     store(builder, at);
     let next = builder.with_constant(Binary::Add, at, step);
     let condition = builder.emit(Op::Compare(Compare::ULt), &[next, limit], Ty::BOOL);
-    builder.end(End::Branch { condition, edges: [Edge { to: body, args: vec![next] }, Edge::to(after)] }, after);
+    builder
+        .end(End::Branch { condition, edges: [Edge { to: body, args: vec![next] }, Edge::to(after)] }, after);
 }

@@ -65,10 +65,13 @@ impl Lanes {
                 let offsets = (0..ty.bytes()).step_by(ty.elem.bytes() as usize);
                 offsets.map(|offset| builder.reinterpret(&parts, offset, ty.elem)).collect()
             }
-            Op::Unary(_) | Op::Binary { .. } | Op::Fma | Op::Compare(_) | Op::Cast(_) | Op::Select if ty.is_vector() => {
+            Op::Unary(_) | Op::Binary { .. } | Op::Fma | Op::Compare(_) | Op::Cast(_) | Op::Select
+                if ty.is_vector() =>
+            {
                 let lane_by_lane = (0..ty.lanes.into()).map(|lane: usize| {
                     // The condition of a `Select` may serve all lanes.
-                    let args: Vec<_> = args.iter().map(|arg| self.of(arg)[lane % self.of(arg).len()]).collect();
+                    let args: Vec<_> =
+                        args.iter().map(|arg| self.of(arg)[lane % self.of(arg).len()]).collect();
                     builder.emit(op.clone(), &args, ty.lane())
                 });
                 lane_by_lane.collect()

@@ -61,7 +61,8 @@ impl Variables {
             for value in data.values() {
                 function.insts[value].args.iter_mut().for_each(|arg| *arg = held[*arg].unwrap_or(*arg));
                 let inst = &function[value];
-                let source = inst.args.first().copied().filter(|&arg| inst.op == COPY && function[arg].ty == inst.ty);
+                let source =
+                    inst.args.first().copied().filter(|&arg| inst.op == COPY && function[arg].ty == inst.ty);
                 copies.extend(source.map(|_| value));
                 if let Some(name) = self.assigned_by[value].or(source.map(|_| value)) {
                     hidden.push((block, name, held[name].replace(source.unwrap_or(value))));
@@ -84,13 +85,15 @@ impl Variables {
         // Each holds the last name for which it was true of a block.
         let [mut assigns, mut is_live] = [(); 2].map(|()| SecondaryMap::<Block, Option<Value>>::new());
         for (name, Sites { assigning, reading }) in self.sites(function, cfg).iter_mut() {
-            if matches!(assigning[..], [only] if reading.iter().all(|&block| block != only && cfg.dominates(only, block))) {
+            if matches!(assigning[..], [only] if reading.iter().all(|&block| block != only && cfg.dominates(only, block)))
+            {
                 continue;
             }
             assigning.iter().for_each(|&block| assigns[block] = Some(name));
             while let Some(block) = reading.pop() {
                 if is_live[block].replace(name) != Some(name) {
-                    reading.extend(cfg.predecessors(block).iter().filter(|&&from| assigns[from] != Some(name)));
+                    reading
+                        .extend(cfg.predecessors(block).iter().filter(|&&from| assigns[from] != Some(name)));
                 }
             }
             while let Some(block) = assigning.pop() {

@@ -33,7 +33,9 @@ pub fn unroll_loops(function: &mut Function, budget: &mut usize) -> bool {
             continue;
         }
         let size = values().count() + data.blocks.len();
-        if let Some(trips) = count_trips(function, &cfg, &loops, id, MOST_TRIPS.min(LARGEST_LOOP.min(*budget) / size)) {
+        if let Some(trips) =
+            count_trips(function, &cfg, &loops, id, MOST_TRIPS.min(LARGEST_LOOP.min(*budget) / size))
+        {
             *budget -= (trips + 1).saturating_mul(size).min(*budget);
             waiting.extend(loops.around(data.header));
             plans.push((id, trips + 1));
@@ -52,7 +54,8 @@ fn counting_loops(function: &Function, cfg: &Cfg, loops: &Loops) -> EntitySet<Lo
     let mut counters = SecondaryMap::<Value, Option<SmallVec<[Loop; 4]>>>::new();
     let (mut hopeless, mut indices) = (memory.pinned.clone(), Vec::new());
     for &block in &cfg.order {
-        let depend = |counters: &SecondaryMap<_, Option<SmallVec<_>>>, args: &mut dyn Iterator<Item = Value>| {
+        let depend = |counters: &SecondaryMap<_, Option<SmallVec<_>>>,
+                      args: &mut dyn Iterator<Item = Value>| {
             let lists: Vec<_> = args.map(|arg| counters[arg].as_ref()).collect::<Option<_>>()?;
             let mut all: SmallVec<[Loop; 4]> = lists.into_iter().flatten().copied().collect();
             all.retain(|id| loops.contains(*id, block));
@@ -70,13 +73,21 @@ fn counting_loops(function: &Function, cfg: &Cfg, loops: &Loops) -> EntitySet<Lo
             let inst = &function[value];
             if let Some(pointer) = memory.pointers[value].filter(|_| inst.op == Op::PtrAdd) {
                 indices.push((pointer.alloca, inst.args[1]));
-            } else if matches!(inst.op, Op::Const(_) | Op::Binary { .. } | Op::Cast(_) | Op::Compare(_) | Op::Select) {
+            } else if matches!(
+                inst.op,
+                Op::Const(_) | Op::Binary { .. } | Op::Cast(_) | Op::Compare(_) | Op::Select
+            ) {
                 counters[value] = depend(&counters, &mut inst.args.iter().copied());
             }
         }
     }
     let is_large = |alloca: Value| matches!(function[alloca].op, Op::Alloca { size, .. } if size > LARGEST);
-    hopeless.extend(indices.iter().filter(|&&(alloca, index)| counters[index].is_none() || is_large(alloca)).map(|&(alloca, _)| alloca));
+    hopeless.extend(
+        indices
+            .iter()
+            .filter(|&&(alloca, index)| counters[index].is_none() || is_large(alloca))
+            .map(|&(alloca, _)| alloca),
+    );
     let mut wanted = EntitySet::new();
     let useful = indices.iter().filter(|&&(alloca, _)| !hopeless.contains(alloca));
     wanted.extend(useful.flat_map(|&(_, index)| counters[index].iter().flatten().copied()));
@@ -86,7 +97,8 @@ fn counting_loops(function: &Function, cfg: &Cfg, loops: &Loops) -> EntitySet<Lo
 /// The most times that the loop goes round, if that is within `limit`. Runs it on what is constant.
 fn count_trips(function: &Function, cfg: &Cfg, loops: &Loops, id: Loop, limit: usize) -> Option<usize> {
     let header = loops[id].header;
-    let (back, entries): (Vec<_>, Vec<_>) = incoming(function, cfg, header).partition(|&(from, _)| cfg.is_back_edge(from, header));
+    let (back, entries): (Vec<_>, Vec<_>) =
+        incoming(function, cfg, header).partition(|&(from, _)| cfg.is_back_edge(from, header));
     let mut known = Known { function, bits: HashMap::new() };
     for trips in 0..=limit {
         let edges = if trips == 0 { &entries } else { &back };
@@ -97,7 +109,9 @@ fn count_trips(function: &Function, cfg: &Cfg, loops: &Loops, id: Loop, limit: u
         for &block in &loops[id].blocks {
             function[block].body.iter().for_each(|&value| known.learn(value));
             if let End::Branch { condition, edges } = &function[block].end
-                && known.get(*condition).is_some_and(|truth| !loops.contains(id, edges[usize::from(truth == 0)].to))
+                && known
+                    .get(*condition)
+                    .is_some_and(|truth| !loops.contains(id, edges[usize::from(truth == 0)].to))
                 && back.iter().all(|&(latch, _)| cfg.dominates(block, latch))
             {
                 return Some(trips);
@@ -166,7 +180,9 @@ fn peel(function: &mut Function, cfg: &Cfg, loops: &Loops, plans: &[(Loop, usize
     }
     // One loop may lead straight into the next, so the ways in are known only now.
     for (block, like) in outside.into_iter().chain(cfg.order.iter().map(|&block| (block, block))) {
-        redirect(function, block, |to| first.get(&to).copied().filter(|_| !cfg.is_back_edge(like, to)).unwrap_or(to));
+        redirect(function, block, |to| {
+            first.get(&to).copied().filter(|_| !cfg.is_back_edge(like, to)).unwrap_or(to)
+        });
     }
     variables.resolve(function);
 }

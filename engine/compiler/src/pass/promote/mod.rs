@@ -80,7 +80,8 @@ impl Promoter {
     }
 
     fn observe(&self, function: &Function, inst: &Inst, survey: &mut Survey) {
-        let mut scalars = |spot: Spot, ty: Ty| offsets(ty).for_each(|at| survey.scalar(spot.plus(at), ty.elem));
+        let mut scalars =
+            |spot: Spot, ty: Ty| offsets(ty).for_each(|at| survey.scalar(spot.plus(at), ty.elem));
         match (&inst.op, self.spots(inst)) {
             (Op::Load(_), [Some(spot), _]) => scalars(spot, inst.ty),
             (Op::Store(_), [Some(spot), _]) => scalars(spot, function[inst.args[1]].ty),
@@ -101,14 +102,17 @@ impl Promoter {
             _ if self.spot(value).is_some() => {}
             (Op::Load(_), [Some(from), _]) => {
                 let parts = self.parts(from, inst.ty.bytes());
-                let lanes: Vec<_> = offsets(inst.ty).map(|at| builder.reinterpret(&parts, at, inst.ty.elem)).collect();
+                let lanes: Vec<_> =
+                    offsets(inst.ty).map(|at| builder.reinterpret(&parts, at, inst.ty.elem)).collect();
                 let whole = builder.build(&lanes);
                 builder.redefine(value, COPY, &[whole]);
             }
             (Op::Store(_), [Some(to), _]) => {
                 let ty = builder.ty(inst.args[1]);
                 let parts: Parts = offsets(ty).zip(builder.lanes(inst.args[1])).collect();
-                self.write(builder, to, ty.bytes(), |builder, at, elem| builder.reinterpret(&parts, at, elem));
+                self.write(builder, to, ty.bytes(), |builder, at, elem| {
+                    builder.reinterpret(&parts, at, elem)
+                });
             }
             (&Op::SetBytes { size, .. }, [Some(to), _]) => {
                 self.write(builder, to, size, |builder, _, elem| builder.repeat_byte(inst.args[1], elem));
@@ -118,7 +122,9 @@ impl Promoter {
                 self.write(builder, to, size, |builder, at, elem| builder.reinterpret(&parts, at, elem));
             }
             (&Op::CopyBytes { size, align }, [Some(to), None]) => {
-                self.write(builder, to, size, |builder, at, elem| builder.load_at(inst.args[1], at, plain(align), elem));
+                self.write(builder, to, size, |builder, at, elem| {
+                    builder.load_at(inst.args[1], at, plain(align), elem)
+                });
             }
             (&Op::CopyBytes { size, align }, [None, Some(from)]) => {
                 for (at, field) in self.parts(from, size) {
@@ -130,10 +136,19 @@ impl Promoter {
     }
 
     fn parts(&self, start: Spot, size: u64) -> Parts {
-        self.fields.range(start..start.plus(size)).map(|(spot, &name)| (spot.offset - start.offset, name)).collect()
+        self.fields
+            .range(start..start.plus(size))
+            .map(|(spot, &name)| (spot.offset - start.offset, name))
+            .collect()
     }
 
-    fn write(&mut self, builder: &mut Builder, to: Spot, size: u64, source: impl Fn(&mut Builder, u64, Elem) -> Value) {
+    fn write(
+        &mut self,
+        builder: &mut Builder,
+        to: Spot,
+        size: u64,
+        source: impl Fn(&mut Builder, u64, Elem) -> Value,
+    ) {
         for (at, name) in self.parts(to, size) {
             let ty = builder.ty(name);
             let new = source(builder, at, ty.elem);
