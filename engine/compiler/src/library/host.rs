@@ -19,7 +19,7 @@ macro_rules! host_functions {
         }),*];
 
         /// The name and the number of parameters of each.
-        pub(super) const SIGNATURES: &[(&str, usize)] =
+        const SIGNATURES: &[(&str, usize)] =
             &[$((stringify!($name), [$(stringify!($param)),*].len())),*];
     };
 }
@@ -35,4 +35,19 @@ host_functions! {
     binary fmod(x, y) = libm::fmod(x, y);
     binary remainder(x, y) = libm::remainder(x, y);
     binary quotient(x, y) = f64::from(libm::remquo(x, y).1 % 128);
+}
+
+/// The library's OpenCL C calls each by its name after this.
+const PREFIX: &str = "__clferry_";
+
+pub(super) fn declarations() -> String {
+    let declare = |&(name, params)| {
+        format!("PRIMITIVE double {PREFIX}{name}({});\n", vec!["double"; params].join(", "))
+    };
+    SIGNATURES.iter().map(declare).collect()
+}
+
+pub(super) fn index_of(name: &str, params: usize) -> Option<u16> {
+    let wanted = (name.strip_prefix(PREFIX)?, params);
+    SIGNATURES.iter().position(|&signature| signature == wanted).map(|index| index as u16)
 }

@@ -1,17 +1,122 @@
 //! OpenCL's built-in functions, for the CPU.
+//!
+//! What only moves, picks or casts values becomes instructions directly. The rest is OpenCL C under `cl/`,
+//! written for scalars: a call on vectors becomes a call for each lane. That code is inlined before
+//! work-items are put side by side, so one algorithm serves every width, and gives the same bits at each.
 
+mod convert;
+mod expansion;
 mod host;
+mod lanewise;
+mod memory;
+mod select;
+mod source;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 pub use host::{HOST_FUNCTIONS, HostFunction};
 
-use crate::ir::{Module, Op};
-use crate::{Clang, CompileError};
+use self::expansion::{Callees, Expansion};
+use crate::analysis::Cfg;
+use crate::ir::{Builtin, Function, FunctionId, Module, Op, Place, verify};
+use crate::{Clang, CompileError, front, pass};
 
 /// Replaces every [`Op::Builtin`] of a normalized module, and leaves it normalized.
 pub fn link(clang: &Clang, module: &mut Module) -> Result<(), CompileError> {
-    let mut insts = module.functions.values().flat_map(|function| function.insts.values());
-    match insts.find(|inst| matches!(inst.op, Op::Builtin(_))) {
-        Some(inst) => Err(clang.failed(format!("the library lacks {:?}", inst.op))),
-        None => Ok(()),
+    if resolve(clang, module)? { pass::normalize(module) } else { Ok(()) }
+}
+
+/// Turns built-ins into instructions, and into calls of functions that it adds. Says whether there were any.
+fn resolve(clang: &Clang, module: &mut Module) -> Result<bool, CompileError> {
+    let mut callees = Callees::numbered_from(module.functions.next_key());
+    let mut changed = false;
+    for id in module.functions.keys() {
+        changed |= expand(&mut module.functions[id], &mut callees).map_err(|(builtin, place)| {
+            CompileError::Unsupported {
+                place: place
+                    .map_or_else(|| module.functions[id].name.clone(), |place| module.describe(place)),
+                what: format!("calls of `{}`", source::signature(&builtin)),
+            }
+        })?;
     }
+    if !changed {
+        return Ok(false);
+    }
+    if !callees.overloads().is_empty() {
+        adopt(module, compile(clang, callees.overloads())?, callees.overloads().len())?;
+    }
+    // A program may declare overloads of its own, with types that make no sense here.
+    verify(module)
+        .map_err(|invalid| CompileError::Internal(format!("after linking built-ins: {invalid}")))?;
+    Ok(true)
+}
+
+/// Says whether `function` called any built-in, or else which call the library cannot serve.
+fn expand(function: &mut Function, callees: &mut Callees) -> Result<bool, (Builtin, Option<Place>)> {
+    let mut results = SecondaryMap::new();
+    let mut allocas = Vec::new();
+    let mut changed = false;
+    for block in Cfg::new(function).order {
+        for value in std::mem::take(&mut function.blocks[block].body) {
+            let call = function[value].clone();
+            let Op::Builtin(builtin) = &call.op else {
+                function.blocks[block].body.push(value);
+                continue;
+            };
+            let mut expansion =
+                Expansion { function, block, place: call.place, callees, allocas: &mut allocas };
+            let result = expansion.builtin(builtin, &call.args, call.ty);
+            results[value] = Some(result.ok_or_else(|| (Builtin::clone(builtin), call.place))?);
+            changed = true;
+        }
+    }
+    let entry = &mut function.blocks[function.entry].body;
+    entry.splice(..0, allocas);
+    function.replace_uses(&results);
+    Ok(changed)
+}
+
+/// A module with an entry for each of `overloads`, and no built-in left.
+fn compile(clang: &Clang, overloads: &[Builtin]) -> Result<Module, CompileError> {
+    let mut library =
+        front::compile(clang, &source::instantiate(overloads), "").map_err(|error| match error {
+            CompileError::Rejected { diagnostics } => CompileError::Internal(diagnostics),
+            other => other,
+        })?;
+    let mut missing = Callees::numbered_from(library.functions.next_key());
+    for function in library.functions.values_mut() {
+        // These places would name files of the program that the functions are about to join.
+        function.insts.values_mut().for_each(|inst| inst.place = None);
+        expand(function, &mut missing).map_err(|(builtin, _)| lacks(&source::signature(&builtin)))?;
+    }
+    missing.overloads().first().map_or(Ok(library), |builtin| Err(lacks(&source::signature(builtin))))
+}
+
+/// Moves the functions of `library` into `module`: first its entries, which calls there already name.
+fn adopt(module: &mut Module, library: Module, entries: usize) -> Result<(), CompileError> {
+    let entries: HashMap<_, _> = (0..entries).map(|index| (source::entry_name(index), index)).collect();
+    let mut functions: Vec<_> = library.functions.into_iter().collect();
+    functions.sort_by_key(|(_, function)| entries.get(&function.name).copied().unwrap_or(usize::MAX));
+    if functions.iter().filter(|(_, function)| entries.contains_key(&function.name)).count() < entries.len() {
+        return Err(lacks("an entry"));
+    }
+    let new_ids = (module.functions.len()..).map(FunctionId::new);
+    let moved: HashMap<_, _> = functions.iter().map(|(id, _)| *id).zip(new_ids).collect();
+    for (_, mut function) in functions {
+        for inst in function.insts.values_mut() {
+            if let Op::Call(callee) = &mut inst.op {
+                *callee = moved[callee];
+            }
+        }
+        module.functions.push(function);
+    }
+    Ok(())
+}
+
+fn lacks(what: &str) -> CompileError {
+    CompileError::Internal(format!("the built-in library lacks {what}"))
 }
