@@ -1,3 +1,4 @@
 //! From the IR to what a device runs.
 
 pub mod cpu;
+pub mod opencl;

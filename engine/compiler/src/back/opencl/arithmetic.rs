@@ -1,0 +1,104 @@
+//! Arithmetic, comparisons, conversions and lanes.
+
+use super::body::Body;
+use super::syntax::{CType, Expr, Number};
+use crate::ir::{Binary, Cast, Compare, Elem, Ty, Unary, Value};
+
+impl Body<'_> {
+    pub fn unary(&self, op: Unary, x: Value) -> Expr {
+        let x = self.signed(x, false);
+        let function = match op {
+            Unary::FNeg => return Expr::prefixed("-", &x, x.ty),
+            Unary::FAbs => "fabs",
+            Unary::Sqrt => "sqrt",
+            Unary::Floor => "floor",
+            Unary::Ceil => "ceil",
+            Unary::Trunc => "trunc",
+            Unary::Rint => "rint",
+            Unary::LeadingZeros => "clz",
+            Unary::CountOnes => "popcount",
+        };
+        Expr::call(function, std::slice::from_ref(&x), x.ty)
+    }
+
+    pub fn binary(&mut self, op: Binary, no_signed_wrap: bool, a: Value, b: Value) -> Expr {
+        let (operator, signed) = match op {
+            Binary::Add | Binary::FAdd => ("+", no_signed_wrap),
+            Binary::Sub | Binary::FSub => ("-", no_signed_wrap),
+            Binary::Mul | Binary::FMul => ("*", no_signed_wrap),
+            Binary::SDiv | Binary::UDiv | Binary::FDiv => ("/", op == Binary::SDiv),
+            Binary::SRem | Binary::URem => ("%", op == Binary::SRem),
+            Binary::And => ("&", self.exprs[a].ty.is_signed()),
+            Binary::Or => ("|", self.exprs[a].ty.is_signed()),
+            Binary::Xor => ("^", self.exprs[a].ty.is_signed()),
+            Binary::Shl => ("<<", false),
+            Binary::LShr | Binary::AShr => (">>", op == Binary::AShr),
+        };
+        let ty = self.function[a].ty;
+        if ty == Ty::BOOL && matches!(op, Binary::And | Binary::Or | Binary::Xor) {
+            return Expr::infix(&self.exprs[a], operator, &self.exprs[b], CType::Bool);
+        }
+        // C would compute narrow types as `int`, in which the product of two `ushort`s overflows.
+        let wide = Number::of(if ty.elem.bits() < 32 { Ty::I32 } else { ty }, signed);
+        let [x, y] = [a, b].map(|value| self.widened(value, signed).cast(CType::Number(wide)));
+        let divisor = self.function.constant(b).map(|bits| ty.elem.signed(bits));
+        let result = if matches!(operator, "/" | "%") && ty.elem.is_int() && matches!(divisor, None | Some(0 | -1)) {
+            Expr::call(&self.preamble.division(operator, wide), &[x, y], CType::Number(wide))
+        } else {
+            Expr::infix(&x, operator, &y, CType::Number(wide))
+        };
+        narrowed(result, ty, signed)
+    }
+
+    pub fn compare(&self, op: Compare, a: Value, b: Value) -> Expr {
+        let (operator, signed) = match op {
+            Compare::Eq | Compare::FEq => ("==", self.exprs[a].ty.is_signed()),
+            Compare::Ne | Compare::FNe => ("!=", self.exprs[a].ty.is_signed()),
+            Compare::SLt | Compare::ULt | Compare::FLt => ("<", op == Compare::SLt),
+            Compare::SLe | Compare::ULe | Compare::FLe => ("<=", op == Compare::SLe),
+        };
+        Expr::infix(&self.widened(a, signed), operator, &self.widened(b, signed), CType::Bool)
+    }
+
+    pub fn convert(&self, cast: Cast, x: Value, to: Ty) -> Expr {
+        match cast {
+            Cast::Trunc => narrowed(self.exprs[x].clone(), to, true),
+            Cast::SExt | Cast::SignedToFloat => self.widened(x, true).cast(CType::of(to, true)),
+            Cast::FloatToSigned | Cast::FloatToUnsigned => {
+                let signed = cast == Cast::FloatToSigned;
+                narrowed(self.exprs[x].clone().cast(CType::Number(Number::of(to, signed))), to, signed)
+            }
+            Cast::PtrToInt | Cast::FloatToFloat => self.exprs[x].clone().cast(CType::of(to, false)),
+            Cast::ZExt | Cast::UnsignedToFloat | Cast::IntToPtr => self.signed(x, false).cast(CType::of(to, false)),
+            Cast::Bits => self.exprs[x].clone().reinterpret(CType::of(to, false)),
+        }
+    }
+
+    pub fn build(&self, lanes: &[Value], ty: Ty) -> Expr {
+        let signed = self.exprs[lanes[0]].ty.is_signed();
+        let (lanes, ty) = (lanes.iter().map(|&lane| self.signed(lane, signed)), CType::of(ty, signed));
+        let list = Expr::call("", &lanes.collect::<Vec<_>>(), ty);
+        Expr::prefixed(&format!("({ty})"), &list, ty)
+    }
+
+    pub fn extract(&self, vector: Value, lane: u8) -> Expr {
+        let (ty, vector) = (self.function[vector].ty.lane(), &self.exprs[vector]);
+        Expr::primary(format!("{}.s{lane:x}", vector.as_primary()), CType::of(ty, vector.ty.is_signed()))
+    }
+
+    /// The value with this sign. As a signed number, `true` is -1.
+    fn widened(&self, value: Value, signed: bool) -> Expr {
+        match self.signed(value, signed) {
+            flag if signed && flag.ty == CType::Bool => Expr::prefixed("-", &flag, CType::of(Ty::I32, true)),
+            other => other,
+        }
+    }
+}
+
+/// The low bits of an integer.
+fn narrowed(wide: Expr, to: Ty, signed: bool) -> Expr {
+    match to.elem {
+        Elem::Bool => Expr::prefixed("(bool)", &Expr::infix(&wide, "&", &Expr::literal(1, wide.ty), wide.ty), CType::Bool),
+        _ => wide.cast(CType::of(to, signed)),
+    }
+}
