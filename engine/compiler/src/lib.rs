@@ -19,3 +19,19 @@ pub use clang::{Clang, CompileError, NoClang};
 pub use include::{IncludeError, Inlined, inline_includes, relocate};
 pub use interface::{Indexing, read_indexing, read_interface};
 pub use signature::{Field, Interface, Kernel, Param, ParamKind, Scalar, Type};
+
+/// The kernels of a self-contained `source` in the text form of clferry's IR, as every back end receives them.
+pub fn emit_ir(clang: &Clang, source: &str, options: &str) -> Result<String, CompileError> {
+    Ok(normalized(clang, source, options)?.to_string())
+}
+
+/// OpenCL C 1.2 that computes the same bits as a self-contained `source`, and needs no build options.
+pub fn emit_opencl(clang: &Clang, source: &str, options: &str) -> Result<String, CompileError> {
+    back::opencl::emit(&normalized(clang, source, options)?)
+}
+
+fn normalized(clang: &Clang, source: &str, options: &str) -> Result<ir::Module, CompileError> {
+    let mut module = front::compile(clang, source, options)?;
+    pass::normalize(&mut module)?;
+    Ok(module)
+}

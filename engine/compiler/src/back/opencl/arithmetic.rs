@@ -42,11 +42,12 @@ impl Body<'_> {
         let wide = Number::of(if ty.elem.bits() < 32 { Ty::I32 } else { ty }, signed);
         let [x, y] = [a, b].map(|value| self.widened(value, signed).cast(CType::Number(wide)));
         let divisor = self.function.constant(b).map(|bits| ty.elem.signed(bits));
-        let result = if matches!(operator, "/" | "%") && ty.elem.is_int() && matches!(divisor, None | Some(0 | -1)) {
-            Expr::call(&self.preamble.division(operator, wide), &[x, y], CType::Number(wide))
-        } else {
-            Expr::infix(&x, operator, &y, CType::Number(wide))
-        };
+        let result =
+            if matches!(operator, "/" | "%") && ty.elem.is_int() && matches!(divisor, None | Some(0 | -1)) {
+                Expr::call(&self.preamble.division(operator, wide), &[x, y], CType::Number(wide))
+            } else {
+                Expr::infix(&x, operator, &y, CType::Number(wide))
+            };
         narrowed(result, ty, signed)
     }
 
@@ -69,7 +70,9 @@ impl Body<'_> {
                 narrowed(self.exprs[x].clone().cast(CType::Number(Number::of(to, signed))), to, signed)
             }
             Cast::PtrToInt | Cast::FloatToFloat => self.exprs[x].clone().cast(CType::of(to, false)),
-            Cast::ZExt | Cast::UnsignedToFloat | Cast::IntToPtr => self.signed(x, false).cast(CType::of(to, false)),
+            Cast::ZExt | Cast::UnsignedToFloat | Cast::IntToPtr => {
+                self.signed(x, false).cast(CType::of(to, false))
+            }
             Cast::Bits => self.exprs[x].clone().reinterpret(CType::of(to, false)),
         }
     }
@@ -98,7 +101,11 @@ impl Body<'_> {
 /// The low bits of an integer.
 fn narrowed(wide: Expr, to: Ty, signed: bool) -> Expr {
     match to.elem {
-        Elem::Bool => Expr::prefixed("(bool)", &Expr::infix(&wide, "&", &Expr::literal(1, wide.ty), wide.ty), CType::Bool),
+        Elem::Bool => Expr::prefixed(
+            "(bool)",
+            &Expr::infix(&wide, "&", &Expr::literal(1, wide.ty), wide.ty),
+            CType::Bool,
+        ),
         _ => wide.cast(CType::of(to, signed)),
     }
 }

@@ -36,8 +36,20 @@ impl<'f> Body<'f> {
     pub fn new(module: &'f Module, function: &'f Function, cfg: &Cfg, preamble: &'f mut Preamble) -> Self {
         let (exprs, arrays, array_declarations, variables, lines, uses, pinned) = Default::default();
         let (usage, block) = (Usage::new(function, cfg), function.entry);
-        let mut body =
-            Self { module, function, preamble, usage, exprs, arrays, array_declarations, variables, lines, block, uses, pinned };
+        let mut body = Self {
+            module,
+            function,
+            preamble,
+            usage,
+            exprs,
+            arrays,
+            array_declarations,
+            variables,
+            lines,
+            block,
+            uses,
+            pinned,
+        };
         body.count_uses(cfg);
         body
     }
@@ -47,8 +59,11 @@ impl<'f> Body<'f> {
         let function = self.function;
         for &block in &cfg.order {
             self.block = block;
-            for (index, &param) in function[block].params.iter().enumerate().filter(|_| block != function.entry) {
-                let forward = incoming(function, cfg, block).filter(|&(from, _)| !cfg.is_back_edge(from, block));
+            for (index, &param) in
+                function[block].params.iter().enumerate().filter(|_| block != function.entry)
+            {
+                let forward =
+                    incoming(function, cfg, block).filter(|&(from, _)| !cfg.is_back_edge(from, block));
                 let known: Vec<_> = forward.map(|(_, edge)| edge.args[index]).collect();
                 let ty = self.common_type(function[param].ty, &known);
                 self.declare(param, ty);
@@ -140,8 +155,12 @@ impl<'f> Body<'f> {
             (&Op::Alloca { size, align }, _) => self.private_array(value, size, align),
             (&Op::WorkItem(query, dimension), _) => self.query(query, dimension),
             (&Op::Unary(op), &[x]) if is_scalar => self.unary(op, x),
-            (&Op::Binary { op, no_signed_wrap }, &[a, b]) if is_scalar => self.binary(op, no_signed_wrap, a, b),
-            (Op::Fma, &[a, b, c]) => Expr::call("fma", &[a, b, c].map(|x| self.signed(x, true)), CType::of(ty, true)),
+            (&Op::Binary { op, no_signed_wrap }, &[a, b]) if is_scalar => {
+                self.binary(op, no_signed_wrap, a, b)
+            }
+            (Op::Fma, &[a, b, c]) => {
+                Expr::call("fma", &[a, b, c].map(|x| self.signed(x, true)), CType::of(ty, true))
+            }
             (&Op::Compare(op), &[a, b]) if is_scalar => self.compare(op, a, b),
             (&Op::Cast(cast), &[x]) if is_scalar => self.convert(cast, x, ty),
             (Op::Select, &[condition, a, b]) if is_scalar => {
@@ -166,9 +185,16 @@ impl<'f> Body<'f> {
             (&Op::CopyBytes { size, align }, &[to, from]) => self.copy_bytes(to, from, size, align),
             (&Op::SetBytes { size, align }, &[to, byte]) => self.set_bytes(to, byte, size, align),
             (Op::Fence, _) => self.line("mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into()),
-            (Op::Barrier { global: true }, _) => self.line("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into()),
+            (Op::Barrier { global: true }, _) => {
+                self.line("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into())
+            }
             (Op::Barrier { global: false }, _) => self.line("barrier(CLK_LOCAL_MEM_FENCE);".into()),
-            _ => return Err(CompileError::Internal(format!("`{value}: {} = {inst}` has no form in OpenCL C", inst.ty))),
+            _ => {
+                return Err(CompileError::Internal(format!(
+                    "`{value}: {} = {inst}` has no form in OpenCL C",
+                    inst.ty
+                )));
+            }
         }
         Ok(())
     }
@@ -189,7 +215,9 @@ impl<'f> Body<'f> {
                 }
                 self.pinned.extend((user[value] != Some(block)).then_some(value));
                 let args: SmallVec<[Value; 3]> = match (&inst.op, &inst.args[..]) {
-                    (Op::PtrAdd, &[pointer, bytes]) => scaled(function, bytes).0.into_iter().chain([pointer]).collect(),
+                    (Op::PtrAdd, &[pointer, bytes]) => {
+                        scaled(function, bytes).0.into_iter().chain([pointer]).collect()
+                    }
                     _ => inst.args.clone(),
                 };
                 // An expression would become a branch in the arm of a choice, and be repeated in a copy.

@@ -36,18 +36,27 @@ impl Body<'_> {
         if ty == Ty::I64 {
             self.preamble.extensions.extend(["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]);
         }
-        let mut args = vec![self.operand(pointer, CType::Pointer(Pointer::plain(own.space, Number::of(ty, signed))))];
+        let mut args =
+            vec![self.operand(pointer, CType::Pointer(Pointer::plain(own.space, Number::of(ty, signed))))];
         args.extend(operands.iter().map(|&operand| self.signed(operand, signed)));
-        Expr::call(&format!("{}_{name}", if ty == Ty::I64 { "atom" } else { "atomic" }), &args, CType::of(ty, signed))
+        Expr::call(
+            &format!("{}_{name}", if ty == Ty::I64 { "atom" } else { "atomic" }),
+            &args,
+            CType::of(ty, signed),
+        )
     }
 
     /// An `event_t` cannot be kept as a number, so a copy is awaited at once, and a later wait has nothing to do.
     pub fn builtin(&mut self, builtin: &Builtin, value: Value) -> Result<Option<Expr>, CompileError> {
         let (inst, name) = (&self.function[value], builtin.name.as_str());
         let mut args = Vec::new();
-        for (&arg, &BuiltinParam { scalar, lanes, pointer, is_const }) in inst.args.iter().zip(&builtin.params) {
+        for (&arg, &BuiltinParam { scalar, lanes, pointer, is_const }) in
+            inst.args.iter().zip(&builtin.params)
+        {
             let to = Number { scalar, lanes };
-            let ty = pointer.map_or(CType::Number(to), |space| CType::Pointer(Pointer { is_const, ..Pointer::plain(space, to) }));
+            let ty = pointer.map_or(CType::Number(to), |space| {
+                CType::Pointer(Pointer { is_const, ..Pointer::plain(space, to) })
+            });
             self.preamble.mention(ty);
             args.push(self.operand(arg, ty));
         }
@@ -63,10 +72,15 @@ impl Body<'_> {
             }
             _ if name.starts_with("__") => {
                 let place = inst.place.map_or("the program".into(), |place| self.module.describe(place));
-                return Err(CompileError::Unsupported { place, what: format!("`{name}`, which is not defined") });
+                return Err(CompileError::Unsupported {
+                    place,
+                    what: format!("`{name}`, which is not defined"),
+                });
             }
             // Its symbol does not tell the sign of an integer that it returns.
-            _ if inst.ty != Ty::VOID && inst.ty.elem.is_int() => Some(Expr::call(name, &args, CType::Bool).cast(result)),
+            _ if inst.ty != Ty::VOID && inst.ty.elem.is_int() => {
+                Some(Expr::call(name, &args, CType::Bool).cast(result))
+            }
             _ => Some(Expr::call(name, &args, result)),
         })
     }

@@ -11,7 +11,9 @@ const WORDS_PER_LINE: usize = 8;
 pub fn address(module: &Module, id: GlobalId) -> Expr {
     let pointer = |to| CType::Pointer(Pointer::plain(Space::Constant, to));
     match &module.globals[id] {
-        global if global.addresses.is_empty() => Expr::primary(format!("clferry_{id}"), pointer(word(global))),
+        global if global.addresses.is_empty() => {
+            Expr::primary(format!("clferry_{id}"), pointer(word(global)))
+        }
         _ => Expr::primary(format!("((constant uchar *)&clferry_{id})"), pointer(Number::BYTE)),
     }
 }
@@ -30,12 +32,18 @@ pub fn write(module: &Module, mut used: BTreeSet<GlobalId>) -> String {
         let aligned = format!("__attribute__((aligned({})))", global.align);
         if global.addresses.is_empty() {
             let (word, count) = (word(global), (global.size / word(global).size()).max(1));
-            declarations += &format!("constant {word} clferry_{id}[{count}] {aligned} = {};\n", words(&global.bytes, word));
+            declarations += &format!(
+                "constant {word} clferry_{id}[{count}] {aligned} = {};\n",
+                words(&global.bytes, word)
+            );
         } else {
             let (fields, values) = record(module, global);
             declarations += &format!("struct __attribute__((packed)) clferry_{id} {{{fields} }};\n");
             declarations += &format!("extern constant struct clferry_{id} clferry_{id} {aligned};\n");
-            records += &format!("constant struct clferry_{id} clferry_{id} {aligned} = {{{}}};\n", values.join(", "));
+            records += &format!(
+                "constant struct clferry_{id} clferry_{id} {aligned} = {{{}}};\n",
+                values.join(", ")
+            );
         }
     }
     declarations + &records
@@ -50,7 +58,8 @@ fn words(bytes: &[u8], word: Number) -> String {
     let value = |bytes: &[u8]| bytes.iter().rfold(0u32, |value, &byte| value << 8 | u32::from(byte));
     let mut values: Vec<_> = bytes.chunks(word.size() as usize).map(value).collect();
     values.resize(values.iter().rposition(|&value| value != 0).unwrap_or(0) + 1, 0);
-    let line = |values: &[u32]| values.iter().map(|value| format!("{value:#x}")).collect::<Vec<_>>().join(", ");
+    let line =
+        |values: &[u32]| values.iter().map(|value| format!("{value:#x}")).collect::<Vec<_>>().join(", ");
     format!("{{{}}}", values.chunks(WORDS_PER_LINE).map(line).collect::<Vec<_>>().join(",\n    "))
 }
 
@@ -67,7 +76,8 @@ fn record(module: &Module, global: &Global) -> (String, Vec<String>) {
         }
         if let Some(next) = next {
             fields += &format!(" constant uchar *at{at};");
-            let start = address(module, next.target).cast(CType::Pointer(Pointer::plain(Space::Constant, Number::BYTE)));
+            let start = address(module, next.target)
+                .cast(CType::Pointer(Pointer::plain(Space::Constant, Number::BYTE)));
             values.push(format!("{start} + {}", next.offset));
         }
         done = at + 8;

@@ -16,7 +16,8 @@ const NAMES_PER_LINE: usize = 16;
 pub fn write(module: &Module, function: &Function, preamble: &mut Preamble) -> Result<String, CompileError> {
     let (cfg, info) = (Cfg::new(function), function.kernel.clone().unwrap_or_default());
     let mut body = Body::new(module, function, &cfg, preamble);
-    let params = function.params().iter().zip(&info.params).map(|(&value, param)| parameter(&mut body, value, param));
+    let params =
+        function.params().iter().zip(&info.params).map(|(&value, param)| parameter(&mut body, value, param));
     let params = params.collect::<Vec<_>>().join(", ");
     body.translate(&cfg)?;
 
@@ -35,19 +36,23 @@ pub fn write(module: &Module, function: &Function, preamble: &mut Preamble) -> R
 /// Gives the parameter its expression, and returns its declaration.
 fn parameter(body: &mut Body, value: Value, param: &KernelParam) -> String {
     // The suffix keeps a parameter called `min` or `v1` from hiding anything.
-    let is_plain = !param.name.is_empty() && param.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_plain =
+        !param.name.is_empty() && param.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let name = if is_plain { format!("{}_", param.name) } else { value.to_string() };
     if let Some(size) = param.struct_size {
         let word = Number::dividing(size | param.align, 4);
-        body.exprs[value] = Expr::primary(format!("{name}.words"), CType::Pointer(Pointer::plain(Space::Private, word)));
+        body.exprs[value] =
+            Expr::primary(format!("{name}.words"), CType::Pointer(Pointer::plain(Space::Private, word)));
         return format!("{} {name}", body.preamble.record(word, size, param.align));
     }
-    let (ty, declared) = (body.function[value].ty, param.element.map(|(scalar, lanes)| Number { scalar, lanes }));
+    let (ty, declared) =
+        (body.function[value].ty, param.element.map(|(scalar, lanes)| Number { scalar, lanes }));
     let ty = match ty.elem {
         // NVIDIA's driver aligns a local argument as its type asks, and no further.
         Elem::Ptr(Space::Local) => {
             let align = param.align.max(body.usage.align(value));
-            let to = declared.filter(|declared| declared.size() >= align).unwrap_or(Number::dividing(align, 128));
+            let to =
+                declared.filter(|declared| declared.size() >= align).unwrap_or(Number::dividing(align, 128));
             CType::Pointer(Pointer::plain(Space::Local, to))
         }
         Elem::Ptr(space) => {
@@ -81,7 +86,9 @@ impl Printer<'_, '_> {
             by_type.entry(stem.into()).or_default().push(format!("{star}{value}"));
         }
         for (ty, names) in by_type {
-            names.chunks(NAMES_PER_LINE).for_each(|names| self.line(format!("    {ty} {};", names.join(", "))));
+            names
+                .chunks(NAMES_PER_LINE)
+                .for_each(|names| self.line(format!("    {ty} {};", names.join(", "))));
         }
     }
 
@@ -121,7 +128,10 @@ impl Printer<'_, '_> {
     fn conditional(&mut self, lead: &str, statement: &Statement) {
         let Statement::If { condition, holds, then, otherwise } = statement else { return };
         let condition = &self.body.exprs[*condition];
-        self.line(format!("{lead}if ({}) {{", if *holds { condition.text.clone() } else { format!("!{condition}") }));
+        self.line(format!(
+            "{lead}if ({}) {{",
+            if *holds { condition.text.clone() } else { format!("!{condition}") }
+        ));
         self.indented(then);
         match &otherwise[..] {
             [] => {}

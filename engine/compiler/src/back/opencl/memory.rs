@@ -32,7 +32,8 @@ impl Usage {
                 _ => continue,
             };
             let base = function.base_of(inst.args[0]);
-            let base = if let Op::Global(id) = function[base].op { Base::Variable(id) } else { Base::Value(base) };
+            let base =
+                if let Op::Global(id) = function[base].op { Base::Variable(id) } else { Base::Value(base) };
             let (_, widest) = accesses.entry(base).or_insert((ty, align));
             *widest = align.max(*widest);
         }
@@ -49,14 +50,18 @@ pub fn scaled(function: &Function, bytes: Value) -> (Option<Value>, i64) {
     let constant = |value| function.constant(value).map(u64::cast_signed);
     let found = match (&function[bytes].op, &function[bytes].args[..]) {
         (Op::Const(bits), _) => return (None, bits.cast_signed()),
-        (Op::Binary { op: Binary::Mul, .. }, &[index, factor]) => constant(factor).map(|factor| (index, factor)),
+        (Op::Binary { op: Binary::Mul, .. }, &[index, factor]) => {
+            constant(factor).map(|factor| (index, factor))
+        }
         (Op::Binary { op: Binary::Shl, .. }, &[index, count]) => {
             constant(count).filter(|count| (0..32).contains(count)).map(|count| (index, 1 << count))
         }
         _ => None,
     };
     // A larger factor may count on wrapping, as a pointer may not.
-    found.filter(|&(_, factor)| i32::try_from(factor).is_ok()).map_or((Some(bytes), 1), |(index, factor)| (Some(index), factor))
+    found
+        .filter(|&(_, factor)| i32::try_from(factor).is_ok())
+        .map_or((Some(bytes), 1), |(index, factor)| (Some(index), factor))
 }
 
 impl Body<'_> {
@@ -85,8 +90,10 @@ impl Body<'_> {
         let used = self.usage.0.get(&base).map(|&(ty, _)| Number::of(ty, true));
         let element = used.filter(|used| (size | align).is_multiple_of(used.size())).unwrap_or(Number::BYTE);
         let count = (size / element.size()).max(1);
-        self.array_declarations.push(format!("{space} {element} {name}[{count}] __attribute__((aligned({align})));"));
-        let address = Expr::primary(&name, self.preamble.mention(CType::Pointer(Pointer::plain(space, element))));
+        self.array_declarations
+            .push(format!("{space} {element} {name}[{count}] __attribute__((aligned({align})));"));
+        let address =
+            Expr::primary(&name, self.preamble.mention(CType::Pointer(Pointer::plain(space, element))));
         self.arrays.insert(name, address.clone());
         address
     }

@@ -25,7 +25,8 @@ impl Preamble {
         }
         if let CType::Pointer(Pointer { to, alias_align: Some(align), .. }) = ty {
             let name = to.alias(align);
-            self.typedefs.insert(format!("typedef {to} __attribute__((may_alias, aligned({align}))) {name};\n"));
+            self.typedefs
+                .insert(format!("typedef {to} __attribute__((may_alias, aligned({align}))) {name};\n"));
         }
         ty
     }
@@ -33,7 +34,9 @@ impl Preamble {
     /// The name of a struct whose only field is `words`, an array of `word`.
     pub fn record(&mut self, word: Number, size: u64, align: u64) -> String {
         let (name, count) = (format!("clferry_struct{size}_at{align}"), size / word.size());
-        let typedef = format!("typedef struct __attribute__((aligned({align}))) {{ {word} words[{count}]; }} {name};\n");
+        let typedef = format!(
+            "typedef struct __attribute__((aligned({align}))) {{ {word} words[{count}]; }} {name};\n"
+        );
         self.typedefs.insert(typedef);
         name
     }
@@ -52,7 +55,8 @@ impl Preamble {
     }
 
     pub fn write(self, module: &Module) -> String {
-        let extensions = self.extensions.iter().map(|name| format!("#pragma OPENCL EXTENSION {name} : enable\n"));
+        let extensions =
+            self.extensions.iter().map(|name| format!("#pragma OPENCL EXTENSION {name} : enable\n"));
         let sections = [
             "#pragma OPENCL FP_CONTRACT OFF\n".to_owned() + &extensions.collect::<String>(),
             self.typedefs.into_iter().collect(),

@@ -16,8 +16,16 @@ pub enum Statement<'f> {
     Code(Block),
     /// The assignments to the parameters of an edge's target.
     Pass(&'f Edge),
-    If { condition: Value, holds: bool, then: Vec<Statement<'f>>, otherwise: Vec<Statement<'f>> },
-    Loop { header: Block, body: Vec<Statement<'f>> },
+    If {
+        condition: Value,
+        holds: bool,
+        then: Vec<Statement<'f>>,
+        otherwise: Vec<Statement<'f>>,
+    },
+    Loop {
+        header: Block,
+        body: Vec<Statement<'f>>,
+    },
     Label(Label),
     Goto(Label),
     Break,
@@ -69,11 +77,14 @@ impl<'f> Structurer<'f> {
         let Some(dominator) = self.cfg.dominator(block) else { return };
         self.dominated[block] += 1;
         self.dominated[dominator] += self.dominated[block];
-        let ways_in = self.cfg.predecessors(block).iter().filter(|&&from| !self.cfg.is_back_edge(from, block));
+        let ways_in =
+            self.cfg.predecessors(block).iter().filter(|&&from| !self.cfg.is_back_edge(from, block));
         let is_join = ways_in.count() > 1;
         let left = self.loops.around(dominator).take_while(|&id| !self.loops.contains(id, block)).last();
         match left.map(|id| self.loops[id].header) {
-            Some(header) if is_join || self.after_loop[header].is_empty() => self.after_loop[header].push(block),
+            Some(header) if is_join || self.after_loop[header].is_empty() => {
+                self.after_loop[header].push(block)
+            }
             None if is_join => self.after_block[dominator].push(block),
             _ => return,
         }
@@ -81,7 +92,12 @@ impl<'f> Structurer<'f> {
     }
 
     /// Adds `start` and what it dominates to `out`.
-    fn sequence(&mut self, mut out: Vec<Statement<'f>>, start: Option<Block>, outer: Context) -> Vec<Statement<'f>> {
+    fn sequence(
+        &mut self,
+        mut out: Vec<Statement<'f>>,
+        start: Option<Block>,
+        outer: Context,
+    ) -> Vec<Statement<'f>> {
         let (mut next, mut pending) = (start, Vec::new());
         while let Some(block) = next.or_else(|| pending.pop()) {
             let is_entered = outer.continuing == Some(block);
@@ -104,7 +120,8 @@ impl<'f> Structurer<'f> {
 
     fn whole_loop(&mut self, header: Block, outer: Context) -> Statement<'f> {
         let start = Some(header);
-        let inner = Context { falling: start, continuing: start, breaking: outer.falling, depth: outer.depth + 1 };
+        let inner =
+            Context { falling: start, continuing: start, breaking: outer.falling, depth: outer.depth + 1 };
         let mut body = self.sequence(Vec::new(), start, inner);
         body.extend(self.repeated.contains(header).then_some(Statement::Label(Label::Repeat(header))));
         Statement::Loop { header, body }
@@ -157,7 +174,13 @@ impl<'f> Structurer<'f> {
     }
 
     /// Gives the edge's target if it is to be written here.
-    fn take(&mut self, out: &mut Vec<Statement<'f>>, from: Block, edge: &'f Edge, context: Context) -> Option<Block> {
+    fn take(
+        &mut self,
+        out: &mut Vec<Statement<'f>>,
+        from: Block,
+        edge: &'f Edge,
+        context: Context,
+    ) -> Option<Block> {
         out.extend((edge.args != self.function[edge.to].params).then_some(Statement::Pass(edge)));
         match Some(edge.to) {
             to if self.is_written_in_place(from, edge.to) => return to,

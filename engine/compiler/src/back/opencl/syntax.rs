@@ -156,7 +156,8 @@ impl Expr {
                 _ => Self::literal(bits, CType::of(Ty::I64, false)).cast(ty),
             };
         };
-        let (signed, single, double) = (Elem::of(scalar).signed(bits), f32::from_bits(bits as u32), f64::from_bits(bits));
+        let (signed, single, double) =
+            (Elem::of(scalar).signed(bits), f32::from_bits(bits as u32), f64::from_bits(bits));
         let text = match scalar {
             // These digits are the fewest that read back as the same value.
             Scalar::Float if single.is_finite() => format!("{single:?}f"),
