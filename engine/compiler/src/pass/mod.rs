@@ -19,6 +19,7 @@ mod trivial_params;
 mod unroll;
 
 pub use reducible::make_reducible;
+pub use trivial_params::the_only;
 
 use crate::CompileError;
 use crate::ir::{Function, Module, verify};

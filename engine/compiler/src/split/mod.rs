@@ -1,9 +1,21 @@
 //! Cuts a kernel at its barriers into regions, so that a work-group can run as one loop over its
 //! work-items for each region. It knows nothing of any target.
 
+mod carried;
+mod counters;
+mod cuts;
+mod region;
+mod slots;
+mod uniformity;
+
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use crate::ir::{Function, Place, Region, Slot, Ty};
+use self::carried::Carried;
+use self::cuts::Cuts;
+use self::slots::Slots;
+use self::uniformity::Uniformity;
+use crate::analysis::Cfg;
+use crate::ir::{Function, Module, Place, Region, Slot, Ty, verify_function};
 
 /// Region 0 is the start. Each region is a reducible function without barriers that takes the kernel's
 /// parameters, and ends in `Return` or in a `Cut` to the next region.
@@ -34,4 +46,26 @@ pub struct SlotInfo {
     /// operand seems to have within its region. A load gives what the regions before left, so a back end
     /// keeps the old value until all items have run.
     pub uniform: bool,
+}
+
+/// `kernel` is normalized.
+pub fn split(module: &Module, kernel: &Function) -> Split {
+    let mut kernel = kernel.clone();
+    counters::share_counters(&mut kernel);
+    let cuts = Cuts::at_barriers(&mut kernel);
+
+    let cfg = Cfg::new(&kernel);
+    let uniformity = Uniformity::new(&kernel, &cfg, &cuts);
+    let carried = Carried::new(&kernel, &cfg, &cuts, &uniformity);
+    let slots = Slots::assign(&kernel, &cfg, &carried, &uniformity);
+
+    let (mut regions, mut info) = (PrimaryMap::new(), SecondaryMap::new());
+    for (id, extent) in cuts.regions.iter() {
+        let function = region::extract(&kernel, &cuts, &carried, &slots, id);
+        debug_assert_eq!(verify_function(module, &function), Ok(()), "after splitting");
+        regions.push(function);
+        info[id] =
+            RegionInfo { barrier: extent.barrier, same_exit: uniformity.has_same_exit(&kernel, &cuts, id) };
+    }
+    Split { regions, info, slots: slots.table }
 }

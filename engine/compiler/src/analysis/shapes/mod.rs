@@ -30,9 +30,11 @@ pub enum Shape {
 
 /// A value that is used outside a divergent loop that defines it is varying, inside the loop too.
 /// So is a parameter that takes such a value at an exit of the loop.
+#[derive(Default)]
 pub struct Shapes {
     facts: SecondaryMap<Value, Option<Fact>>,
     divergence: Divergence,
+    out_of_step: EntitySet<Value>,
 }
 
 impl Shapes {
@@ -64,6 +66,11 @@ impl Shapes {
         self.divergence.loops.contains(id)
     }
 
+    /// Whether lanes take the value out of a loop at different times.
+    pub fn is_out_of_step(&self, value: Value) -> bool {
+        self.out_of_step.contains(value)
+    }
+
     /// Whether some lanes may go on to the next iteration of a loop without the block, while others run it.
     pub fn is_bypassed(&self, loops: &Loops, block: Block) -> bool {
         let headers = loops.around(block).map(|id| loops[id].header);
@@ -87,8 +94,6 @@ struct Solver<'a> {
     rules: Rules<'a>,
     homes: SecondaryMap<Value, Option<Block>>,
     used_in: SecondaryMap<Value, Vec<Block>>,
-    /// Values that lanes take out of a loop at different times.
-    out_of_step: EntitySet<Value>,
     /// The ranks of the blocks to visit.
     pending: BTreeSet<u32>,
     shapes: Shapes,
@@ -107,9 +112,8 @@ impl<'a> Solver<'a> {
             rules: Rules::new(function, cfg),
             homes: homes(function, cfg),
             used_in,
-            out_of_step: EntitySet::new(),
             pending: (0..).take(cfg.order.len()).collect(),
-            shapes: Shapes { facts: SecondaryMap::new(), divergence: Divergence::default() },
+            shapes: Shapes::default(),
         }
     }
 
@@ -118,7 +122,7 @@ impl<'a> Solver<'a> {
         for (index, value) in function[block].values().enumerate() {
             let old = self.shapes.facts[value];
             let found = match seed(value) {
-                _ if old == Some(Fact::VARYING) || self.out_of_step.contains(value) => Fact::VARYING,
+                _ if old == Some(Fact::VARYING) || self.shapes.out_of_step.contains(value) => Fact::VARYING,
                 Some(shape) => shape.into(),
                 None if index < function[block].params.len() => self.of_param(block, index),
                 None => self.rules.apply(value, |arg| self.shapes.facts[arg].unwrap_or(Fact::VARYING)),
@@ -179,7 +183,7 @@ impl<'a> Solver<'a> {
             .filter(|&(&arg, _)| self.homes[arg].is_some_and(|home| loops.contains(id, home)))
             .map(|(_, &param)| param);
         for value in used_outside.chain(passed_out) {
-            if function.constant(value).is_none() && self.out_of_step.insert(value) {
+            if function.constant(value).is_none() && self.shapes.out_of_step.insert(value) {
                 self.pending.extend(self.homes[value].and_then(|home| self.cfg.rank(home)));
             }
         }

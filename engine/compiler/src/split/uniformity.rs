@@ -1,0 +1,115 @@
+//! Which values are the same in a whole work-group.
+//!
+//! That is more than [`Shapes`] promises by itself, because the items of a region run one after another, and
+//! because a cut gathers all that reach it, by whatever way.
+
+use std::collections::{BTreeSet, HashMap};
+
+use cranelift_entity::EntitySet;
+
+use super::cuts::Cuts;
+use crate::analysis::{Cfg, Loops, Shape, Shapes};
+use crate::ir::{Block, Elem, End, Function, Op, Region, Space, Value};
+
+pub struct Uniformity {
+    shapes: Shapes,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Return,
+    Cut(Region),
+    Several,
+}
+
+impl Uniformity {
+    pub fn new(kernel: &Function, cfg: &Cfg, cuts: &Cuts) -> Self {
+        let mut varying = unsteady_loads(kernel, cuts);
+        let solve = |varying: &EntitySet<Value>| {
+            Shapes::seeded_by_value(kernel, cfg, |value| varying.contains(value).then_some(Shape::Varying))
+        };
+        let shapes = solve(&varying);
+        // Items that pass a barrier by in some iterations may meet at it with different counts.
+        let loops = Loops::new(kernel, cfg);
+        let bypassed = cuts.regions.values().filter(|extent| shapes.is_bypassed(&loops, extent.start));
+        let out_of_step: BTreeSet<_> =
+            bypassed.filter_map(|extent| loops.around(extent.start).last()).collect();
+        if out_of_step.is_empty() {
+            return Self { shapes };
+        }
+        let within =
+            out_of_step.iter().flat_map(|&id| &loops[id].blocks).flat_map(|&block| kernel[block].values());
+        varying.extend(within.filter(|&value| !kernel[value].op.is_pure()));
+        Self { shapes: solve(&varying) }
+    }
+
+    pub fn is_uniform(&self, value: Value) -> bool {
+        self.shapes.is_uniform(value)
+    }
+
+    /// Whether items take the value out of a loop at different times, when its operands were not the same.
+    pub fn is_out_of_step(&self, value: Value) -> bool {
+        self.shapes.is_out_of_step(value)
+    }
+
+    /// No divergent branch has more than one of the region's exits ahead of it.
+    pub fn has_same_exit(&self, kernel: &Function, cuts: &Cuts, region: Region) -> bool {
+        let blocks = &cuts.regions[region].blocks;
+        let (mut before, mut pending) = (HashMap::<Block, Vec<Block>>::new(), Vec::new());
+        for &block in blocks {
+            match (cuts.after(kernel, block), &kernel[block].end) {
+                (Some(next), _) => pending.push((block, Exit::Cut(next))),
+                (None, End::Return(_)) => pending.push((block, Exit::Return)),
+                (None, _) => {
+                    kernel.successors(block).for_each(|to| before.entry(to).or_default().push(block))
+                }
+            }
+        }
+        let mut ahead = HashMap::new();
+        while let Some((block, exit)) = pending.pop() {
+            let exit =
+                if ahead.get(&block).is_some_and(|&other| other != exit) { Exit::Several } else { exit };
+            if ahead.insert(block, exit) != Some(exit) {
+                pending.extend(before.get(&block).into_iter().flatten().map(|&from| (from, exit)));
+            }
+        }
+        !blocks
+            .iter()
+            .any(|block| self.shapes.is_divergent(*block) && ahead.get(block) == Some(&Exit::Several))
+    }
+}
+
+/// Loads that an item which runs earlier in the same region may change, for all that is known.
+fn unsteady_loads(kernel: &Function, cuts: &Cuts) -> EntitySet<Value> {
+    let target = |pointer: Value| {
+        let variable = match kernel[kernel.base_of(pointer)].op {
+            Op::Global(id) => Some(id),
+            _ => None,
+        };
+        (kernel[pointer].ty.elem, variable)
+    };
+    let mut loads = EntitySet::new();
+    for extent in cuts.regions.values() {
+        let body = || {
+            extent.blocks.iter().flat_map(|&block| &kernel[block].body).map(|&value| (value, &kernel[value]))
+        };
+        let mut written = BTreeSet::new();
+        for (_, inst) in body() {
+            let pointers = match inst.op {
+                Op::Store(_) | Op::CopyBytes { .. } | Op::SetBytes { .. } | Op::Atomic(_) => &inst.args[..1],
+                Op::Builtin(_) => &inst.args,
+                _ => &[],
+            };
+            written.extend(pointers.iter().map(|&pointer| target(pointer)));
+        }
+        for (value, inst) in body().filter(|(_, inst)| matches!(inst.op, Op::Load(_))) {
+            let (space, variable) = target(inst.args[0]);
+            let may_change = written.iter().any(|&(other_space, other)| {
+                other_space == space && variable.zip(other).is_none_or(|(a, b)| a == b)
+            });
+            // No item writes another's private memory.
+            loads.extend((may_change && space != Elem::Ptr(Space::Private)).then_some(value));
+        }
+    }
+    loads
+}
