@@ -129,6 +129,14 @@ impl KernelLayout {
 }
 
 impl Format {
+    /// Each lane of each argument, as an argument of its own.
+    pub(super) fn lanes(&self) -> impl Iterator<Item = FormatArg> + '_ {
+        self.args.iter().flat_map(|&arg| {
+            let offsets = (0..arg.lanes).map(move |lane| arg.offset + u64::from(lane * arg.lane_bytes));
+            offsets.map(move |offset| FormatArg { offset, lanes: 1, ..arg })
+        })
+    }
+
     pub(super) fn of(function: &Function, inst: &Inst) -> Option<Self> {
         let Op::Printf(text) = &inst.op else { return None };
         let mut record = Packer::default();

@@ -1,8 +1,12 @@
 //! Native code for the processor that clferry runs on. `docs/cpu-code.md` describes it.
 
 pub mod abi;
+mod frame;
 mod layout;
+mod llvm;
+mod simd;
 mod target;
+mod threads;
 
 use std::ffi::c_void;
 use std::path::Path;
@@ -12,8 +16,18 @@ use serde::{Deserialize, Serialize};
 pub use layout::{CodeLayout, Format, FormatArg, KernelLayout, ParamLayout, Passing};
 pub use target::fingerprint;
 
-use crate::ir::Module;
-use crate::{Clang, CompileError};
+use self::frame::Frame;
+use self::llvm::Writer;
+use self::target::Target;
+use crate::analysis::Cfg;
+use crate::ir::{Function, Inst, Module, Op, Place};
+use crate::{Clang, CompileError, front, library, pass};
+
+/// Stack for what the code calls: host functions, and those of libc that LLVM may use.
+const CALLEES_STACK: u64 = 16 << 10;
+
+/// Without the widths, LLVM halves vectors of 512 bits.
+const ATTRIBUTES: &str = r#"nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins""#;
 
 /// How a group's work-items wait for each other at a barrier.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -36,11 +50,17 @@ pub struct Variant {
     /// How many work-items run at once, a power of two up to 64, if the compiler is not to choose.
     /// Results do not depend on it.
     pub lanes: Option<u32>,
+    /// A promise that no buffer of the launch is larger than [`Variant::SMALL_BUFFER`]. Then a 32-bit index
+    /// cannot wrap round within one, and the code is faster for not testing that.
+    pub small_buffers: bool,
 }
 
 impl Variant {
+    /// In bytes.
+    pub const SMALL_BUFFER: u64 = 1 << 30;
+
     pub fn new(local: [u64; 3], strategy: Strategy) -> Self {
-        Self { local, strategy, lanes: None }
+        Self { local, strategy, lanes: None, small_buffers: false }
     }
 }
 
@@ -51,11 +71,20 @@ pub struct Program {
     kernels: Vec<KernelLayout>,
 }
 
+/// What a strategy tells of the function that it has written.
+struct Body {
+    scratch_bytes: u64,
+    barriers: Vec<Option<Place>>,
+}
+
 impl Program {
     /// `source` is self-contained.
     pub fn compile(clang: &Clang, source: &str, options: &str) -> Result<Self, CompileError> {
-        let _ = (source, options);
-        Err(clang.failed("the front end has not landed".into()))
+        let mut module = front::compile(clang, source, options)?;
+        pass::normalize(&mut module)?;
+        library::link(clang, &mut module)?;
+        let kernels = module.kernels().map(|(_, kernel)| KernelLayout::new(&module, kernel)).collect();
+        Ok(Self { module, kernels })
     }
 
     pub fn kernels(&self) -> &[KernelLayout] {
@@ -64,7 +93,7 @@ impl Program {
 
     /// The LLVM IR of the kernel of that name.
     pub fn emit(&self, kernel: &str, variant: &Variant) -> Result<String, CompileError> {
-        Ok(format!("{kernel} {variant:?} {}", self.module))
+        Ok(self.generate(kernel, variant, Target::host())?.0)
     }
 
     /// Writes a shared object that keeps the contract of [`abi`] to `out`.
@@ -75,12 +104,69 @@ impl Program {
         variant: &Variant,
         out: &Path,
     ) -> Result<CodeLayout, CompileError> {
-        let _ = (kernel, variant, out);
-        Err(clang.failed("the code generator has not landed".into()))
+        let (llvm, layout) = self.generate(kernel, variant, Target::host())?;
+        target::assemble(clang, &llvm, out)?;
+        Ok(layout)
+    }
+
+    fn generate(&self, name: &str, variant: &Variant, target: Target) -> Result<(String, CodeLayout), CompileError> {
+        let module = &self.module;
+        let found = module.kernels().zip(&self.kernels).find(|(_, layout)| layout.name == name);
+        let ((_, kernel), layout) = found.ok_or_else(|| CompileError::Internal(format!("there is no kernel {name}")))?;
+        if variant.local.contains(&0) || variant.lanes.is_some_and(|lanes| !lanes.is_power_of_two()) {
+            return Err(CompileError::Internal(format!("{variant:?} cannot be built")));
+        }
+        let mut kernel = kernel.clone();
+        pass::scalarize_memory(&mut kernel);
+        scalarize_printf(&mut kernel);
+
+        let mut out = Writer::default();
+        let frame = Frame::new(&mut out, module, &kernel, layout, variant.local);
+        let (head, body) = match variant.strategy {
+            Strategy::Threads => (threads::HEAD, threads::emit(&mut out, &frame, &kernel)?),
+            Strategy::Split => {
+                pass::specialize(&mut kernel, variant.local);
+                (simd::HEAD, simd::emit(&mut out, frame, &kernel, variant, target)?)
+            }
+        };
+        let describe = |place: Option<Place>| place.map_or(name.into(), |place| module.describe(place));
+        let layout = CodeLayout {
+            scratch_bytes: body.scratch_bytes,
+            stack_bytes: out.stack_bytes() + CALLEES_STACK,
+            barriers: body.barriers.into_iter().map(describe).collect(),
+        };
+        Ok((frame::constants(module) + &out.finish(&format!("define i32 {head} {ATTRIBUTES}")), layout))
     }
 }
 
 /// The table for [`abi::Dispatch::host_functions`], which lasts as long as the process.
 pub fn host_functions() -> *const *const c_void {
-    std::ptr::null()
+    library::HOST_FUNCTIONS.as_ptr().cast()
+}
+
+/// Passes each lane of a vector as an argument of its own. Only parameters are vectors after that.
+fn scalarize_printf(kernel: &mut Function) {
+    for block in Cfg::new(kernel).order {
+        for value in std::mem::take(&mut kernel.blocks[block].body) {
+            if let Op::Printf(_) = kernel[value].op {
+                for arg in std::mem::take(&mut kernel.insts[value].args) {
+                    let Inst { op, args, ty, .. } = kernel[arg].clone();
+                    let extract = |lane| kernel.append(block, Op::Extract(lane), &[arg], ty.lane(), None);
+                    let lanes = match op {
+                        Op::Build => args,
+                        _ if ty.is_vector() => (0..ty.lanes).map(extract).collect(),
+                        _ => [arg].into_iter().collect(),
+                    };
+                    kernel.insts[value].args.extend(lanes);
+                }
+            }
+            if kernel[value].op != Op::Build {
+                kernel.blocks[block].body.push(value);
+            }
+        }
+    }
+}
+
+fn unexpected(inst: &Inst) -> CompileError {
+    CompileError::Internal(format!("`{inst}` has reached the code generator"))
 }

@@ -1,0 +1,271 @@
+//! Loads and stores, by how the addresses of neighbouring lanes lie. No lane touches memory unless it is active.
+
+use super::indices::scaled;
+use super::tile::{Lanes, Tile};
+use crate::back::cpu::llvm::{Memory, Operand, Reach, Type};
+use crate::ir::{Access, Binary, Cast, Compare, Elem, Op, Value};
+
+/// One load or store.
+#[derive(Debug, Clone, Copy)]
+struct Transfer {
+    address: Value,
+    /// What a store stores.
+    stored: Option<Value>,
+    elem: Elem,
+    reach: Reach,
+}
+
+impl Transfer {
+    fn size(self) -> i64 {
+        self.elem.bytes() as i64
+    }
+}
+
+impl Tile<'_> {
+    pub fn load(&mut self, value: Value) -> Lanes {
+        let load = self.transfer(value);
+        match self.plan.stride(load.address) {
+            Some(0) => self.load_for_rows(load),
+            _ => self.access(load),
+        }
+    }
+
+    pub fn store(&mut self, value: Value) -> Lanes {
+        let (store, args) = (self.transfer(value), &self.function[value].args);
+        if !args.iter().all(|&arg| self.plan.is_uniform(arg)) {
+            return self.access(store);
+        }
+        let [address, stored] = [args[0], args[1]].map(|arg| self.scalar(arg, 0));
+        self.out.store(address, stored, store.reach);
+        Lanes::new()
+    }
+
+    /// Defines all `fields` where `first`, the first of them in the block, stands.
+    pub fn load_record(&mut self, fields: &[Value], first: Value) {
+        let (load, count) = (self.transfer(first), fields.len() as u32);
+        let before = fields.iter().take_while(|&&field| field != first).count() as i64;
+        let starts = self.starts(load.address, -before * load.size());
+        let (ty, stride) = (self.tiling.vector(load.elem), i64::from(count) * load.size());
+        let whole = |tile: &mut Self| {
+            let records = tile.each_part(|tile, part| {
+                let pieces = (0..i64::from(count)).map(|piece| {
+                    let address = tile.out.offset(starts[part], piece * i64::from(ty.lanes) * load.size());
+                    tile.out.load(ty, address, load.reach)
+                });
+                let pieces: Vec<_> = pieces.collect();
+                tile.out.concatenate(&pieces)
+            });
+            let columns = (0..count).flat_map(|field| records.iter().map(move |&all| (field, all)));
+            columns.map(|(field, all)| tile.out.shuffle(all, all, (0..ty.lanes).map(|lane| lane * count + field))).collect()
+        };
+        let apart = |tile: &mut Self| {
+            let columns = (0..i64::from(count)).flat_map(|field| (0..starts.len()).map(move |part| (field, part)));
+            let gather = |(field, part): (i64, usize)| {
+                let offsets = ty.of(Elem::I32).series((field * load.size()) as u64, stride);
+                let addresses = tile.out.element(starts[part], Elem::I8, offsets);
+                tile.out.load_masked(ty, addresses, tile.mask.parts[part], load.reach)
+            };
+            columns.map(gather).collect()
+        };
+        let columns = self.if_full(whole, apart);
+        fields.iter().zip(columns.chunks(starts.len())).for_each(|(&field, lanes)| self.define(field, lanes.to_vec()));
+    }
+
+    pub fn store_record(&mut self, fields: &[Value]) {
+        let stores: Vec<_> = fields.iter().map(|&field| self.transfer(field)).collect();
+        let (first, count, lanes) = (stores[0], fields.len() as u32, self.tiling.lanes);
+        let whole = |tile: &mut Self| {
+            for (part, start) in tile.starts(first.address, 0).into_iter().enumerate() {
+                let columns: Vec<_> = stores.iter().flat_map(|store| store.stored).map(|it| tile.vector(it, part)).collect();
+                let all = tile.out.concatenate(&columns);
+                let records = tile.out.shuffle(all, all, (0..count * lanes).map(|at| at % count * lanes + at / count));
+                tile.out.store(start, records, first.reach);
+            }
+            Lanes::new()
+        };
+        self.if_full(whole, |tile| stores.iter().flat_map(|&store| tile.scattered(store)).collect());
+    }
+
+    /// An address as `(array, index, element)`, if the index is a small one and the array the same along a row.
+    pub fn indexed(&self, address: Value) -> Option<(Value, Value, Elem)> {
+        let (function, plan) = (self.function, self.plan);
+        let (Op::PtrAdd, &[array, offset]) = (&function[address].op, &function[address].args[..]) else { return None };
+        let (index, scale) = scaled(function, offset).unwrap_or((offset, 1));
+        let elem = [Elem::I8, Elem::I16, Elem::I32, Elem::I64].into_iter().find(|elem| elem.bytes() as i64 == scale)?;
+        // Only what this block uses is sure to be at hand in it.
+        let is_here = [address, offset, index].iter().all(|&value| plan.homes[value] == Some(self.block));
+        (is_here && plan.shapes.is_uniform(array) && plan.small_indices.contains(index))
+            .then(|| (array, function[index].args[0], elem))
+    }
+
+    fn transfer(&self, value: Value) -> Transfer {
+        let inst = &self.function[value];
+        let (address, stored) = (inst.args[0], inst.args.get(1).copied());
+        let elem = self.function[stored.unwrap_or(value)].ty.elem;
+        let access = match inst.op {
+            Op::Load(access) | Op::Store(access) => access,
+            _ => Access { align: 1, volatile: true },
+        };
+        let reach = Reach::through(self.function[address].ty.elem, access, elem);
+        // Nothing but this thread can watch the other memories.
+        let volatile = reach.volatile && reach.memory == Memory::Buffers;
+        Transfer { address, stored, elem, reach: Reach { volatile, ..reach } }
+    }
+
+    fn load_for_rows(&mut self, load: Transfer) -> Lanes {
+        let ty = Type::scalar(load.elem);
+        if self.plan.is_uniform(load.address) {
+            let address = self.scalar(load.address, 0);
+            return vec![self.out.load(ty, address, load.reach); self.rows.len()];
+        }
+        self.each_row(|tile, row| {
+            let mut address = tile.scalar(load.address, row);
+            if !tile.mask.is_full {
+                // An idle row's address may be anything.
+                let is_active = tile.out.any(&tile.row_mask(row));
+                address = tile.out.select(is_active, address, Type::PTR.argument("dispatch"));
+            }
+            tile.out.load(ty, address, load.reach)
+        })
+    }
+
+    fn access(&mut self, transfer: Transfer) -> Lanes {
+        match self.plan.stride(transfer.address) {
+            _ if transfer.reach.volatile => self.one_by_one(transfer),
+            Some(stride) if stride == transfer.size() => {
+                let starts = self.starts(transfer.address, 0);
+                self.adjacent(transfer, &starts)
+            }
+            Some(stride) if stride != 0 && self.mask.is_full => self.spaced(transfer, stride),
+            None if self.plan.likely_strides[transfer.address] == Some(transfer.size()) => {
+                let (is_adjacent, starts) = self.test_adjacency(transfer);
+                self.either(is_adjacent, |tile| tile.adjacent(transfer, &starts), |tile| tile.scattered(transfer))
+            }
+            _ => self.scattered(transfer),
+        }
+    }
+
+    /// The address of each part's first lane, plus `bytes`, for an address with a stride.
+    fn starts(&mut self, address: Value, bytes: i64) -> Vec<Operand> {
+        let stride = self.plan.stride(address).unwrap_or(0);
+        self.each_part(|tile, part| {
+            let row = tile.scalar(address, tile.tiling.row_of(part));
+            tile.out.offset(row, stride.wrapping_mul(tile.tiling.start_of(part)).wrapping_add(bytes))
+        })
+    }
+
+    fn adjacent(&mut self, transfer: Transfer, starts: &[Operand]) -> Lanes {
+        let (ty, reach) = (self.tiling.vector(transfer.elem), transfer.reach);
+        let transfer_all = |tile: &mut Self, is_masked: bool| {
+            let loaded = tile.each_part(|tile, part| {
+                let (start, mask) = (starts[part], tile.mask.parts[part]);
+                match (transfer.stored.map(|stored| tile.vector(stored, part)), is_masked) {
+                    (None, false) => return Some(tile.out.load(ty, start, reach)),
+                    (None, true) => return Some(tile.out.load_masked(ty, start, mask, reach)),
+                    (Some(vector), false) => tile.out.store(start, vector, reach),
+                    (Some(vector), true) => tile.out.store_masked(start, vector, mask, reach),
+                }
+                None
+            });
+            loaded.into_iter().flatten().collect()
+        };
+        match (self.group.target.masks(transfer.elem), transfer.stored) {
+            (true, None) => transfer_all(self, !self.mask.is_full),
+            // A masked store is many times slower than a plain one on some processors.
+            (true, Some(_)) => self.if_full(|tile| transfer_all(tile, false), |tile| transfer_all(tile, true)),
+            (false, _) => self.if_full(|tile| transfer_all(tile, false), |tile| tile.one_by_one(transfer)),
+        }
+    }
+
+    /// All lanes are active. Scalar accesses at constant offsets beat a gather or a scatter.
+    fn spaced(&mut self, transfer: Transfer, stride: i64) -> Lanes {
+        let (ty, mut loaded) = (self.tiling.vector(transfer.elem), Lanes::new());
+        for (part, start) in self.starts(transfer.address, 0).into_iter().enumerate() {
+            let mut vector = transfer.stored.map_or(ty.undefined(), |stored| self.vector(stored, part));
+            for lane in 0..ty.lanes {
+                let address = self.out.offset(start, stride.wrapping_mul(lane.into()));
+                if transfer.stored.is_some() {
+                    let element = self.out.lane(vector, Type::I32.constant(lane.into()));
+                    self.out.store(address, element, transfer.reach);
+                } else {
+                    let element = self.out.load(ty.times(1), address, transfer.reach);
+                    vector = self.out.with_lane(vector, lane, element);
+                }
+            }
+            loaded.extend(transfer.stored.is_none().then_some(vector));
+        }
+        loaded
+    }
+
+    fn scattered(&mut self, transfer: Transfer) -> Lanes {
+        let (target, Transfer { elem, reach, .. }) = (self.group.target, transfer);
+        if !if transfer.stored.is_some() { target.scatters(elem) } else { target.gathers(elem) } {
+            return self.one_by_one(transfer);
+        }
+        let loaded = self.each_part(|tile, part| {
+            let addresses = match tile.indexed(transfer.address) {
+                Some((array, index, elem)) => {
+                    let (array, index) = (tile.scalar(array, tile.tiling.row_of(part)), tile.vector(index, part));
+                    tile.out.element(array, elem, index)
+                }
+                None => tile.vector(transfer.address, part),
+            };
+            let mask = tile.mask.parts[part];
+            let Some(stored) = transfer.stored else {
+                return Some(tile.out.load_masked(tile.tiling.vector(elem), addresses, mask, reach));
+            };
+            let stored = tile.vector(stored, part);
+            tile.out.store_masked(addresses, stored, mask, reach);
+            None
+        });
+        loaded.into_iter().flatten().collect()
+    }
+
+    fn one_by_one(&mut self, Transfer { address, stored, elem, reach }: Transfer) -> Lanes {
+        let args: Vec<_> = [address].into_iter().chain(stored).collect();
+        self.each_lane(&args, |out, args| match *args {
+            [address, stored] => {
+                out.store(address, stored, reach);
+                None
+            }
+            _ => Some(out.load(Type::scalar(elem), args[0], reach)),
+        })
+    }
+
+    /// Whether within each part the active lanes' addresses follow on from lane 0's, and those of lane 0.
+    fn test_adjacency(&mut self, transfer: Transfer) -> (Operand, Vec<Operand>) {
+        let indexed = self.indexed(transfer.address).filter(|(.., elem)| elem.bytes() == transfer.elem.bytes());
+        let tests = self.each_part(|tile, part| {
+            let (keys, step) = match indexed {
+                Some((_, index, _)) => (tile.vector(index, part), 1),
+                None => {
+                    let addresses = tile.vector(transfer.address, part);
+                    (tile.out.cast(Cast::PtrToInt, addresses, Elem::I64), transfer.size())
+                }
+            };
+            let keys = tile.out.freeze(keys);
+            let first = tile.out.lane(keys, Type::I32.constant(0));
+            let expected = tile.tiling.spread(tile.out, first, step, 0);
+            let differs = tile.out.compare(Compare::Ne, keys, expected);
+            let start = match indexed {
+                Some((array, _, elem)) => {
+                    let array = tile.scalar(array, tile.tiling.row_of(part));
+                    tile.out.element(array, elem, first)
+                }
+                None => tile.out.cast(Cast::IntToPtr, first, Type::PTR.elem),
+            };
+            (tile.out.binary(Binary::And, differs, tile.mask.parts[part]), start)
+        });
+        let (strays, starts): (Vec<_>, _) = tests.into_iter().unzip();
+        let has_strays = self.out.any(&strays);
+        (self.out.not(has_strays), starts)
+    }
+
+    fn if_full(&mut self, full: impl FnOnce(&mut Self) -> Lanes, partial: impl FnOnce(&mut Self) -> Lanes) -> Lanes {
+        if self.mask.is_full {
+            return full(self);
+        }
+        let is_full = self.out.all(&self.mask.parts);
+        self.either(is_full, full, partial)
+    }
+}

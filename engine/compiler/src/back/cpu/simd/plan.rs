@@ -1,0 +1,170 @@
+//! All that is decided about a region before any of it is written.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use super::indices::{likely_strides, small_indices};
+use super::private::allocas;
+use super::schedule::Schedule;
+use super::tiling::Tiling;
+use super::{Group, width};
+use crate::analysis::{Cfg, Loops, Shape, Shapes, homes};
+use crate::ir::{Block, End, Function, Op, Query, Value};
+
+/// A block of up to so many instructions is not worth a test for whether any lane wants it.
+const CHEAP: usize = 6;
+
+pub struct Plan<'a> {
+    pub function: &'a Function,
+    pub cfg: Cfg,
+    pub loops: Loops,
+    pub tiling: Tiling,
+    /// Along one row.
+    pub shapes: Shapes,
+    /// Over the whole tile, if it has several rows.
+    tile_shapes: Option<Shapes>,
+    pub small_indices: EntitySet<Value>,
+    pub likely_strides: SecondaryMap<Value, Option<i64>>,
+    pub homes: SecondaryMap<Value, Option<Block>>,
+    /// Used in a block other than their own.
+    pub travellers: EntitySet<Value>,
+    /// Used after a loop that lanes leave at different times. Each lane keeps the last that it computed.
+    pub survivors: EntitySet<Value>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn choose(function: &'a Function, group: &Group<'_>) -> Self {
+        let (target, wish) = (group.target, group.variant.lanes);
+        let one_part = Tiling::new(group.variant.local, target.lanes().min(wish.unwrap_or(u32::MAX)));
+        let mut flat = Self::new(function, group, one_part);
+        let parts = wish.map_or_else(|| width::parts(&flat, target), |lanes| (lanes / one_part.lanes).max(1));
+        flat.tiling = one_part.widened(parts);
+        let stacked = flat.tiling.stacked(parts);
+        let has_reason = wish.is_some() || flat.loops.iter().next().is_some();
+        let stacked = (has_reason && stacked.rows > 1).then(|| Self::new(function, group, stacked));
+        stacked.filter(|stacked| stacked.scattered_accesses() == flat.scattered_accesses()).unwrap_or(flat)
+    }
+
+    fn new(function: &'a Function, group: &Group<'_>, tiling: Tiling) -> Self {
+        let cfg = Cfg::new(function);
+        let small_indices = small_indices(function, &cfg, group.variant.small_buffers);
+        let mut seeds = seeds(function, group, tiling);
+        let tile_shapes = (tiling.rows > 1).then(|| {
+            Shapes::seeded_by_value(function, &cfg, |value| match function[value].op {
+                Op::WorkItem(Query::LocalId | Query::GlobalId, at) if tiling.across() == Some(at.into()) => {
+                    Some(Shape::Varying)
+                }
+                _ => seeds[value],
+            })
+        });
+        // Rows share their control flow, so a branch on which they may differ needs masks within each too.
+        for &block in &cfg.order {
+            if let End::Branch { condition, .. } = function[block].end
+                && tile_shapes.as_ref().is_some_and(|shapes| shapes.is_divergent(block))
+            {
+                seeds[condition] = Some(Shape::Varying);
+            }
+        }
+        let cautious = Shapes::seeded_by_value(function, &cfg, |value| seeds[value]);
+        for index in small_indices.iter() {
+            if let stride @ Shape::Strided(-0x10_0000..0x10_0000) = cautious[function[index].args[0]] {
+                seeds[index] = Some(stride);
+            }
+        }
+        let shapes = Shapes::seeded_by_value(function, &cfg, |value| seeds[value]);
+        let mut plan = Self {
+            function,
+            loops: Loops::new(function, &cfg),
+            tiling,
+            likely_strides: likely_strides(function, &cfg, &shapes),
+            shapes,
+            tile_shapes,
+            small_indices,
+            homes: homes(function, &cfg),
+            travellers: EntitySet::new(),
+            survivors: EntitySet::new(),
+            cfg,
+        };
+        plan.find_travellers();
+        plan
+    }
+
+    /// If one scalar for each row stands for the value: what each lane adds to it.
+    pub fn stride(&self, value: Value) -> Option<i64> {
+        match self.shapes[value] {
+            Shape::Uniform => Some(0),
+            Shape::Strided(stride) => Some(stride),
+            Shape::StridedUnlessWrapped(_) | Shape::Varying => None,
+        }
+    }
+
+    /// Whether it is the same in the whole tile.
+    pub fn is_uniform(&self, value: Value) -> bool {
+        self.shapes.is_uniform(value) && self.tile_shapes.as_ref().is_none_or(|shapes| shapes.is_uniform(value))
+    }
+
+    pub fn schedule(&self) -> Schedule {
+        let is_divergent = |block| self.shapes.is_divergent(block);
+        Schedule::new(self.function, &self.cfg, &self.loops, is_divergent, |block| self.is_cheap(block))
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = Value> + '_ {
+        self.cfg.order.iter().flat_map(|&block| self.function[block].values())
+    }
+
+    /// Whether the block is short, and harmless when no lane is active.
+    fn is_cheap(&self, block: Block) -> bool {
+        let (function, edges) = (self.function, self.function[block].end.edges());
+        let work = || function[block].body.iter().filter(|&&value| function.constant(value).is_none());
+        let is_harmless = |&value: &Value| match &function[value].op {
+            Op::Host(_) => false,
+            op => op.is_pure(),
+        };
+        let mut params = edges.iter().flat_map(|edge| &function[edge.to].params);
+        (edges.len() == 1 || self.shapes.is_divergent(block))
+            && self.loops.headed_by(block).is_none()
+            && work().count() <= CHEAP
+            && work().all(is_harmless)
+            && params.all(|&param| self.stride(param).is_none())
+    }
+
+    fn scattered_accesses(&self) -> usize {
+        let accesses = self.values().map(|value| &self.function[value]);
+        accesses
+            .filter(|inst| matches!(inst.op, Op::Load(_) | Op::Store(_)) && self.stride(inst.args[0]).is_none())
+            .count()
+    }
+
+    fn find_travellers(&mut self) {
+        for &block in &self.cfg.order {
+            for value in self.function.operands(block) {
+                let Some(home) = self.homes[value].filter(|&home| home != block) else { continue };
+                self.travellers.insert(value);
+                let mut left = self.loops.around(home).take_while(|&id| !self.loops.contains(id, block));
+                if self.stride(value).is_none() && left.any(|id| self.shapes.is_divergent_loop(id)) {
+                    self.survivors.insert(value);
+                }
+            }
+        }
+    }
+}
+
+/// The shapes along a row of what a region does not compute itself.
+fn seeds(function: &Function, group: &Group<'_>, tiling: Tiling) -> SecondaryMap<Value, Option<Shape>> {
+    let mut seeds = SecondaryMap::new();
+    for (value, inst) in function.insts.iter() {
+        seeds[value] = match inst.op {
+            Op::WorkItem(Query::LocalId | Query::GlobalId, at) => Some(match tiling.along {
+                _ if group.variant.local[usize::from(at)] == 1 => Shape::Uniform,
+                Some(along) if along == at.into() => Shape::Strided(1),
+                Some(_) => Shape::Uniform,
+                None => Shape::Varying,
+            }),
+            Op::LoadSlot(slot) if group.split.slots[slot].uniform => Some(Shape::Uniform),
+            _ => None,
+        };
+    }
+    for ((value, ..), (array, _)) in allocas(function).zip(&group.arrays) {
+        seeds[value] = Some(Shape::Strided(array.stride as i64));
+    }
+    seeds
+}

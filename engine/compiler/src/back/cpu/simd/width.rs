@@ -1,0 +1,29 @@
+//! How many parts a tile should have.
+//!
+//! More parts hide the latency of a chain of results, and share scalar work and branches. They also take
+//! more registers, more time to build, and wait longer for the slowest lane of a loop.
+
+use super::plan::Plan;
+use crate::back::cpu::target::Target;
+
+/// Of vector instructions in a region, beyond which more parts only make the build slow.
+const CODE_BUDGET: u32 = 1600;
+
+pub fn parts(plan: &Plan<'_>, target: Target) -> u32 {
+    let function = plan.function;
+    let registers = |value| match plan.stride(value) {
+        Some(_) => 0,
+        None => function[value].ty.elem.bits().div_ceil(32),
+    };
+    let innermost = plan.loops.iter().filter(|(id, data)| {
+        data.blocks.iter().all(|&block| plan.loops.innermost(block) == Some(*id))
+    });
+    let for_loops = innermost.map(|(id, data)| {
+        let carried: u32 = function[data.header].params.iter().map(|&param| registers(param)).sum();
+        let most = if plan.shapes.is_divergent_loop(id) { 4 } else { 8 };
+        (target.registers() * 3 / 4 / carried.max(1)).min(most)
+    });
+    let size: u32 = plan.values().map(registers).sum();
+    let parts = for_loops.min().unwrap_or(4).min(CODE_BUDGET / size.max(1));
+    1 << parts.max(1).ilog2()
+}
