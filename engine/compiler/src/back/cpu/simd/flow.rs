@@ -95,7 +95,7 @@ impl Flow<'_, '_> {
     }
 
     fn leave(&mut self, block: Block, step: &Step) {
-        let (tile, mask) = (&mut *self.tile, self.tile.mask.clone());
+        let (mask, tile) = (self.tile.mask.clone(), &mut *self.tile);
         match &tile.function[block].end {
             End::Jump(edge) => self.send(block, step, &[(edge, mask)]),
             End::Branch { condition, edges } if tile.plan.shapes.is_divergent(block) => {

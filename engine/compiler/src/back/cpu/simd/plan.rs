@@ -155,7 +155,7 @@ fn seeds(function: &Function, group: &Group<'_>, tiling: Tiling) -> SecondaryMap
         seeds[value] = match inst.op {
             Op::WorkItem(Query::LocalId | Query::GlobalId, at) => Some(match tiling.along {
                 _ if group.variant.local[usize::from(at)] == 1 => Shape::Uniform,
-                Some(along) if along == at.into() => Shape::Strided(1),
+                Some(along) if along == usize::from(at) => Shape::Strided(1),
                 Some(_) => Shape::Uniform,
                 None => Shape::Varying,
             }),
