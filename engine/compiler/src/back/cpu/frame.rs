@@ -44,17 +44,19 @@ impl<'a> Frame<'a> {
     ) -> Self {
         let args = field(out, Type::PTR, offset_of!(Dispatch, args));
         let structs = kernel.kernel.iter().flat_map(|info| &info.params).map(|param| param.struct_size);
-        let params = kernel.params().iter().zip(&layout.params).zip(structs).map(|((&value, param), size)| {
-            let (address, reach) = (out.offset(args, param.offset as i64), Memory::Bookkeeping.aligned(1));
-            match param.kind {
-                Passing::Value if size.is_some() => address,
-                Passing::Value | Passing::Buffer => out.load(kernel[value].ty.into(), address, reach),
-                Passing::Local => {
-                    let offset = out.load(Type::I64, address, reach);
-                    out.element(Type::PTR.argument("scratch"), Elem::I8, offset)
+        let params =
+            kernel.params().iter().zip(&layout.params).zip(structs).map(|((&value, param), size)| {
+                let (address, reach) =
+                    (out.offset(args, param.offset as i64), Memory::Bookkeeping.aligned(1));
+                match param.kind {
+                    Passing::Value if size.is_some() => address,
+                    Passing::Value | Passing::Buffer => out.load(kernel[value].ty.into(), address, reach),
+                    Passing::Local => {
+                        let offset = out.load(Type::I64, address, reach);
+                        out.element(Type::PTR.argument("scratch"), Elem::I8, offset)
+                    }
                 }
-            }
-        });
+            });
         let params = params.collect();
         let mut triple = |offset| [0, 8, 16].map(|step| field(out, Type::I64, offset + step));
         let mut frame = Self {
@@ -167,7 +169,8 @@ pub fn constants(module: &Module) -> String {
         fields.push(bytes(&global.bytes[done..]));
         let contents = list(fields.iter().map(|(ty, value)| format!("{ty} {value}")));
         types += &format!("%{id} = type <{{{}}}>\n", list(fields.iter().map(|(ty, _)| ty)));
-        values += &format!("@{id} = private constant %{id} <{{{contents}}}>, align {}\n", global.align.max(1));
+        values +=
+            &format!("@{id} = private constant %{id} <{{{contents}}}>, align {}\n", global.align.max(1));
     }
     types + &values
 }

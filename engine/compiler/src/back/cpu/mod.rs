@@ -27,7 +27,8 @@ use crate::{Clang, CompileError, front, library, pass};
 const CALLEES_STACK: u64 = 16 << 10;
 
 /// Without the widths, LLVM halves vectors of 512 bits.
-const ATTRIBUTES: &str = r#"nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins""#;
+const ATTRIBUTES: &str =
+    r#"nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins""#;
 
 /// How a group's work-items wait for each other at a barrier.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -109,10 +110,16 @@ impl Program {
         Ok(layout)
     }
 
-    fn generate(&self, name: &str, variant: &Variant, target: Target) -> Result<(String, CodeLayout), CompileError> {
+    fn generate(
+        &self,
+        name: &str,
+        variant: &Variant,
+        target: Target,
+    ) -> Result<(String, CodeLayout), CompileError> {
         let module = &self.module;
         let found = module.kernels().zip(&self.kernels).find(|(_, layout)| layout.name == name);
-        let ((_, kernel), layout) = found.ok_or_else(|| CompileError::Internal(format!("there is no kernel {name}")))?;
+        let ((_, kernel), layout) =
+            found.ok_or_else(|| CompileError::Internal(format!("there is no kernel {name}")))?;
         if variant.local.contains(&0) || variant.lanes.is_some_and(|lanes| !lanes.is_power_of_two()) {
             return Err(CompileError::Internal(format!("{variant:?} cannot be built")));
         }

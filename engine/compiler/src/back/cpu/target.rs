@@ -88,7 +88,8 @@ impl Target {
 pub fn assemble(clang: &Clang, llvm: &str, out: &Path) -> Result<(), CompileError> {
     let mut command = std::process::Command::new(clang.path());
     command.args(FLAGS).args(NATIVE).arg("-o").arg(out).arg("-");
-    let output = crate::clang::communicate(&mut command, llvm).map_err(|error| clang.failed(error.to_string()))?;
+    let output =
+        crate::clang::communicate(&mut command, llvm).map_err(|error| clang.failed(error.to_string()))?;
     if output.status.success() {
         return Ok(());
     }

@@ -27,7 +27,11 @@ impl Writer {
         let name = match op {
             Unary::FNeg => return self.assign(x.ty, format_args!("fneg {x}")),
             Unary::LeadingZeros => {
-                return self.intrinsic(x.ty, &format!("ctlz.{}", x.ty.suffix()), &[x, Type::BOOL.constant(0)]);
+                return self.intrinsic(
+                    x.ty,
+                    &format!("ctlz.{}", x.ty.suffix()),
+                    &[x, Type::BOOL.constant(0)],
+                );
             }
             Unary::FAbs => "fabs",
             Unary::Sqrt => "sqrt",
@@ -45,7 +49,9 @@ impl Writer {
         match op {
             Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem => self.divide(op, a, b),
             // A count is in range only where the source would have run the shift.
-            Binary::Shl | Binary::LShr | Binary::AShr if b.bits().is_none_or(|by| by >= a.ty.elem.bits().into()) => {
+            Binary::Shl | Binary::LShr | Binary::AShr
+                if b.bits().is_none_or(|by| by >= a.ty.elem.bits().into()) =>
+            {
                 let count = self.plain(Binary::And, b, b.ty.constant(u64::from(a.ty.elem.bits()) - 1));
                 self.plain(op, a, count)
             }

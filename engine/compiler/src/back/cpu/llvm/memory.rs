@@ -17,7 +17,8 @@ pub enum Memory {
     Bookkeeping,
 }
 
-const MEMORIES: [Memory; 5] = [Memory::Buffers, Memory::Local, Memory::Private, Memory::Slots, Memory::Bookkeeping];
+const MEMORIES: [Memory; 5] =
+    [Memory::Buffers, Memory::Local, Memory::Private, Memory::Slots, Memory::Bookkeeping];
 
 /// How many numbers of metadata [`tags`] takes.
 pub(super) const TAG_NODES: usize = 2 * MEMORIES.len() + 1;
@@ -104,7 +105,8 @@ impl Writer {
         let address = self.typed(address, ty);
         let name = match op {
             Atomic::CompareExchange => {
-                let pair = self.assign(ty, format_args!("cmpxchg {address}, {first}, {} seq_cst seq_cst", operands[1]));
+                let pair = self
+                    .assign(ty, format_args!("cmpxchg {address}, {first}, {} seq_cst seq_cst", operands[1]));
                 return self.assign(ty, format_args!("extractvalue {{{ty}, i1}} {}, 0", pair.name()));
             }
             Atomic::Exchange => "xchg".into(),
@@ -126,10 +128,18 @@ impl Writer {
     }
 
     /// The intrinsic's name, the type of its address, and that address.
-    fn masked(&mut self, [adjacent, apart]: [&str; 2], ty: Type, address: Operand) -> (String, String, String) {
+    fn masked(
+        &mut self,
+        [adjacent, apart]: [&str; 2],
+        ty: Type,
+        address: Operand,
+    ) -> (String, String, String) {
         let lanes = address.ty.lanes;
-        let (name, pointee, vector) =
-            if lanes == 1 { (adjacent, ty, String::new()) } else { (apart, ty.times(1), format!("v{lanes}")) };
+        let (name, pointee, vector) = if lanes == 1 {
+            (adjacent, ty, String::new())
+        } else {
+            (apart, ty.times(1), format!("v{lanes}"))
+        };
         let name = format!("@llvm.masked.{name}.{}.{vector}p0{}", ty.suffix(), pointee.suffix());
         (name, pointers_to(pointee, lanes), self.typed(address, pointee))
     }

@@ -58,7 +58,8 @@ impl Writer {
 
     /// Calls `llvm.{name}`.
     pub fn intrinsic(&mut self, ty: Type, name: &str, args: &[Operand]) -> Operand {
-        self.declarations.insert(format!("declare {ty} @llvm.{name}({})", list(args.iter().map(|arg| arg.ty))));
+        self.declarations
+            .insert(format!("declare {ty} @llvm.{name}({})", list(args.iter().map(|arg| arg.ty))));
         self.assign(ty, format_args!("call {ty} @llvm.{name}({})", list(args)))
     }
 

@@ -131,7 +131,8 @@ impl Display for Name {
             Term::Undefined => f.write_str("undef"),
             Term::Series(0, 0) => f.write_str("zeroinitializer"),
             Term::Series(first, step) if ty.lanes > 1 => {
-                let bits = (0..ty.lanes).map(|lane| first.wrapping_add_signed(step.wrapping_mul(lane.into())));
+                let bits =
+                    (0..ty.lanes).map(|lane| first.wrapping_add_signed(step.wrapping_mul(lane.into())));
                 write!(f, "<{}>", list(bits.map(|bits| ty.times(1).constant(bits))))
             }
             Term::Series(bits, _) => {

@@ -39,7 +39,8 @@ impl Writer {
         let mut level = vectors.to_vec();
         level.resize(vectors.len().next_power_of_two(), vectors[0].ty.undefined());
         while level.len() > 1 {
-            level = level.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], 0..2 * pair[0].ty.lanes)).collect();
+            level =
+                level.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], 0..2 * pair[0].ty.lanes)).collect();
         }
         level[0]
     }
@@ -48,7 +49,11 @@ impl Writer {
     pub fn bitmask(&mut self, flags: Operand) -> Operand {
         let lanes = flags.ty.lanes;
         let bits = self.assign(Type::I64, format_args!("bitcast {flags} to i{lanes}"));
-        if lanes == 64 { bits } else { self.assign(Type::I64, format_args!("zext i{lanes} {} to i64", bits.name())) }
+        if lanes == 64 {
+            bits
+        } else {
+            self.assign(Type::I64, format_args!("zext i{lanes} {} to i64", bits.name()))
+        }
     }
 
     /// Whether some lane of some vector holds.

@@ -56,10 +56,15 @@ impl Tile<'_> {
                 tile.out.concatenate(&pieces)
             });
             let columns = (0..count).flat_map(|field| records.iter().map(move |&all| (field, all)));
-            columns.map(|(field, all)| tile.out.shuffle(all, all, (0..ty.lanes).map(|lane| lane * count + field))).collect()
+            columns
+                .map(|(field, all)| {
+                    tile.out.shuffle(all, all, (0..ty.lanes).map(|lane| lane * count + field))
+                })
+                .collect()
         };
         let apart = |tile: &mut Self| {
-            let columns = (0..i64::from(count)).flat_map(|field| (0..starts.len()).map(move |part| (field, part)));
+            let columns =
+                (0..i64::from(count)).flat_map(|field| (0..starts.len()).map(move |part| (field, part)));
             let gather = |(field, part): (i64, usize)| {
                 let offsets = ty.of(Elem::I32).series((field * load.size()) as u64, stride);
                 let addresses = tile.out.element(starts[part], Elem::I8, offsets);
@@ -68,7 +73,10 @@ impl Tile<'_> {
             columns.map(gather).collect()
         };
         let columns = self.if_full(whole, apart);
-        fields.iter().zip(columns.chunks(starts.len())).for_each(|(&field, lanes)| self.define(field, lanes.to_vec()));
+        fields
+            .iter()
+            .zip(columns.chunks(starts.len()))
+            .for_each(|(&field, lanes)| self.define(field, lanes.to_vec()));
     }
 
     pub fn store_record(&mut self, fields: &[Value]) {
@@ -76,9 +84,11 @@ impl Tile<'_> {
         let (first, count, lanes) = (stores[0], fields.len() as u32, self.tiling.lanes);
         let whole = |tile: &mut Self| {
             for (part, start) in tile.starts(first.address, 0).into_iter().enumerate() {
-                let columns: Vec<_> = stores.iter().flat_map(|store| store.stored).map(|it| tile.vector(it, part)).collect();
+                let columns: Vec<_> =
+                    stores.iter().flat_map(|store| store.stored).map(|it| tile.vector(it, part)).collect();
                 let all = tile.out.concatenate(&columns);
-                let records = tile.out.shuffle(all, all, (0..count * lanes).map(|at| at % count * lanes + at / count));
+                let records =
+                    tile.out.shuffle(all, all, (0..count * lanes).map(|at| at % count * lanes + at / count));
                 tile.out.store(start, records, first.reach);
             }
             Lanes::new()
@@ -89,9 +99,13 @@ impl Tile<'_> {
     /// An address as `(array, index, element)`, if the index is a small one and the array the same along a row.
     pub fn indexed(&self, address: Value) -> Option<(Value, Value, Elem)> {
         let (function, plan) = (self.function, self.plan);
-        let (Op::PtrAdd, &[array, offset]) = (&function[address].op, &function[address].args[..]) else { return None };
+        let (Op::PtrAdd, &[array, offset]) = (&function[address].op, &function[address].args[..]) else {
+            return None;
+        };
         let (index, scale) = scaled(function, offset).unwrap_or((offset, 1));
-        let elem = [Elem::I8, Elem::I16, Elem::I32, Elem::I64].into_iter().find(|elem| elem.bytes() as i64 == scale)?;
+        let elem = [Elem::I8, Elem::I16, Elem::I32, Elem::I64]
+            .into_iter()
+            .find(|elem| elem.bytes() as i64 == scale)?;
         // Only what this block uses is sure to be at hand in it.
         let is_here = [address, offset, index].iter().all(|&value| plan.homes[value] == Some(self.block));
         (is_here && plan.shapes.is_uniform(array) && plan.small_indices.contains(index))
@@ -139,7 +153,11 @@ impl Tile<'_> {
             Some(stride) if stride != 0 && self.mask.is_full => self.spaced(transfer, stride),
             None if self.plan.likely_strides[transfer.address] == Some(transfer.size()) => {
                 let (is_adjacent, starts) = self.test_adjacency(transfer);
-                self.either(is_adjacent, |tile| tile.adjacent(transfer, &starts), |tile| tile.scattered(transfer))
+                self.either(
+                    is_adjacent,
+                    |tile| tile.adjacent(transfer, &starts),
+                    |tile| tile.scattered(transfer),
+                )
             }
             _ => self.scattered(transfer),
         }
@@ -172,7 +190,9 @@ impl Tile<'_> {
         match (self.group.target.masks(transfer.elem), transfer.stored) {
             (true, None) => transfer_all(self, !self.mask.is_full),
             // A masked store is many times slower than a plain one on some processors.
-            (true, Some(_)) => self.if_full(|tile| transfer_all(tile, false), |tile| transfer_all(tile, true)),
+            (true, Some(_)) => {
+                self.if_full(|tile| transfer_all(tile, false), |tile| transfer_all(tile, true))
+            }
             (false, _) => self.if_full(|tile| transfer_all(tile, false), |tile| tile.one_by_one(transfer)),
         }
     }
@@ -205,7 +225,8 @@ impl Tile<'_> {
         let loaded = self.each_part(|tile, part| {
             let addresses = match tile.indexed(transfer.address) {
                 Some((array, index, elem)) => {
-                    let (array, index) = (tile.scalar(array, tile.tiling.row_of(part)), tile.vector(index, part));
+                    let (array, index) =
+                        (tile.scalar(array, tile.tiling.row_of(part)), tile.vector(index, part));
                     tile.out.element(array, elem, index)
                 }
                 None => tile.vector(transfer.address, part),
@@ -234,7 +255,8 @@ impl Tile<'_> {
 
     /// Whether within each part the active lanes' addresses follow on from lane 0's, and those of lane 0.
     fn test_adjacency(&mut self, transfer: Transfer) -> (Operand, Vec<Operand>) {
-        let indexed = self.indexed(transfer.address).filter(|(.., elem)| elem.bytes() == transfer.elem.bytes());
+        let indexed =
+            self.indexed(transfer.address).filter(|(.., elem)| elem.bytes() == transfer.elem.bytes());
         let tests = self.each_part(|tile, part| {
             let (keys, step) = match indexed {
                 Some((_, index, _)) => (tile.vector(index, part), 1),
@@ -261,7 +283,11 @@ impl Tile<'_> {
         (self.out.not(has_strays), starts)
     }
 
-    fn if_full(&mut self, full: impl FnOnce(&mut Self) -> Lanes, partial: impl FnOnce(&mut Self) -> Lanes) -> Lanes {
+    fn if_full(
+        &mut self,
+        full: impl FnOnce(&mut Self) -> Lanes,
+        partial: impl FnOnce(&mut Self) -> Lanes,
+    ) -> Lanes {
         if self.mask.is_full {
             return full(self);
         }

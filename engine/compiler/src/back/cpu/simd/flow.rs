@@ -47,7 +47,8 @@ impl Tile<'_> {
             self.define(param, vec![operand; self.rows.len()]);
         }
         self.out.jump(gates[0].body);
-        let mut flow = Flow { everyone: self.mask.clone(), tile: self, schedule: &schedule, gates, arguments };
+        let mut flow =
+            Flow { everyone: self.mask.clone(), tile: self, schedule: &schedule, gates, arguments };
         schedule.steps.iter().enumerate().try_for_each(|(index, step)| flow.step(index, step))
     }
 }
@@ -88,7 +89,9 @@ impl Flow<'_, '_> {
 
     fn enter(&mut self, block: Block) {
         self.tile.block = block;
-        for &param in self.tile.function[block].params.iter().filter(|&&param| !self.arguments[param].is_empty()) {
+        for &param in
+            self.tile.function[block].params.iter().filter(|&&param| !self.arguments[param].is_empty())
+        {
             let lanes = self.tile.read(&self.arguments[param]);
             self.tile.define(param, lanes);
         }
@@ -102,7 +105,8 @@ impl Flow<'_, '_> {
                 let yes = tile.vectors(*condition);
                 let no = yes.iter().map(|&part| tile.out.not(part)).collect();
                 let [yes, no] = [yes, no].map(|side: Vec<Operand>| {
-                    let parts = tile.each_part(|tile, part| tile.out.binary(Binary::And, mask.parts[part], side[part]));
+                    let parts = tile
+                        .each_part(|tile, part| tile.out.binary(Binary::And, mask.parts[part], side[part]));
                     Mask { parts, is_full: false }
                 });
                 self.send(block, step, &[(&edges[0], yes), (&edges[1], no)]);
@@ -152,7 +156,11 @@ impl Flow<'_, '_> {
     fn admit(&mut self, index: usize, mask: &Mask, has_company: bool) {
         let out = &mut *self.tile.out;
         for (&variable, &part) in self.gates[index].mask.iter().zip(&mask.parts) {
-            let mut lanes = if variable.ty.elem == Elem::Bool { part } else { out.cast(Cast::SExt, part, variable.ty.elem) };
+            let mut lanes = if variable.ty.elem == Elem::Bool {
+                part
+            } else {
+                out.cast(Cast::SExt, part, variable.ty.elem)
+            };
             if has_company {
                 let others = out.get(variable);
                 lanes = out.binary(Binary::Or, lanes, others);
@@ -177,7 +185,8 @@ impl Flow<'_, '_> {
         let tile = &mut *self.tile;
         self.gates[index].mask.iter().for_each(|&variable| tile.out.set(variable, variable.ty.constant(0)));
         let Action::Run(block) = self.schedule.steps[index].action else { return };
-        let params = tile.function[block].params.iter().filter(|&&param| !tile.plan.survivors.contains(param));
+        let params =
+            tile.function[block].params.iter().filter(|&&param| !tile.plan.survivors.contains(param));
         for &variable in params.flat_map(|&param| &self.arguments[param]) {
             tile.out.set(variable, variable.ty.undefined());
         }

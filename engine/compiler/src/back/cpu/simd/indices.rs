@@ -58,7 +58,8 @@ pub fn likely_strides(function: &Function, cfg: &Cfg, shapes: &Shapes) -> Second
             };
             let guess = || match inst.op {
                 Op::Param => {
-                    let entries = incoming(function, cfg, block).filter(|&(from, _)| !cfg.is_back_edge(from, block));
+                    let entries =
+                        incoming(function, cfg, block).filter(|&(from, _)| !cfg.is_back_edge(from, block));
                     steepest(&mut entries.map(|(_, edge)| edge.args[index]))
                 }
                 Op::Select => steepest(&mut inst.args[1..].iter().copied()),
@@ -68,7 +69,9 @@ pub fn likely_strides(function: &Function, cfg: &Cfg, shapes: &Shapes) -> Second
                 Op::Binary { op, .. } => match (scaled(function, value), op, arg(0)?, arg(1)?) {
                     (Some((factor, by)), ..) => likely[factor]?.checked_mul(by),
                     (_, Binary::SRem | Binary::URem | Binary::And, stride, 0) => Some(stride),
-                    (_, Binary::SDiv | Binary::UDiv | Binary::LShr | Binary::AShr, 1, 0) | (_, _, 0, 0) => Some(0),
+                    (_, Binary::SDiv | Binary::UDiv | Binary::LShr | Binary::AShr, 1, 0) | (_, _, 0, 0) => {
+                        Some(0)
+                    }
                     _ => None,
                 },
                 _ => None,

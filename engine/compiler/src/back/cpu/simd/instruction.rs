@@ -16,8 +16,11 @@ impl Tile<'_> {
     pub fn instructions(&mut self) -> Result<(), CompileError> {
         let (function, plan) = (self.function, self.plan);
         let records = records::find(function, self.block, &plan.shapes, &plan.small_indices);
-        let record_of: HashMap<_, _> =
-            records.iter().enumerate().flat_map(|(index, fields)| fields.iter().map(move |&field| (field, index))).collect();
+        let record_of: HashMap<_, _> = records
+            .iter()
+            .enumerate()
+            .flat_map(|(index, fields)| fields.iter().map(move |&field| (field, index)))
+            .collect();
         let mut met = vec![0; records.len()];
         for &value in &function[self.block].body {
             let Some(&index) = record_of.get(&value) else {
@@ -56,7 +59,9 @@ impl Tile<'_> {
                 });
                 calls.into_iter().flatten().collect()
             }
-            Op::Host(index) => self.each_lane(&inst.args, |out, args| frame.call_host(out, index, args, inst.ty.into())),
+            Op::Host(index) => {
+                self.each_lane(&inst.args, |out, args| frame.call_host(out, index, args, inst.ty.into()))
+            }
             Op::Printf(ref text) => {
                 let types: Vec<_> = inst.args.iter().map(|&arg| self.function[arg].ty.elem).collect();
                 let format = frame.format(text, &types)?;
@@ -81,7 +86,9 @@ impl Tile<'_> {
         let lanes = match (plan.stride(value), op) {
             _ if inst.args.iter().all(|&arg| plan.is_uniform(arg)) => vec![for_row(self, 0); self.rows.len()],
             _ if inst.args.iter().all(|&arg| plan.shapes.is_uniform(arg)) => self.each_row(for_row),
-            (Some(stride), &Op::Cast(cast @ (Cast::SExt | Cast::ZExt))) if !is_small_index && !self.mask.is_full => {
+            (Some(stride), &Op::Cast(cast @ (Cast::SExt | Cast::ZExt)))
+                if !is_small_index && !self.mask.is_full =>
+            {
                 return Some(self.each_row(|tile, row| tile.extend_active(cast, inst, stride, row)));
             }
             (Some(_), _) => self.each_row(for_row),
@@ -101,8 +108,9 @@ impl Tile<'_> {
     fn extend_active(&mut self, cast: Cast, inst: &Inst, stride: i64, row: usize) -> Operand {
         let (narrow, lane) = (self.scalar(inst.args[0], row), self.first_active(&self.row_mask(row)));
         let distance = self.out.binary(Binary::Mul, lane, Type::I64.constant(stride as u64));
-        let [there, back] = [narrow.ty.elem, inst.ty.elem]
-            .map(|elem| if elem == Elem::I64 { distance } else { self.out.cast(Cast::Trunc, distance, elem) });
+        let [there, back] = [narrow.ty.elem, inst.ty.elem].map(|elem| {
+            if elem == Elem::I64 { distance } else { self.out.cast(Cast::Trunc, distance, elem) }
+        });
         let active = self.out.binary(Binary::Add, narrow, there);
         let wide = self.out.cast(cast, active, inst.ty.elem);
         self.out.binary(Binary::Sub, wide, back)
@@ -117,8 +125,11 @@ impl Tile<'_> {
 
     fn query(&mut self, value: Value, query: Query, at: u8) -> Lanes {
         let (group, tiling) = (self.group, self.tiling);
-        let ask = |tile: &mut Self, local| group.frame.query(tile.out, query, at, &Position { group: group.id, local });
-        let differs = matches!(query, Query::LocalId | Query::GlobalId) && group.variant.local[usize::from(at)] > 1;
+        let ask = |tile: &mut Self, local| {
+            group.frame.query(tile.out, query, at, &Position { group: group.id, local })
+        };
+        let differs =
+            matches!(query, Query::LocalId | Query::GlobalId) && group.variant.local[usize::from(at)] > 1;
         if differs && tiling.along.is_none() {
             let first = self.out.cast(Cast::Trunc, self.rows[0].item, Elem::I32);
             return self.each_part(|tile, part| {
@@ -149,7 +160,9 @@ impl Tile<'_> {
     fn series(&mut self, value: Value, firsts: Lanes, stride: i64) -> Lanes {
         match self.plan.stride(value) {
             Some(_) => firsts,
-            None => self.each_part(|tile, part| tile.tiling.spread(tile.out, firsts[tile.tiling.row_of(part)], stride, part)),
+            None => self.each_part(|tile, part| {
+                tile.tiling.spread(tile.out, firsts[tile.tiling.row_of(part)], stride, part)
+            }),
         }
     }
 

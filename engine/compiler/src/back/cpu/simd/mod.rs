@@ -81,7 +81,8 @@ pub fn emit(
     let (count, done) = (Type::I64.argument("count"), out.label());
     let has_work = out.compare(Compare::Ne, count, Type::I64.constant(0));
     out.require(has_work, done);
-    let cursor = coordinates(out, Type::I64.argument("first"), frame.num_groups).map(|id| out.variable_from(id));
+    let cursor =
+        coordinates(out, Type::I64.argument("first"), frame.num_groups).map(|id| out.variable_from(id));
     let (groups, _) = out.open_loop(Type::I64.constant(0));
     let (id, exits) = (cursor.map(|id| out.get(id)), [(); 2].map(|()| out.variable(Type::I32)));
     let group = Group { frame: &frame, split: &split, variant, target, id, slots, arrays, exits };
@@ -122,7 +123,8 @@ impl Group<'_> {
             self.sweep(out, &plan)?;
             self.publish_shared_slots(out, &plan);
 
-            let mut exits: Vec<_> = plan.cfg.order.iter().filter_map(|&block| exit(&function[block].end)).collect();
+            let mut exits: Vec<_> =
+                plan.cfg.order.iter().filter_map(|&block| exit(&function[block].end)).collect();
             exits.sort();
             exits.dedup();
             let next = self.agreed_exit(out, exits.len() < 2 || self.split.info[region].same_exit);

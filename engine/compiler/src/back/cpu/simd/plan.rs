@@ -99,7 +99,8 @@ impl<'a> Plan<'a> {
 
     /// Whether it is the same in the whole tile.
     pub fn is_uniform(&self, value: Value) -> bool {
-        self.shapes.is_uniform(value) && self.tile_shapes.as_ref().is_none_or(|shapes| shapes.is_uniform(value))
+        self.shapes.is_uniform(value)
+            && self.tile_shapes.as_ref().is_none_or(|shapes| shapes.is_uniform(value))
     }
 
     pub fn schedule(&self) -> Schedule {
@@ -130,7 +131,9 @@ impl<'a> Plan<'a> {
     fn scattered_accesses(&self) -> usize {
         let accesses = self.values().map(|value| &self.function[value]);
         accesses
-            .filter(|inst| matches!(inst.op, Op::Load(_) | Op::Store(_)) && self.stride(inst.args[0]).is_none())
+            .filter(|inst| {
+                matches!(inst.op, Op::Load(_) | Op::Store(_)) && self.stride(inst.args[0]).is_none()
+            })
             .count()
     }
 

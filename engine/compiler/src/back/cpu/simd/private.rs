@@ -95,7 +95,8 @@ fn scale_offsets(region: &mut Function, factor_of: impl Fn(Value) -> Option<u64>
             if let (Op::PtrAdd, Some(factor)) = (&region[value].op, factor_of(value)) {
                 let factor = region.append(block, Op::Const(factor), &[], Ty::I64, None);
                 let args = [region[value].args[1], factor];
-                region.insts[value].args[1] = region.append(block, Op::binary(Binary::Mul), &args, Ty::I64, None);
+                region.insts[value].args[1] =
+                    region.append(block, Op::binary(Binary::Mul), &args, Ty::I64, None);
             }
             region.blocks[block].body.push(value);
         }

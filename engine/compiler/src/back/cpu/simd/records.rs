@@ -53,9 +53,17 @@ pub fn find(function: &Function, block: Block, shapes: &Shapes, small: &EntitySe
 }
 
 /// Adds the terms of `value * scale`, and gives its constant part.
-fn expand(function: &Function, small: &EntitySet<Value>, value: Value, scale: i64, terms: &mut Terms, depth: u32) -> i64 {
+fn expand(
+    function: &Function,
+    small: &EntitySet<Value>,
+    value: Value,
+    scale: i64,
+    terms: &mut Terms,
+    depth: u32,
+) -> i64 {
     let inst = &function[value];
-    let mut deeper = |value, by: i64| expand(function, small, value, scale.wrapping_mul(by), terms, depth - 1);
+    let mut deeper =
+        |value, by: i64| expand(function, small, value, scale.wrapping_mul(by), terms, depth - 1);
     match (&inst.op, scaled(function, value)) {
         (&Op::Const(bits), _) => return inst.ty.elem.signed(bits).wrapping_mul(scale),
         _ if depth == 0 => {}

@@ -101,7 +101,12 @@ impl Schedule {
     }
 
     /// For each way that the step can end, the steps that it sends lanes to.
-    fn outcomes(&self, function: &Function, action: Action, is_divergent: impl Fn(Block) -> bool) -> Vec<Vec<usize>> {
+    fn outcomes(
+        &self,
+        function: &Function,
+        action: Action,
+        is_divergent: impl Fn(Block) -> bool,
+    ) -> Vec<Vec<usize>> {
         match action {
             Action::Run(block) => {
                 let targets: Vec<_> = function.successors(block).map(|to| self.target(block, to)).collect();
@@ -121,7 +126,8 @@ impl Schedule {
 fn line_up(cfg: &Cfg, loops: &Loops) -> impl Iterator<Item = Action> {
     let path = |block: Block, last: u32| {
         let header_rank = |id: Loop| cfg.rank(loops[id].header);
-        let mut path: Vec<_> = [last].into_iter().chain(loops.around(block).filter_map(header_rank)).collect();
+        let mut path: Vec<_> =
+            [last].into_iter().chain(loops.around(block).filter_map(header_rank)).collect();
         path.reverse();
         path
     };

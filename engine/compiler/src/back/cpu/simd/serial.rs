@@ -6,7 +6,11 @@ use crate::ir::{Access, Atomic, Binary, Compare, Elem, Inst, Space, Value};
 
 impl Tile<'_> {
     /// Runs `body` on each active lane's `args`, and gathers its results, if it has any.
-    pub fn each_lane(&mut self, args: &[Value], body: impl FnOnce(&mut Writer, &[Operand]) -> Option<Operand>) -> Lanes {
+    pub fn each_lane(
+        &mut self,
+        args: &[Value],
+        body: impl FnOnce(&mut Writer, &[Operand]) -> Option<Operand>,
+    ) -> Lanes {
         self.lane_loop(args, Unroll::Never, body)
     }
 
@@ -93,7 +97,9 @@ impl Tile<'_> {
         if self.plan.is_uniform(value) {
             return Source::Same(self.scalar(value, 0));
         }
-        if let Some((array, index, elem)) = self.indexed(value).filter(|&(array, ..)| self.plan.is_uniform(array)) {
+        if let Some((array, index, elem)) =
+            self.indexed(value).filter(|&(array, ..)| self.plan.is_uniform(array))
+        {
             return Source::Element(self.scalar(array, 0), elem, Box::new(self.source(index)));
         }
         let elem = self.function[value].ty.elem;

@@ -44,7 +44,13 @@ pub struct Tile<'a> {
 
 impl<'a> Tile<'a> {
     /// The one that starts at item `x` of the group's row `y`.
-    pub fn new(out: &'a mut Writer, group: &'a Group<'a>, plan: &'a Plan<'a>, x: Operand, y: Operand) -> Self {
+    pub fn new(
+        out: &'a mut Writer,
+        group: &'a Group<'a>,
+        plan: &'a Plan<'a>,
+        x: Operand,
+        y: Operand,
+    ) -> Self {
         let (tiling, function) = (plan.tiling, plan.function);
         let length = Type::I64.constant(tiling.row_length());
         let rows = (0..tiling.rows).map(|row| {
@@ -63,7 +69,8 @@ impl<'a> Tile<'a> {
         });
         let mask = Mask { parts: parts.collect(), is_full: !tiling.has_tail() };
         let (values, carried) = Default::default();
-        let mut tile = Self { out, group, plan, function, tiling, rows, block: function.entry, mask, values, carried };
+        let mut tile =
+            Self { out, group, plan, function, tiling, rows, block: function.entry, mask, values, carried };
         for value in plan.travellers.iter() {
             if plan.homes[value] != Some(function.entry) && !tile.is_fixed(value) {
                 tile.carried[value] = tile.variables_for(value);

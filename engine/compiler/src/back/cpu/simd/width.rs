@@ -15,9 +15,10 @@ pub fn parts(plan: &Plan<'_>, target: Target) -> u32 {
         Some(_) => 0,
         None => function[value].ty.elem.bits().div_ceil(32),
     };
-    let innermost = plan.loops.iter().filter(|(id, data)| {
-        data.blocks.iter().all(|&block| plan.loops.innermost(block) == Some(*id))
-    });
+    let innermost = plan
+        .loops
+        .iter()
+        .filter(|(id, data)| data.blocks.iter().all(|&block| plan.loops.innermost(block) == Some(*id)));
     let for_loops = innermost.map(|(id, data)| {
         let carried: u32 = function[data.header].params.iter().map(|&param| registers(param)).sum();
         let most = if plan.shapes.is_divergent_loop(id) { 4 } else { 8 };
