@@ -53,6 +53,8 @@ pub enum Command {
         #[arg(short, long)]
         device: Option<String>,
     },
+    /// Print what the compiler makes of kernel source
+    Compile(crate::commands::compile::Args),
     /// Run a workload
     Run {
         #[command(flatten)]

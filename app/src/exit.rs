@@ -1,5 +1,6 @@
 //! How the process ends.
 
+use clferry_compiler::CompileError;
 use clferry_engine::checkpoint::CheckpointError;
 use clferry_engine::device::{AbsentDevice, DeviceError};
 use clferry_engine::event::{Outcome, State};
@@ -40,6 +41,7 @@ impl Status {
             || error.is::<ScaffoldError>()
             || error.is::<AbsentDevice>()
             || error.is::<SessionError>()
+            || error.downcast_ref().is_some_and(is_bad_source)
             || error.downcast_ref().is_some_and(is_bad_device)
             || error.downcast_ref().is_some_and(is_bad_start)
             || error.downcast_ref().is_some_and(is_bad_job)
@@ -65,11 +67,16 @@ fn is_bad_job(error: &JobError) -> bool {
     }
 }
 
+fn is_bad_source(error: &CompileError) -> bool {
+    !matches!(error, CompileError::Failed { .. } | CompileError::Internal(_))
+}
+
 fn is_bad_device(error: &DeviceError) -> bool {
     matches!(
         error,
         DeviceError::Absent(_)
             | DeviceError::Closed { .. }
+            | DeviceError::Unusable { .. }
             | DeviceError::Unfit(_)
             | DeviceError::Build { .. }
     )

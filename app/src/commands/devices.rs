@@ -31,9 +31,6 @@ pub fn list(home: &Home, out: &mut Output) -> Result {
         .map(|device| Listed { device, evacuated: gate.closure(device).is_some() })
         .collect();
     out.result(&listed, || {
-        if found.devices.is_empty() {
-            return "no devices; `clferry doctor` says why".into();
-        }
         let rows = listed.iter().map(|Listed { device, evacuated }| {
             [
                 device.id.clone(),
@@ -42,7 +39,12 @@ pub fn list(home: &Home, out: &mut Output) -> Result {
                 device.compute_units.to_string(),
                 if device.doubles { "yes" } else { "no" }.into(),
                 format!("{} {}", device.platform, device.driver),
-                if *evacuated { "evacuated" } else { "" }.into(),
+                match (evacuated, &device.unusable) {
+                    (true, _) => "evacuated",
+                    (false, Some(_)) => "unusable; `clferry doctor` says why",
+                    (false, None) => "",
+                }
+                .into(),
             ]
         });
         table(["ID", "NAME", "MEMORY", "UNITS", "DOUBLES", "DRIVER", ""], rows)

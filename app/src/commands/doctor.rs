@@ -42,6 +42,10 @@ pub fn examine(home: &Home, out: &mut Output) -> Result {
     let findings = Progress::during("trying each device", |_| {
         let found = device::discover();
         let mut findings = drivers(found);
+        if found.devices.iter().all(|device| device.unusable.is_some()) {
+            let advice = "none can run kernels; install clang for `cpu`, or your GPU's OpenCL driver";
+            findings.push(finding("devices", Verdict::Error, advice));
+        }
         findings.extend(found.devices.iter().map(try_device));
         findings.extend([clang(), state_folder(home.state_folder()), sockets()]);
         findings
@@ -58,8 +62,8 @@ pub fn examine(home: &Home, out: &mut Output) -> Result {
 
 fn drivers(found: &Discovery) -> Vec<Finding> {
     if !found.loader {
-        let advice = "libOpenCL.so.1 is missing; on Debian and Ubuntu, install ocl-icd-libopencl1";
-        return vec![finding("loader", Verdict::Error, advice)];
+        let advice = "libOpenCL.so.1 is missing, so only `cpu` is there; on Debian and Ubuntu, install ocl-icd-libopencl1";
+        return vec![finding("loader", Verdict::Warning, advice)];
     }
     let mut findings = vec![finding("loader", Verdict::Ok, "libOpenCL.so.1")];
     for driver in &found.unlisted_drivers {
@@ -68,9 +72,9 @@ fn drivers(found: &Discovery) -> Vec<Finding> {
         findings.push(finding("driver", Verdict::Ok, detail));
     }
     findings.extend(found.problems.iter().map(|problem| finding("driver", Verdict::Warning, problem)));
-    if found.devices.is_empty() {
-        let advice = "no driver offers one; install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU";
-        findings.push(finding("devices", Verdict::Error, advice));
+    if found.devices.iter().all(|device| device.kind == DeviceKind::Cpu) {
+        let advice = "none offers a device, so only `cpu` is there; a GPU needs its maker's OpenCL driver";
+        findings.push(finding("driver", Verdict::Warning, advice));
     }
     if Path::new("/dev/nvidiactl").exists()
         && !found.devices.iter().any(|device| device.kind == DeviceKind::Gpu)
@@ -93,6 +97,7 @@ fn try_device(device: &DeviceInfo) -> Finding {
             );
             finding(&device.id, Verdict::Ok, detail)
         }
+        Err(error) if device.unusable.is_some() => finding(&device.id, Verdict::Warning, error),
         Err(error) => finding(&device.id, Verdict::Error, error),
     }
 }
@@ -104,7 +109,7 @@ fn clang() -> Finding {
         }
         Err(error) => {
             let detail = format!(
-                "{error}. Until then `new` does not work, nor do arguments of typedef or struct types"
+                "{error}. Until then `cpu`, `compile` and `new` do not work, nor do arguments of typedef or struct types"
             );
             finding("clang", Verdict::Warning, detail)
         }

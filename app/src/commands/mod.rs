@@ -1,6 +1,7 @@
 //! One function for each command.
 
 mod checkpoints;
+pub mod compile;
 mod control;
 mod detach;
 mod devices;
@@ -48,6 +49,7 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Workloads { schema } => workloads::list(schema, out),
         Command::New { kernel, output } => workloads::new(&kernel, output, out),
         Command::Check { workload, device } => workloads::check(&home, &workload, device.as_deref(), out),
+        Command::Compile(args) => compile::compile(&args, out),
         Command::Run { options, .. } | Command::Restart(crate::cli::RestartArgs { options, .. })
             if options.detach && !cli.detached =>
         {

@@ -51,6 +51,21 @@ pub struct DeviceInfo {
     pub doubles: bool,
     /// The device's memory is the host's.
     pub host_memory: bool,
+    /// What the device lacks to run anything, and how to get it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unusable: Option<String>,
+}
+
+/// For a device that has no uuid of its own.
+pub(super) fn derived_uuid(scope: &str, name: &str) -> String {
+    let mut bytes = [0; 16];
+    blake3::Hasher::new()
+        .update(scope.as_bytes())
+        .update(b"\0")
+        .update(name.as_bytes())
+        .finalize_xof()
+        .fill(&mut bytes);
+    uuid::Builder::from_custom_bytes(bytes).into_uuid().to_string()
 }
 
 /// The least that a device must offer to run a job.

@@ -1,5 +1,7 @@
 //! Devices: finding them, and the one narrow trait through which a run uses them.
 
+mod cpu;
+mod host_memory;
 mod info;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
@@ -9,12 +11,14 @@ mod opencl;
 mod select;
 pub(crate) mod transfer;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::thread;
 use std::time::Duration;
 
 use clferry_compiler::Interface;
-use clferry_protocol::{AllocationId, Program, ProgramId, View, Work};
+use clferry_protocol::{AllocationId, Program, ProgramId, Range, View, Work};
 
+use info::derived_uuid;
 pub use info::{DeviceInfo, DeviceKind, Needs, Unfit};
 pub use latency::{LatencyProbe, MemoryLatency};
 pub use select::{AbsentDevice, Closure, select};
@@ -22,11 +26,14 @@ pub use select::{AbsentDevice, Closure, select};
 /// The most that one [`Device::read`] or [`Device::write`] moves.
 pub(crate) const PIECE: u64 = 4 << 20;
 
+/// What a [`DeviceError::Fault`] names if the device cannot tell which command broke off.
+pub(crate) const SOME_COMMAND: &str = "a command";
+
 /// What this process can use, and what it could not.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Discovery {
-    /// GPUs first.
+    /// GPUs, then `cpu`, then the others.
     pub devices: Vec<DeviceInfo>,
     /// Whether `libOpenCL.so.1` is there.
     pub loader: bool,
@@ -38,11 +45,27 @@ pub struct Discovery {
 
 /// Loads the drivers, on the first call only.
 pub fn discover() -> &'static Discovery {
-    opencl::discovery()
+    static FOUND: LazyLock<Discovery> = LazyLock::new(|| {
+        // Asking clang for its version takes about as long as loading a driver.
+        let _ = thread::Builder::new().spawn(cpu::Toolchain::find);
+        let mut found = opencl::discovery().clone();
+        found.devices.push(cpu::info());
+        found.devices.sort_by_key(|device| device.kind);
+        found
+    });
+    &FOUND
+}
+
+/// A program's signatures as clang tells them, or why it does not.
+pub(crate) fn read_interface(program: &Program) -> Result<Interface, String> {
+    cpu::Toolchain::find()?.interface(program).map_err(|error| error.to_string())
 }
 
 pub(crate) fn open(device: &DeviceInfo) -> Result<Arc<dyn Device>, DeviceError> {
-    Ok(Arc::new(opencl::OpenClDevice::open(device)?))
+    Ok(match device.kind {
+        DeviceKind::Cpu => Arc::new(cpu::CpuDevice::open(device)?),
+        _ => Arc::new(opencl::OpenClDevice::open(device)?),
+    })
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -52,6 +75,8 @@ pub enum DeviceError {
     Absent(#[from] AbsentDevice),
     #[error("{}", closure.explain(device))]
     Closed { device: String, closure: Closure },
+    #[error("{device} cannot run kernels: {reason}")]
+    Unusable { device: String, reason: String },
     #[error(transparent)]
     Unfit(#[from] Unfit),
     #[error("the kernel source does not compile for {device}:\n{log}")]
@@ -71,6 +96,11 @@ pub(crate) trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
     fn build(&self, id: ProgramId, program: &Program) -> Result<(), DeviceError>;
+
+    /// Does now whatever would hold up the first launch of each of these kernels over its range.
+    fn foresee(&self, _program: ProgramId, _launches: &[(Arc<str>, Range)]) -> Result<(), DeviceError> {
+        Ok(())
+    }
 
     /// The bytes of local memory that a kernel declares for itself.
     fn local_memory(&self, program: ProgramId, kernel: &str) -> Result<u64, DeviceError>;

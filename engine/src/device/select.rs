@@ -17,12 +17,7 @@ impl AbsentDevice {
 
 impl std::fmt::Display for AbsentDevice {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &self.present[..] {
-            [] => write!(f, "there is no device at all here; `clferry doctor` says why"),
-            present => {
-                write!(f, "there is no device {:?} here; present: {}", self.wanted, present.join(", "))
-            }
-        }
+        write!(f, "there is no device {:?} here; present: {}", self.wanted, self.present.join(", "))
     }
 }
 
@@ -46,7 +41,7 @@ impl Closure {
     }
 }
 
-/// The device with this id or uuid, or the first of this kind. With nothing wanted, the first of all.
+/// The device with this id or uuid, or the first of this kind. With nothing wanted, the first that is usable.
 pub fn select<'a>(present: &'a [DeviceInfo], wanted: Option<&str>) -> Result<&'a DeviceInfo, AbsentDevice> {
     let matches = |device: &&DeviceInfo| {
         wanted.is_none_or(|wanted| {
@@ -55,7 +50,8 @@ pub fn select<'a>(present: &'a [DeviceInfo], wanted: Option<&str>) -> Result<&'a
                 .any(|name| name.eq_ignore_ascii_case(wanted.trim()))
         })
     };
-    present.iter().find(matches).ok_or_else(|| AbsentDevice::new(wanted.unwrap_or_default(), present))
+    let best = present.iter().filter(matches).min_by_key(|device| device.unusable.is_some());
+    best.ok_or_else(|| AbsentDevice::new(wanted.unwrap_or_default(), present))
 }
 
 #[cfg(test)]

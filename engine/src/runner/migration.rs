@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use clferry_protocol::{DeviceSlot, View};
 
 use super::job::Job;
-use super::prepare::{PROGRAM, check_kernels, check_limits};
+use super::prepare::{PROGRAM, check_kernels, check_limits, foresee};
 use super::telemetry::Telemetry;
 use crate::device::{self, Device, DeviceError, DeviceInfo};
 use crate::event::Migration;
@@ -63,6 +63,7 @@ impl Preparation {
             }
         };
         check_kernels(&self.plan, &self.slots, &*device)?;
+        foresee(&self.plan, &self.slots, &*device)?;
         self.allocations.iter().try_for_each(|whole| device.allocate(whole.allocation, whole.size))?;
         Ok(Target { device, took: began.elapsed() })
     }

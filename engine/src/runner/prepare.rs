@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::thread;
 
-use clferry_compiler::{Interface, read_interface};
+use clferry_compiler::Interface;
 use clferry_protocol::{AllocationId, DeviceSlot, Op, Program, ProgramId};
 
 use super::JobError;
 use super::executor::Executor;
 use super::job::{Job, Stream};
 use super::telemetry::Telemetry;
-use crate::device::{Device, DeviceError, DeviceInfo, Needs, transfer};
+use crate::device::{Device, DeviceError, DeviceInfo, Needs, read_interface, transfer};
 use crate::event::Direction;
 use crate::runs::SavedJob;
 use crate::runs::saved::allocation_blob;
@@ -28,7 +28,7 @@ pub fn plan(
 ) -> Result<(Plan, Stream), JobError> {
     let program = workload.program();
     let (stream, from_clang) = thread::scope(|scope| {
-        let clang = scope.spawn(|| read_interface(&program.source, &program.options));
+        let clang = scope.spawn(|| read_interface(program));
         (
             build(program, devices, telemetry),
             clang.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
@@ -37,8 +37,7 @@ pub fn plan(
     let stream = stream?;
     let interface: Interface = match from_clang {
         Ok(interface) => interface,
-        Err(error) => {
-            let reason = error.to_string();
+        Err(reason) => {
             let reason = reason.lines().take(2).collect::<Vec<_>>().join(" ");
             notices.push(format!(
                 "kernel signatures come from the driver, which resolves no typedefs or structs: {reason}"
@@ -47,7 +46,7 @@ pub fn plan(
         }
     };
     let plan = workload.plan(interface)?;
-    match check_all(&plan, &stream.executor) {
+    match check_all(&plan, &stream.executor, telemetry) {
         Err(DeviceError::Unfit(unfit)) => Err(plan.explain(&unfit).into()),
         checked => Ok(checked.map(|()| (plan, stream))?),
     }
@@ -72,7 +71,7 @@ pub fn restore(
 ) -> Result<Job, JobError> {
     let plan = saved.full_plan()?;
     let mut stream = build(plan.workload().program(), devices, telemetry)?;
-    check_all(&plan, &stream.executor)?;
+    check_all(&plan, &stream.executor, telemetry)?;
     allocate(&plan, &mut stream, telemetry)?;
     let job = Job::new(plan, saved.state.position.clone(), stream, telemetry.clone());
 
@@ -104,11 +103,18 @@ pub fn check_kernels(plan: &Plan, slots: &[DeviceSlot], device: &dyn Device) -> 
     )
 }
 
-fn check_all(plan: &Plan, executor: &Executor) -> Result<(), DeviceError> {
+/// Has a device specialize the kernels of `slots` for the ranges that the plan knows.
+pub fn foresee(plan: &Plan, slots: &[DeviceSlot], device: &dyn Device) -> Result<(), DeviceError> {
+    device.foresee(PROGRAM, &plan.ranges(slots))
+}
+
+fn check_all(plan: &Plan, executor: &Executor, telemetry: &Telemetry) -> Result<(), DeviceError> {
+    let _busy = telemetry.begin("building kernels", 0);
     executor.slots().try_for_each(|slot| {
         let device = executor.device(slot);
         check_limits(plan, &[slot], device.info())?;
-        check_kernels(plan, &[slot], &**device)
+        check_kernels(plan, &[slot], &**device)?;
+        foresee(plan, &[slot], &**device)
     })
 }
 

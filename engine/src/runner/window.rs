@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use clferry_protocol::{CommandId, Work};
 
 use super::forecast::{Forecast, Kind};
-use crate::device::{DeviceError, Pending, Stage, Timing};
+use crate::device::{DeviceError, Pending, SOME_COMMAND, Stage, Timing};
 
 /// How much work to keep ahead of the device.
 const HORIZON: Duration = Duration::from_millis(10);
@@ -121,7 +121,7 @@ impl Window {
         self.remaining(now).min(HORIZON) + self.forecast.longest()
     }
 
-    /// A fault breaks all that is queued, so any kernel in the window may have caused it.
+    /// In a driver a fault breaks all that is queued, so any kernel in the window may have caused it.
     fn blame(&self, error: DeviceError) -> DeviceError {
         let kernels = self.commands.iter().filter_map(|command| match &command.label {
             Label::Kernel(name) => Some(&**name),
@@ -129,7 +129,9 @@ impl Window {
         });
         let suspects = Vec::from_iter(BTreeSet::from_iter(kernels));
         match error {
-            DeviceError::Fault { device, cause, .. } if !suspects.is_empty() => {
+            DeviceError::Fault { device, command, cause }
+                if command == SOME_COMMAND && !suspects.is_empty() =>
+            {
                 DeviceError::Fault { device, command: format!("the kernel {}", suspects.join(" or ")), cause }
             }
             error => error,

@@ -13,6 +13,7 @@ const NAME_LIMIT: usize = 128;
 pub struct Home {
     state: PathBuf,
     config: PathBuf,
+    cache: PathBuf,
 }
 
 impl Home {
@@ -23,13 +24,17 @@ impl Home {
         }
         let xdg = etcetera::base_strategy::Xdg::new().map_err(|_| RunError::NoHome)?;
         let state = xdg.state_dir().ok_or(RunError::NoHome)?;
-        Ok(Self { state: state.join("clferry"), config: xdg.config_dir().join("clferry") })
+        Ok(Self {
+            state: state.join("clferry"),
+            config: xdg.config_dir().join("clferry"),
+            cache: xdg.cache_dir().join("clferry"),
+        })
     }
 
     /// Keeps everything under `root`.
     pub fn at(root: &Path) -> Result<Self, RunError> {
         let root = std::path::absolute(root).map_err(RunError::at(root))?;
-        Ok(Self { state: root.clone(), config: root })
+        Ok(Self { state: root.clone(), cache: root.join("cache"), config: root })
     }
 
     /// A home with runs of its own, and this one's settings.
@@ -43,6 +48,11 @@ impl Home {
 
     pub fn config_folder(&self) -> &Path {
         &self.config
+    }
+
+    /// Holds only what can be made again.
+    pub(crate) fn cache_folder(&self) -> &Path {
+        &self.cache
     }
 
     /// Holds a folder for each run. It does not exist before the first one.

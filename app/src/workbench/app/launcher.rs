@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use clferry_engine::device::{DeviceInfo, DeviceKind};
+use clferry_engine::device::DeviceInfo;
 use clferry_engine::workload::{self, Bundled, Params};
 use clferry_sessions::state::DeviceState;
 use crossterm::event::{KeyCode, KeyEvent};
@@ -139,9 +139,7 @@ impl Launcher {
         let open = usable(devices);
         let last =
             open.iter().find(|device| self.device.as_ref().is_some_and(|last| last.uuid == device.uuid));
-        let best = || {
-            open.iter().min_by_key(|device| (device.kind != DeviceKind::Gpu, device.kind != DeviceKind::Cpu))
-        };
+        let best = || open.iter().min_by_key(|device| (device.unusable.is_some(), device.kind));
         let form = Form::new(choice, last.or_else(best).map(|&device| device.clone()));
         tasks.push(Task::Check(form.job()));
         self.form = Some(form);

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::api::{DeviceId, Result};
 use super::unlisted;
-use crate::device::{DeviceInfo, DeviceKind, Discovery};
+use crate::device::{DeviceInfo, DeviceKind, Discovery, derived_uuid};
 
 /// The discovery, and the driver's id for each of its devices.
 static FOUND: LazyLock<(Discovery, Vec<DeviceId>)> = LazyLock::new(search);
@@ -110,6 +110,7 @@ fn describe(device: &device::Device, platform: &str) -> Result<DeviceInfo> {
         max_group_extent: [0, 1, 2].map(|dimension| extent.get(dimension).map_or(1, |&size| size as u64)),
         doubles: device.double_fp_config().is_ok_and(|config| config != 0),
         host_memory: device.host_unified_memory().unwrap_or(false),
+        unusable: None,
     })
 }
 
@@ -124,15 +125,4 @@ fn number(devices: &mut [DeviceInfo]) {
             device.uuid = derived_uuid(&device.uuid, "twin");
         }
     }
-}
-
-fn derived_uuid(scope: &str, name: &str) -> String {
-    let mut bytes = [0; 16];
-    blake3::Hasher::new()
-        .update(scope.as_bytes())
-        .update(b"\0")
-        .update(name.as_bytes())
-        .finalize_xof()
-        .fill(&mut bytes);
-    uuid::Builder::from_custom_bytes(bytes).into_uuid().to_string()
 }

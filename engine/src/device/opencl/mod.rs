@@ -3,7 +3,6 @@
 mod api;
 mod describe;
 mod discover;
-mod host_memory;
 mod staging;
 #[cfg(test)]
 mod tests;
@@ -26,7 +25,10 @@ pub use discover::discovery;
 
 use self::api::{Buffer, CommandQueue, Context, Event};
 use self::staging::Staging;
-use super::{AbsentDevice, Device, DeviceError, DeviceInfo, DeviceKind, Pending, Queue, Stage, Timing};
+use super::{
+    AbsentDevice, Device, DeviceError, DeviceInfo, DeviceKind, Pending, Queue, SOME_COMMAND, Stage, Timing,
+    host_memory,
+};
 
 /// Drivers count the elements of a fill in 32 bits.
 const LONGEST_FILL: u64 = 1 << 30;
@@ -53,7 +55,7 @@ struct BuiltKernel {
 impl OpenClDevice {
     pub fn open(info: &DeviceInfo) -> Result<Self, DeviceError> {
         let id = discover::driver_id(&info.uuid)
-            .ok_or_else(|| AbsentDevice::new(&info.uuid, &discovery().devices))?;
+            .ok_or_else(|| AbsentDevice::new(&info.uuid, &super::discover().devices))?;
         let open = || {
             let context = Context::new(id)?;
             Ok(Self {
@@ -92,7 +94,7 @@ impl OpenClDevice {
 
     /// Drivers allocate lazily. Filling makes them find the memory now, or say that they cannot.
     fn zeros(&self, size: u64) -> api::Result<Buffer> {
-        if self.info.host_memory && host_memory::available().is_some_and(|available| size > available) {
+        if self.info.host_memory && host_memory::lacks(size) {
             return Err(ClError(CL_OUT_OF_HOST_MEMORY));
         }
         let buffer = self.context.buffer(size)?;
@@ -264,7 +266,7 @@ fn refused(device: &DeviceInfo, action: &str, error: ClError) -> DeviceError {
 }
 
 fn fault(device: &DeviceInfo, error: ClError) -> DeviceError {
-    DeviceError::Fault { device: device.id.clone(), command: "a command".into(), cause: explain(error) }
+    DeviceError::Fault { device: device.id.clone(), command: SOME_COMMAND.into(), cause: explain(error) }
 }
 
 fn explain(error: ClError) -> String {

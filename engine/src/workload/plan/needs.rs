@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use clferry_protocol::DeviceSlot;
+use clferry_protocol::{DeviceSlot, Range};
 
 use super::Plan;
 use super::arguments::{Bound, Call};
@@ -107,6 +107,14 @@ impl Plan {
             *most = peak.local_bytes.max(*most);
         }
         launches.into_iter().map(|((slot, kernel), bytes)| (slot, kernel, bytes)).collect()
+    }
+
+    /// The kernels of `slots`, each with the ranges that it is known to run over.
+    pub(crate) fn ranges(&self, slots: &[DeviceSlot]) -> Vec<(Arc<str>, Range)> {
+        let steps = self.kernel_steps().filter(|(step, ..)| slots.contains(&step.slot));
+        steps
+            .flat_map(|(_, call, peak)| peak.ranges.iter().map(|&range| (call.kernel.clone(), range)))
+            .collect()
     }
 
     /// Points at the buffer or step that set the need.

@@ -1,6 +1,6 @@
 //! A dry walk through the steps, which finds faults and the largest launches before anything runs.
 
-use clferry_protocol::{AllocationId, Arg, Launch, Work};
+use clferry_protocol::{AllocationId, Arg, Launch, Range, Work};
 
 use super::position::{MAX_IDLE_TURNS, idles};
 use super::{Plan, Position};
@@ -11,13 +11,17 @@ use crate::workload::syntax::{Action, Block, Repeat, Step};
 
 /// How many steps are tried in full. Beyond them, only the first and last turn of a loop are.
 const BUDGET: i64 = 200_000;
+/// How many of a step's ranges are noted. A device may build a kernel for each.
+const MOST_RANGES: usize = 32;
 
 /// The most that the launches of one kernel step ask for.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Peak {
     pub local_bytes: u64,
     pub group_size: u64,
     pub group_extent: [u64; 3],
+    /// The first few that differ in their local size or, without one, in their global size.
+    pub ranges: Vec<Range>,
 }
 
 impl Peak {
@@ -27,6 +31,11 @@ impl Peak {
         let group = launch.range.local.unwrap_or([1; 3]);
         self.group_size = self.group_size.max(group.iter().product());
         self.group_extent = [0, 1, 2].map(|axis| self.group_extent[axis].max(group[axis]));
+        let shape = |range: &Range| range.local.ok_or(range.global);
+        let is_new = || self.ranges.iter().all(|known| shape(known) != shape(&launch.range));
+        if self.ranges.len() < MOST_RANGES && is_new() {
+            self.ranges.push(launch.range);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::abi::ALIGNMENT;
 use crate::analysis::Cfg;
-use crate::ir::{Elem, Function, GlobalId, Inst, Module, Op, Space, Ty};
+use crate::ir::{Elem, Function, GlobalId, Inst, Module, Op, Query, Space, Ty};
 
 /// What is known of a kernel before it is built for a local size.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub struct KernelLayout {
     pub local_memory_bytes: u64,
     pub required_group: Option<[u64; 3]>,
     pub has_barriers: bool,
+    /// Whether it can tell how its range is cut up: by barriers, by local memory, or by any work-item
+    /// function but `get_global_id` and `get_work_dim`.
+    pub sees_groups: bool,
     pub formats: Vec<Format>,
 }
 
@@ -123,6 +126,7 @@ impl KernelLayout {
             local_memory_bytes: local_variables(module, kernel).map(|id| module.globals[id].size).sum(),
             required_group: info.required_group,
             has_barriers: instructions(kernel).any(|inst| matches!(inst.op, Op::Barrier { .. })),
+            sees_groups: sees_groups(kernel),
             formats,
         }
     }
@@ -147,6 +151,15 @@ impl Format {
         });
         Some(Self { text: text.to_string(), args: args.collect(), bytes: record.end })
     }
+}
+
+fn sees_groups(kernel: &Function) -> bool {
+    let params = kernel.params().iter().map(|&param| &kernel[param]);
+    params.chain(instructions(kernel)).any(|inst| match inst.op {
+        Op::WorkItem(query, _) => !matches!(query, Query::GlobalId | Query::WorkDim),
+        Op::Barrier { .. } => true,
+        _ => inst.ty.elem == Elem::Ptr(Space::Local),
+    })
 }
 
 /// All that the entry reaches.

@@ -9,17 +9,22 @@ use std::path::Path;
 use procfs::process::Process;
 use procfs::{Current, Meminfo};
 
-/// `None` if the system does not say.
-pub fn available() -> Option<u64> {
+/// Whether the system says that there is no room for so many more bytes.
+pub fn lacks(bytes: u64) -> bool {
     let machine = Meminfo::current().ok().and_then(|memory| memory.mem_available);
-    [machine, cgroup_room()].into_iter().flatten().min()
+    let used = || Some(Process::myself().ok()?.status().ok()?.vmrss? * 1024);
+    let cgroup = cgroup_limit().and_then(|limit| Some(limit.saturating_sub(used()?)));
+    [machine, cgroup].into_iter().flatten().any(|room| bytes > room)
+}
+
+/// The most that the process could ever have. `None` if the system does not say.
+pub fn total() -> Option<u64> {
+    [Meminfo::current().ok().map(|memory| memory.mem_total), cgroup_limit()].into_iter().flatten().min()
 }
 
 /// Batch schedulers and containers set their limits on a control group or one of its parents.
-fn cgroup_room() -> Option<u64> {
-    let process = Process::myself().ok()?;
-    let used = process.status().ok()?.vmrss? * 1024;
-    let limits = process.cgroups().ok()?.0.into_iter().filter_map(|group| {
+fn cgroup_limit() -> Option<u64> {
+    let limits = Process::myself().ok()?.cgroups().ok()?.0.into_iter().filter_map(|group| {
         let (root, file) = match &group.controllers[..] {
             [] => ("/sys/fs/cgroup", "memory.max"),
             [only] if only == "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
@@ -30,5 +35,5 @@ fn cgroup_room() -> Option<u64> {
         };
         Path::new(group.pathname.trim_start_matches('/')).ancestors().filter_map(limit).min()
     });
-    limits.min().map(|limit: u64| limit.saturating_sub(used))
+    limits.min()
 }

@@ -1,0 +1,135 @@
+//! A program's kernels, and their code for each local size. Each is built once, when first needed.
+
+use std::collections::HashMap;
+use std::fs;
+use std::sync::{Arc, OnceLock};
+
+use clferry_compiler::cpu::{self, CodeLayout, KernelLayout, Strategy, Variant};
+use clferry_compiler::{CompileError, relocate};
+use parking_lot::Mutex;
+
+use super::cache::Key;
+use super::library::Library;
+use super::toolchain::Toolchain;
+use super::{ID, THREADS, refused};
+use crate::device::{DeviceError, host_memory};
+
+pub struct Program {
+    kernels: HashMap<String, Kernel>,
+}
+
+pub struct Kernel {
+    pub layout: Arc<KernelLayout>,
+    source: Arc<Source>,
+    builds: Mutex<HashMap<Variant, Arc<Build>>>,
+}
+
+/// One kernel for one local size.
+pub struct Build {
+    kernel: Arc<KernelLayout>,
+    variant: Variant,
+    source: Arc<Source>,
+    code: OnceLock<Result<Code, DeviceError>>,
+}
+
+pub struct Code {
+    pub layout: CodeLayout,
+    pub library: Library,
+}
+
+struct Source {
+    text: clferry_protocol::Program,
+    toolchain: Toolchain,
+    key: Key,
+    /// Stays empty while the cache has all that is asked for.
+    compiled: OnceLock<Result<cpu::Program, DeviceError>>,
+}
+
+impl Program {
+    pub fn new(toolchain: &Toolchain, text: &clferry_protocol::Program) -> Result<Self, DeviceError> {
+        let (key, compiled) = (toolchain.key(text), OnceLock::new());
+        let source = Arc::new(Source { text: text.clone(), toolchain: toolchain.clone(), key, compiled });
+        let compile = || source.compiled().map(|program| (program.kernels().to_vec(), Vec::new()));
+        let (layouts, _) = toolchain.cache.get_or_make(key.and("kernels"), compile)?;
+        let kernel = |layout: KernelLayout| {
+            let name = layout.name.clone();
+            (name, Kernel { layout: Arc::new(layout), source: source.clone(), builds: Mutex::default() })
+        };
+        Ok(Self { kernels: layouts.into_iter().map(kernel).collect() })
+    }
+
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        self.kernels.get(name)
+    }
+}
+
+impl Kernel {
+    /// Returns at once, with nothing built yet.
+    pub fn build(&self, local: [u64; 3], strategy: Strategy) -> Arc<Build> {
+        let variant = Variant::new(local, strategy);
+        let new = || Build {
+            kernel: self.layout.clone(),
+            variant,
+            source: self.source.clone(),
+            code: OnceLock::new(),
+        };
+        self.builds.lock().entry(variant).or_insert_with(|| Arc::new(new())).clone()
+    }
+}
+
+impl Build {
+    pub fn kernel(&self) -> &KernelLayout {
+        &self.kernel
+    }
+
+    /// The first caller loads or builds it, and the others wait.
+    pub fn code(&self) -> Result<&Code, &DeviceError> {
+        self.code.get_or_init(|| self.load()).as_ref()
+    }
+
+    fn load(&self) -> Result<Code, DeviceError> {
+        let key = self.source.key.and(&format!("{} {:?}", self.kernel.name, self.variant));
+        let (layout, object) = self.source.toolchain.cache.get_or_make(key, || self.make())?;
+        // Each worker holds the private memory of a whole group.
+        let bytes = layout.scratch_bytes.saturating_mul(*THREADS as u64);
+        if host_memory::lacks(bytes) {
+            return Err(DeviceError::Full { device: ID.into(), bytes });
+        }
+        let library = Library::load(&object, self.variant.strategy).map_err(|error| self.refused(error))?;
+        Ok(Code { layout, library })
+    }
+
+    fn make(&self) -> Result<(CodeLayout, Vec<u8>), DeviceError> {
+        let Self { kernel, variant, source, .. } = self;
+        let folder = tempfile::tempdir().map_err(|error| self.refused(error))?;
+        let path = folder.path().join("kernel.so");
+        let built = source.compiled()?.build(&source.toolchain.clang, &kernel.name, variant, &path);
+        let layout = built.map_err(|error| not_built(&error, &source.text))?;
+        Ok((layout, fs::read(path).map_err(|error| self.refused(error))?))
+    }
+
+    fn refused(&self, cause: impl ToString) -> DeviceError {
+        refused(&format!("build {}", self.kernel.name), cause)
+    }
+}
+
+impl Source {
+    fn compiled(&self) -> Result<&cpu::Program, DeviceError> {
+        let compile = || {
+            cpu::Program::compile(&self.toolchain.clang, &self.text.source, &self.text.options)
+                .map_err(|error| not_built(&error, &self.text))
+        };
+        self.compiled.get_or_init(compile).as_ref().map_err(Clone::clone)
+    }
+}
+
+pub fn not_built(error: &CompileError, text: &clferry_protocol::Program) -> DeviceError {
+    let log = match error {
+        CompileError::Rejected { diagnostics } => relocate(diagnostics, &text.source),
+        CompileError::Unsupported { .. } => {
+            format!("{error}\na device with an OpenCL driver may take it; `clferry devices` lists them")
+        }
+        _ => return refused("build the kernel source", error),
+    };
+    DeviceError::Build { device: ID.into(), log }
+}
