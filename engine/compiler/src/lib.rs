@@ -10,6 +10,8 @@ mod ir;
 mod library;
 mod metadata;
 mod options;
+#[cfg(test)]
+mod oracle;
 mod pass;
 mod signature;
 mod split;

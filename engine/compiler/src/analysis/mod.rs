@@ -16,3 +16,6 @@ pub use loops::{Loop, Loops};
 pub use post_dominators::PostDominators;
 pub use shapes::{Shape, Shapes};
 pub use uses::{homes, incoming};
+
+#[cfg(test)]
+mod tests;

@@ -9,12 +9,14 @@ mod fold;
 mod inline;
 mod local_size;
 mod merge_blocks;
+mod narrow;
 mod private;
 mod promote;
 mod reducible;
 mod scalar_memory;
 mod scalar_values;
 pub mod ssa;
+mod thread_jumps;
 mod trivial_params;
 mod unroll;
 
@@ -43,6 +45,7 @@ pub fn normalize(module: &mut Module) -> Result<(), CompileError> {
     for kernel in module.functions.values_mut() {
         // After inlining, no vector has to cross a call.
         scalar_values::scalarize_values(kernel);
+        narrow::narrow_arithmetic(kernel);
         optimize(kernel);
     }
     check(module, "normalizing");
@@ -83,7 +86,8 @@ pub fn simplify(function: &mut Function) {
         dead_code::remove_dead_code(function);
         changed |= merge_blocks::merge_blocks(function);
         changed |= flatten::flatten_branches(function);
-        if !changed {
+        // Last of all, since to need no branch is better than to take a shorter one.
+        if !changed && !thread_jumps::thread_jumps(function) {
             return;
         }
     }
@@ -92,3 +96,6 @@ pub fn simplify(function: &mut Function) {
 fn check(module: &Module, stage: &str) {
     debug_assert_eq!(verify(module), Ok(()), "after {stage}");
 }
+
+#[cfg(test)]
+mod tests;

@@ -69,3 +69,6 @@ pub fn split(module: &Module, kernel: &Function) -> Split {
     }
     Split { regions, info, slots: slots.table }
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,23 +3,17 @@
 //! That is more than [`Shapes`] promises by itself, because the items of a region run one after another, and
 //! because a cut gathers all that reach it, by whatever way.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use cranelift_entity::EntitySet;
 
 use super::cuts::Cuts;
-use crate::analysis::{Cfg, Loops, Shape, Shapes};
+use crate::analysis::{Cfg, Loops, PostDominators, Shape, Shapes};
 use crate::ir::{Block, Elem, End, Function, Op, Region, Space, Value};
 
 pub struct Uniformity {
     shapes: Shapes,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Exit {
-    Return,
-    Cut(Region),
-    Several,
+    post_dominators: PostDominators,
 }
 
 impl Uniformity {
@@ -34,13 +28,12 @@ impl Uniformity {
         let bypassed = cuts.regions.values().filter(|extent| shapes.is_bypassed(&loops, extent.start));
         let out_of_step: BTreeSet<_> =
             bypassed.filter_map(|extent| loops.around(extent.start).last()).collect();
-        if out_of_step.is_empty() {
-            return Self { shapes };
-        }
-        let within =
-            out_of_step.iter().flat_map(|&id| &loops[id].blocks).flat_map(|&block| kernel[block].values());
-        varying.extend(within.filter(|&value| !kernel[value].op.is_pure()));
-        Self { shapes: solve(&varying) }
+        let blocks = out_of_step.iter().flat_map(|&id| &loops[id].blocks);
+        varying.extend(
+            blocks.flat_map(|&block| kernel[block].values()).filter(|&value| !kernel[value].op.is_pure()),
+        );
+        let shapes = if out_of_step.is_empty() { shapes } else { solve(&varying) };
+        Self { shapes, post_dominators: PostDominators::new(kernel, cfg) }
     }
 
     pub fn is_uniform(&self, value: Value) -> bool {
@@ -52,30 +45,23 @@ impl Uniformity {
         self.shapes.is_out_of_step(value)
     }
 
-    /// No divergent branch has more than one of the region's exits ahead of it.
+    /// The region has one exit, or items that part in it meet again before any exit.
     pub fn has_same_exit(&self, kernel: &Function, cuts: &Cuts, region: Region) -> bool {
         let blocks = &cuts.regions[region].blocks;
-        let (mut before, mut pending) = (HashMap::<Block, Vec<Block>>::new(), Vec::new());
-        for &block in blocks {
-            match (cuts.after(kernel, block), &kernel[block].end) {
-                (Some(next), _) => pending.push((block, Exit::Cut(next))),
-                (None, End::Return(_)) => pending.push((block, Exit::Return)),
-                (None, _) => {
-                    kernel.successors(block).for_each(|to| before.entry(to).or_default().push(block))
-                }
+        let exit = |block: Block| match kernel[block].end {
+            End::Return(_) => Some(None),
+            _ => cuts.after(kernel, block).map(Some),
+        };
+        let meets_again = |&branch: &Block| {
+            let meeting = self.post_dominators.post_dominator(branch);
+            let (mut pending, mut seen) = (vec![branch], BTreeSet::new());
+            while let Some(block) = pending.pop_if(|block| exit(*block).is_none()) {
+                pending.extend(kernel.successors(block).filter(|&to| Some(to) != meeting && seen.insert(to)));
             }
-        }
-        let mut ahead = HashMap::new();
-        while let Some((block, exit)) = pending.pop() {
-            let exit =
-                if ahead.get(&block).is_some_and(|&other| other != exit) { Exit::Several } else { exit };
-            if ahead.insert(block, exit) != Some(exit) {
-                pending.extend(before.get(&block).into_iter().flatten().map(|&from| (from, exit)));
-            }
-        }
-        !blocks
-            .iter()
-            .any(|block| self.shapes.is_divergent(*block) && ahead.get(block) == Some(&Exit::Several))
+            pending.is_empty()
+        };
+        blocks.iter().filter_map(|&block| exit(block)).collect::<BTreeSet<_>>().len() <= 1
+            || blocks.iter().filter(|&&block| self.shapes.is_divergent(block)).all(meets_again)
     }
 }
 
