@@ -41,11 +41,6 @@ impl PostDominators {
     pub fn post_dominator(&self, block: Block) -> Option<Block> {
         self.below[block]
     }
-
-    /// A block post-dominates itself.
-    pub fn post_dominates(&self, below: Block, above: Block) -> bool {
-        std::iter::successors(Some(above), |&block| self.below[block]).any(|block| block == below)
-    }
 }
 
 /// The reverse postorder of the graph with its edges turned round.

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::algebra::{Simpler, negated, simpler};
 use super::trivial_params::the_only;
-use crate::analysis::{Cfg, incoming};
+use crate::analysis::{Cfg, Loops, incoming};
 use crate::ir::{Block, End, Function, Op, Ty, Value};
 
 /// How many equal values are tried for dominance, since each case of a long `switch` may have its own.
@@ -22,7 +22,8 @@ pub fn fold(function: &mut Function) {
     let mut reached = EntitySet::new();
     reached.insert(function.entry);
     let (same, known, leaves, prologue) = Default::default();
-    let mut folder = Folder { function, cfg: &cfg, same, known, leaves, prologue };
+    let loops = Loops::new(function, &cfg);
+    let mut folder = Folder { function, cfg: &cfg, loops, same, known, leaves, prologue };
     for &block in &cfg.order {
         if reached.contains(block) {
             folder.fold_params(block, &reached);
@@ -41,6 +42,7 @@ pub fn fold(function: &mut Function) {
 struct Folder<'a> {
     function: &'a mut Function,
     cfg: &'a Cfg,
+    loops: Loops,
     /// What takes the place of a value.
     same: SecondaryMap<Value, Option<Value>>,
     known: HashMap<Expression, SmallVec<[(Block, Value); 1]>>,
@@ -102,8 +104,13 @@ impl Folder<'_> {
             return Some(self.leaf(inst.op, inst.ty));
         }
         let equals = self.known.entry((inst.op, inst.args, inst.ty)).or_default();
+        // A value that is taken out of a divergent loop loses its shape.
+        let is_in_reach = |home| {
+            self.cfg.dominates(home, block)
+                && self.loops.innermost(home).is_none_or(|id| self.loops.contains(id, block))
+        };
         let mut candidates = equals.iter().rev().take(MOST_CANDIDATES);
-        let found = candidates.find(|&&(home, _)| self.cfg.dominates(home, block)).map(|&(_, other)| other);
+        let found = candidates.find(|&&(home, _)| is_in_reach(home)).map(|&(_, other)| other);
         equals.extend(found.is_none().then_some((block, value)));
         found
     }
