@@ -3,7 +3,7 @@ CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: run test bench dist
+.PHONY: run test bench bench-cpu dist
 
 # Starts the workbench, or a command: make run ARGS='run demo'
 run:
@@ -16,7 +16,12 @@ test:
 
 bench:
 	@.ci/packages run
-	$(CARGO) bench --locked -p clferry-engine --features internals
+	$(CARGO) bench --locked -p clferry-engine --features internals --bench opencl
+
+# Times `cpu` beside the drivers of the system and of conda prefixes: make bench-cpu PEERS='~/pocl ~/intel'
+bench-cpu:
+	@.ci/packages test
+	$(CARGO) bench --locked -p clferry-engine --features internals --bench cpu -- $(PEERS:%=--peer %) $(ARGS)
 
 dist:
 	@.ci/packages build

@@ -1,9 +1,12 @@
-//! The transfer paths of a run, bare, for the benchmark.
+//! The paths of a run, bare, for the benchmarks.
+
+mod rig;
 
 use std::sync::Arc;
 
 use clferry_protocol::{AllocationId, View};
 
+pub use self::rig::{LaunchTime, Rig, cpu_build_time};
 use super::{Device, DeviceError, DeviceInfo, transfer};
 
 pub struct Allocation {
