@@ -72,6 +72,11 @@ impl Clang {
         Self::find_in(&folders, chosen.as_deref()).map_err(|reason| NoClang { reason })
     }
 
+    /// The clang in this very file.
+    pub fn at(path: &Path) -> Result<Self, NoClang> {
+        Self::probe(path).map_err(|reason| NoClang { reason })
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -117,12 +122,12 @@ impl Clang {
         if let Some(chosen) = chosen {
             let is_bare_name = Path::new(chosen).file_name() == Some(chosen);
             let path = is_bare_name.then(|| on_path(chosen)).flatten().unwrap_or_else(|| chosen.into());
-            return Self::at(&path).map_err(|reason| format!("CLFERRY_CLANG: {reason}"));
+            return Self::probe(&path).map_err(|reason| format!("CLFERRY_CLANG: {reason}"));
         }
         let mut first_fault = None;
         let numbered = std::iter::once_with(|| numbered_newest_first(folders)).flatten();
         for candidate in on_path("clang".as_ref()).into_iter().chain(numbered) {
-            match Self::at(&candidate) {
+            match Self::probe(&candidate) {
                 Ok(clang) => return Ok(clang),
                 Err(fault) => first_fault.get_or_insert(fault),
             };
@@ -130,7 +135,7 @@ impl Clang {
         Err(first_fault.unwrap_or_else(|| "there is no clang on PATH".into()))
     }
 
-    fn at(path: &Path) -> Result<Self, String> {
+    fn probe(path: &Path) -> Result<Self, String> {
         let cannot_run = |error| format!("cannot run {}: {error}", path.display());
         let path = path::absolute(path).map_err(cannot_run)?;
         let banner = Command::new(&path).arg("--version").output().map_err(cannot_run)?.stdout;

@@ -2,7 +2,7 @@
 
 use super::body::Body;
 use super::types::{GENERIC_SPACE, value_type};
-use crate::front::llvm::{Operand, Type};
+use crate::front::llvm::{Operand, Term, Type};
 use crate::front::{Result, refuse};
 use crate::ir::{Binary, Cast, Compare, Elem, Op, Ty, Unary, Value};
 
@@ -99,6 +99,10 @@ impl<'a> Body<'_, '_, 'a> {
     }
 
     pub fn cast(&mut self, opcode: &str, operand: &Operand<'a>, to: &Type<'a>) -> Result<Value> {
+        // The null pointer is written as a cast from the generic address space.
+        if opcode == "addrspacecast" && operand.term == Term::Zero {
+            return Ok(self.constant(0, value_type(to)?));
+        }
         let value = self.operand(operand)?;
         // Some releases hand `wait_group_events` a generic pointer. Whatever would keep one refuses its type.
         if let ("addrspacecast", Type::Pointer { space: GENERIC_SPACE, .. }) = (opcode, to) {
