@@ -3,6 +3,8 @@
 mod llvm;
 mod lower;
 mod mangling;
+#[cfg(test)]
+mod tests;
 
 use crate::ir::{self, Module};
 use crate::{Clang, CompileError, options};

@@ -1,4 +1,4 @@
-// not ir: call
+// not ir: call f
 // ir: barrier.local
 inline uint twice(uint x) { return 2 * x; }
 static inline uint thrice(uint x) { return 3 * x; }

@@ -1,5 +1,5 @@
 // ir: i32x4 = load.align16
-// opencl: (float4)(
+// opencl: int4)(
 kernel void test(global uint *out, global const uint *in) {
     size_t i = get_global_id(0);
     float4 v = convert_float4(((global const uint4 *)in)[i] & 255);
