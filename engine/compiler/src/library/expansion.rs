@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use cranelift_entity::EntityRef;
 
-use super::{host, source};
+use super::host;
 use crate::Scalar;
 use crate::ir::{
     Binary, Block, Builtin, BuiltinParam, Cast, Compare, Elem, Function, FunctionId, Op, Place, Ty, Value,
@@ -93,7 +93,7 @@ impl Expansion<'_> {
 
     /// Calls the overload of `name` that the library's OpenCL C has for exactly these types.
     pub fn call(&mut self, name: &str, args: &[Arg], ty: Ty) -> Option<Value> {
-        if !source::defines(name) || args.iter().any(|arg| arg.param.scalar == Scalar::Half) {
+        if args.iter().any(|arg| arg.param.scalar == Scalar::Half) {
             return None;
         }
         let overload = Builtin { name: name.into(), params: args.iter().map(|arg| arg.param).collect() };

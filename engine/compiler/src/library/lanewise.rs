@@ -1,6 +1,7 @@
 //! The maths, integer, common, geometric and relational functions.
 
 use super::expansion::{Arg, Expansion};
+use super::source;
 use crate::Scalar;
 use crate::ir::{Access, Binary, BuiltinParam, Cast, Elem, Op, Space, Ty, Unary, Value};
 
@@ -10,14 +11,20 @@ const GEOMETRIC: [&str; 8] =
 
 impl Expansion<'_> {
     pub fn arithmetic(&mut self, name: &str, args: &[Arg], ty: Ty) -> Option<Value> {
-        // The forms that may be less exact are not.
-        let name = ["native_", "half_"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+        // The forms that may be less exact are the full function, where there is one.
+        let name = match name.split_once('_') {
+            Some(("native" | "half", "divide")) => "native_divide",
+            Some(("native" | "half", "recip")) => "native_recip",
+            Some(("native" | "half", full)) => full,
+            _ => name,
+        };
         match (name, args) {
             _ if ty == Ty::VOID => None,
             (_, [x]) if unary(name, ty).is_some() => {
                 Some(self.emit(Op::Unary(unary(name, ty)?), &[x.value], ty))
             }
             ("upsample", [high, low]) => Some(self.upsample(high.value, low.value, ty)),
+            _ if !source::is_builtin(name) => None,
             _ if GEOMETRIC.contains(&name) => self.call(name, args, ty),
             _ if ty.is_vector() && (name.starts_with("is") || name == "signbit") => {
                 self.relation(name, args, ty)

@@ -47,11 +47,14 @@ const PARTS: &[Part] = parts! {
     "copy.cl", T in OF_EVERY_SIZE;
 };
 
-static DEFINED: LazyLock<BTreeSet<&str>> =
-    LazyLock::new(|| PARTS.iter().flat_map(|part| definitions(part.text)).collect());
+/// What the definition of a function begins with.
+const BUILTIN: &str = "BUILTIN ";
+const HELPER: &str = "HELPER ";
 
-pub fn defines(name: &str) -> bool {
-    DEFINED.contains(name)
+/// Whether programs may call `name`.
+pub fn is_builtin(name: &str) -> bool {
+    static NAMES: LazyLock<BTreeSet<&str>> = LazyLock::new(|| all_definitions(&[BUILTIN]));
+    NAMES.contains(name)
 }
 
 pub fn entry_name(index: usize) -> String {
@@ -65,7 +68,9 @@ pub fn instantiate(overloads: &[Builtin]) -> String {
     pieces.reverse();
     pieces.insert(1, host::declarations());
     // clang declares the standard names itself.
-    let renames = DEFINED.iter().map(|name| format!("#define {name} clferry_{name}\n"));
+    let renames = all_definitions(&[BUILTIN, HELPER])
+        .into_iter()
+        .map(|name| format!("#define {name} clferry_{name}\n"));
     let entries = overloads.iter().enumerate().map(|(index, overload)| entry(index, overload));
     renames.chain(pieces).chain(entries).collect()
 }
@@ -80,7 +85,7 @@ impl Part {
     fn instantiate(&self, needed: &mut BTreeSet<&str>) -> String {
         let mut kept = Vec::new();
         for paragraph in self.text.rsplit("\n\n") {
-            let names: Vec<_> = definitions(paragraph).collect();
+            let names: Vec<_> = definitions(paragraph, &[BUILTIN, HELPER]).collect();
             if names.is_empty() || names.iter().any(|name| needed.contains(name)) {
                 needed.extend(code(paragraph).flat_map(called));
                 kept.extend(code(paragraph).rev());
@@ -97,8 +102,13 @@ fn code(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.lines().filter(|line| !line.trim_start().starts_with("//"))
 }
 
-fn definitions(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter(|line| line.starts_with("OVERLOAD ")).filter_map(|line| called(line).next())
+fn definitions<'a>(text: &'a str, kinds: &[&str]) -> impl Iterator<Item = &'a str> {
+    let heads = text.lines().filter(|line| kinds.iter().any(|kind| line.starts_with(kind)));
+    heads.filter_map(|line| called(line).next())
+}
+
+fn all_definitions(kinds: &[&str]) -> BTreeSet<&'static str> {
+    PARTS.iter().flat_map(|part| definitions(part.text, kinds)).collect()
 }
 
 /// The words that come just before a parenthesis.

@@ -52,13 +52,13 @@ fn every_overload_in_clangs_header_links() {
 }
 
 #[test]
-fn an_unknown_function_is_named_with_its_line() {
+fn an_unknown_function_is_refused_even_if_a_helper_has_its_name() {
     let clang = Clang::find().unwrap();
-    let source = "__attribute__((overloadable)) float wobble(float2, int);
-        kernel void k(global float *out) { *out = wobble((float2)1, 2); }";
+    let source = "__attribute__((overloadable)) float scale(float2, int);
+        kernel void k(global float *out) { *out = scale((float2)1, 2); }";
     let error = link(&clang, &mut front::compile(&clang, source, "").unwrap()).unwrap_err().to_string();
     assert!(
-        error.ends_with(":2: clferry's compiler does not support calls of `wobble(float2, int)`"),
+        error.ends_with(":2: clferry's compiler does not support calls of `scale(float2, int)`"),
         "{error}"
     );
 }

@@ -4,10 +4,10 @@
     ((get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0))
 #define GROUP_ITEMS (get_local_size(0) * get_local_size(1) * get_local_size(2))
 
-OVERLOAD void group_copy(local T *to, global T *from, size_t count, size_t stride) {
+HELPER void group_copy(local T *to, global T *from, size_t count, size_t stride) {
     for (size_t i = LOCAL_INDEX; i < count; i += GROUP_ITEMS) to[i] = from[i * stride];
 }
 
-OVERLOAD void group_copy(global T *to, local T *from, size_t count, size_t stride) {
+HELPER void group_copy(global T *to, local T *from, size_t count, size_t stride) {
     for (size_t i = LOCAL_INDEX; i < count; i += GROUP_ITEMS) to[i * stride] = from[i];
 }

@@ -1,7 +1,7 @@
 // The error function and its complement.
 
 // erfc(a) for an a that is not negative.
-OVERLOAD float positive_erfc(float a) {
+HELPER float positive_erfc(float a) {
     // The power of two is kept this much too large until the last product, so that only that one underflows.
     // At the largest a it is then exactly zero.
     int lift = 32;
@@ -13,15 +13,15 @@ OVERLOAD float positive_erfc(float a) {
     return gauss * (erfc_numerator(a) * as_float((127 - lift) << 23) / erfc_denominator(a));
 }
 
-OVERLOAD float erfc(float x) {
+BUILTIN float erfc(float x) {
     float tail = positive_erfc(fabs(x));
     return pick(x < 0, 2 - tail, tail);
 }
 
-OVERLOAD float erf(float x) {
+BUILTIN float erf(float x) {
     return pick(fabs(x) < 1, x * erf_polynomial(x * x), copysign(1 - positive_erfc(fabs(x)), x));
 }
 
-OVERLOAD double erfc(double x) { return __clferry_erfc(x); }
+BUILTIN double erfc(double x) { return __clferry_erfc(x); }
 
-OVERLOAD double erf(double x) { return __clferry_erf(x); }
+BUILTIN double erf(double x) { return __clferry_erf(x); }

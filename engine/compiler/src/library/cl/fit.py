@@ -96,7 +96,7 @@ def literal(value, kind):
 
 def define(name, kind, coefficients):
     first, *rest = [literal(value, kind) for value in reversed(coefficients)]
-    print(f"OVERLOAD {kind} {name}({kind} v) {{\n    {kind} p = {first};")
+    print(f"HELPER {kind} {name}({kind} v) {{\n    {kind} p = {first};")
     for value in rest[:-1]:
         print(f"    p = fma(p, v, {value});")
     print(f"    return fma(p, v, {rest[-1]});\n}}")
@@ -107,8 +107,8 @@ def describe(formula, interval, error):
     print("\n" + textwrap.fill(text, 110, initial_indent="// ", subsequent_indent="// "))
 
 
-print("// Written by fit.py. Each polynomial has the least worst relative error in the function that it serves, by")
-print("// the Remez exchange. The errors are those before the coefficients are rounded.")
+print("// Written by fit.py. Each polynomial has the least worst relative error in the function that it")
+print("// serves, by the Remez exchange. The errors are those before the coefficients are rounded.")
 for name, formula, target, interval, *counts in POLYNOMIALS:
     for kind, count in zip(["float", "double"], counts):
         if count:

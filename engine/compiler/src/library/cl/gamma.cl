@@ -1,11 +1,11 @@
 // The gamma function and its logarithm.
 
-OVERLOAD T tgamma(T x) { return __clferry_tgamma(x); }
+BUILTIN T tgamma(T x) { return __clferry_tgamma(x); }
 
-OVERLOAD T lgamma(T x) { return __clferry_lgamma(x); }
+BUILTIN T lgamma(T x) { return __clferry_lgamma(x); }
 
 // Below zero, gamma changes its sign at every integer. The poles have none.
-OVERLOAD T lgamma_r(T x, int *sign_of_gamma) {
+BUILTIN T lgamma_r(T x, int *sign_of_gamma) {
     T whole = floor(x);
     bool odd = floor(whole * HALF) != whole * HALF;
     *sign_of_gamma = pick(x > 0, 1, pick(whole < x, pick(odd, -1, 1), 0));

@@ -2,24 +2,24 @@
 
 #define V JOIN(T, LANES)
 
-OVERLOAD T fast_length(V v) { return sqrt(dot(v, v)); }
+BUILTIN T fast_length(V v) { return sqrt(dot(v, v)); }
 
-OVERLOAD T fast_distance(V a, V b) { return fast_length(a - b); }
+BUILTIN T fast_distance(V a, V b) { return fast_length(a - b); }
 
-OVERLOAD V fast_normalize(V v) {
+BUILTIN V fast_normalize(V v) {
     T square = dot(v, v);
     return v * pick(square == 0, ONE, rsqrt(square));
 }
 
-OVERLOAD T length(V v) {
+BUILTIN T length(V v) {
     T factor = squarable(largest_lane(v));
     return fast_length(v * factor) * invert_power_of_two(factor);
 }
 
-OVERLOAD T distance(V a, V b) { return length(a - b); }
+BUILTIN T distance(V a, V b) { return length(a - b); }
 
 // Beside an infinite lane, the finite ones count for nothing.
-OVERLOAD V normalize(V v) {
+BUILTIN V normalize(V v) {
     T largest = largest_lane(v);
     return fast_normalize(tame(v, pick(largest == INF, ZERO, squarable(largest))));
 }

@@ -1,8 +1,8 @@
-// Written by fit.py. Each polynomial has the least worst relative error in the function that it serves, by
-// the Remez exchange. The errors are those before the coefficients are rounded.
+// Written by fit.py. Each polynomial has the least worst relative error in the function that it
+// serves, by the Remez exchange. The errors are those before the coefficients are rounded.
 
 // expm1(v) = v + v^2 P(v), for v in [-0.347, 0.347]. Relative error 2^-26.2.
-OVERLOAD float expm1_polynomial(float v) {
+HELPER float expm1_polynomial(float v) {
     float p = 0x1.6bebe8p-10f;
     p = fma(p, v, 0x1.122816p-7f);
     p = fma(p, v, 0x1.555674p-5f);
@@ -11,7 +11,7 @@ OVERLOAD float expm1_polynomial(float v) {
 }
 
 // expm1(v) = v + v^2 P(v), for v in [-0.347, 0.347]. Relative error 2^-55.6.
-OVERLOAD double expm1_polynomial(double v) {
+HELPER double expm1_polynomial(double v) {
     double p = 0x1.ae6bd2a4ce8c7p-26;
     p = fma(p, v, 0x1.28a24c9c9b999p-22);
     p = fma(p, v, 0x1.71de884a5294cp-19);
@@ -25,7 +25,7 @@ OVERLOAD double expm1_polynomial(double v) {
 }
 
 // log1p(v) = v + v^2 P(v), for v in [-0.293, 0.4143]. Relative error 2^-25.0.
-OVERLOAD float log1p_polynomial(float v) {
+HELPER float log1p_polynomial(float v) {
     float p = 0x1.65db76p-4f;
     p = fma(p, v, -0x1.250f9ep-3f);
     p = fma(p, v, 0x1.318698p-3f);
@@ -37,13 +37,13 @@ OVERLOAD float log1p_polynomial(float v) {
 }
 
 // 2 atanh(x) = 2 x + 2/3 x^3 + x^5 P(v), v = x^2, for v in [0, 0.02944]. Relative error 2^-29.2.
-OVERLOAD float atanh_polynomial(float v) {
+HELPER float atanh_polynomial(float v) {
     float p = 0x1.2f53b4p-2f;
     return fma(p, v, 0x1.997b44p-2f);
 }
 
 // 2 atanh(x) = 2 x + 2/3 x^3 + x^5 P(v), v = x^2, for v in [0, 0.02944]. Relative error 2^-66.3.
-OVERLOAD double atanh_polynomial(double v) {
+HELPER double atanh_polynomial(double v) {
     double p = 0x1.0e40cf4ca7a03p-3;
     p = fma(p, v, 0x1.0f801f44c0388p-3);
     p = fma(p, v, 0x1.3b1ee9a2d6d9ap-3);
@@ -54,14 +54,14 @@ OVERLOAD double atanh_polynomial(double v) {
 }
 
 // sin(x) = x + x^3 P(v), v = x^2, for v in [0, 0.63]. Relative error 2^-27.9.
-OVERLOAD float sin_polynomial(float v) {
+HELPER float sin_polynomial(float v) {
     float p = -0x1.991ea2p-13f;
     p = fma(p, v, 0x1.1106cep-7f);
     return fma(p, v, -0x1.555544p-3f);
 }
 
 // sin(x) = x + x^3 P(v), v = x^2, for v in [0, 0.63]. Relative error 2^-57.7.
-OVERLOAD double sin_polynomial(double v) {
+HELPER double sin_polynomial(double v) {
     double p = 0x1.5d7c4da263e11p-33;
     p = fma(p, v, -0x1.ae5e1880dadc7p-26);
     p = fma(p, v, 0x1.71de35153c2fep-19);
@@ -71,14 +71,14 @@ OVERLOAD double sin_polynomial(double v) {
 }
 
 // cos(x) = 1 - x^2 / 2 + x^4 P(v), v = x^2, for v in [0, 0.63]. Relative error 2^-32.9.
-OVERLOAD float cos_polynomial(float v) {
+HELPER float cos_polynomial(float v) {
     float p = 0x1.99c99p-16f;
     p = fma(p, v, -0x1.6c0bbep-10f);
     return fma(p, v, 0x1.55554ap-5f);
 }
 
 // cos(x) = 1 - x^2 / 2 + x^4 P(v), v = x^2, for v in [0, 0.63]. Relative error 2^-63.7.
-OVERLOAD double cos_polynomial(double v) {
+HELPER double cos_polynomial(double v) {
     double p = -0x1.8f8ee8b53219fp-37;
     p = fma(p, v, 0x1.1ee9ae54e0a06p-29);
     p = fma(p, v, -0x1.27e4f7aebb639p-22);
@@ -88,7 +88,7 @@ OVERLOAD double cos_polynomial(double v) {
 }
 
 // asin(x) = x + x^3 P(v), v = x^2, for v in [0, 0.25]. Relative error 2^-27.6.
-OVERLOAD float asin_polynomial(float v) {
+HELPER float asin_polynomial(float v) {
     float p = 0x1.596d26p-5f;
     p = fma(p, v, 0x1.8c283ap-6f);
     p = fma(p, v, 0x1.747e4cp-5f);
@@ -97,7 +97,7 @@ OVERLOAD float asin_polynomial(float v) {
 }
 
 // asin(x) = x + x^3 P(v), v = x^2, for v in [0, 0.25]. Relative error 2^-55.9.
-OVERLOAD double asin_polynomial(double v) {
+HELPER double asin_polynomial(double v) {
     double p = 0x1.056c884ec38b7p-5;
     p = fma(p, v, -0x1.09d06c8f57da8p-6);
     p = fma(p, v, 0x1.3ff2d2a3f5854p-6);
@@ -113,7 +113,7 @@ OVERLOAD double asin_polynomial(double v) {
 }
 
 // atan(x) = x + x^3 P(v), v = x^2, for v in [0, 1]. Relative error 2^-25.8.
-OVERLOAD float atan_polynomial(float v) {
+HELPER float atan_polynomial(float v) {
     float p = 0x1.7ed35cp-9f;
     p = fma(p, v, -0x1.0c2caap-6f);
     p = fma(p, v, 0x1.61fe52p-5f);
@@ -125,7 +125,7 @@ OVERLOAD float atan_polynomial(float v) {
 }
 
 // atan(x) = x + x^3 P(v), v = x^2, for v in [0, 1]. Relative error 2^-55.0.
-OVERLOAD double atan_polynomial(double v) {
+HELPER double atan_polynomial(double v) {
     double p = -0x1.53e490182449ep-16;
     p = fma(p, v, 0x1.d3b981ec78d47p-13);
     p = fma(p, v, -0x1.312953a56eafcp-10);
@@ -148,14 +148,14 @@ OVERLOAD double atan_polynomial(double v) {
 }
 
 // sinh(x) = x + x^3 P(v), v = x^2, for v in [0, 1]. Relative error 2^-25.3.
-OVERLOAD float sinh_polynomial(float v) {
+HELPER float sinh_polynomial(float v) {
     float p = 0x1.ab3c62p-13f;
     p = fma(p, v, 0x1.10f77cp-7f);
     return fma(p, v, 0x1.555598p-3f);
 }
 
 // sinh(x) = x + x^3 P(v), v = x^2, for v in [0, 1]. Relative error 2^-63.3.
-OVERLOAD double sinh_polynomial(double v) {
+HELPER double sinh_polynomial(double v) {
     double p = 0x1.b4c7588e3d4b9p-41;
     p = fma(p, v, 0x1.611a5624ddb7fp-33);
     p = fma(p, v, 0x1.ae64671b05651p-26);
@@ -166,7 +166,7 @@ OVERLOAD double sinh_polynomial(double v) {
 }
 
 // cbrt(v) = P(v), for v in [0.25, 2]. Relative error 2^-9.1.
-OVERLOAD float cbrt_polynomial(float v) {
+HELPER float cbrt_polynomial(float v) {
     float p = -0x1.1d6ce4p-4f;
     p = fma(p, v, 0x1.8baa1ap-2f);
     p = fma(p, v, -0x1.b0544ep-1f);
@@ -175,7 +175,7 @@ OVERLOAD float cbrt_polynomial(float v) {
 }
 
 // cbrt(v) = P(v), for v in [0.25, 2]. Relative error 2^-9.1.
-OVERLOAD double cbrt_polynomial(double v) {
+HELPER double cbrt_polynomial(double v) {
     double p = -0x1.1d6ce4e9098ccp-4;
     p = fma(p, v, 0x1.8baa192ec8ecdp-2);
     p = fma(p, v, -0x1.b0544d5b6ea0fp-1);
@@ -184,7 +184,7 @@ OVERLOAD double cbrt_polynomial(double v) {
 }
 
 // erf(x) = x P(v), v = x^2, for v in [0, 1]. Relative error 2^-24.6.
-OVERLOAD float erf_polynomial(float v) {
+HELPER float erf_polynomial(float v) {
     float p = -0x1.273fb8p-11f;
     p = fma(p, v, 0x1.4246d6p-8f);
     p = fma(p, v, -0x1.b5a35cp-6f);
@@ -194,13 +194,13 @@ OVERLOAD float erf_polynomial(float v) {
 }
 
 // erfc(v) exp(v^2) = P(v) / Q(v), for v in [0, 10.1]. Relative error 2^-21.7.
-OVERLOAD float erfc_numerator(float v) {
+HELPER float erfc_numerator(float v) {
     float p = 0x1.5386c8p-4f;
     p = fma(p, v, 0x1.be2774p-2f);
     p = fma(p, v, 0x1.efcb22p-1f);
     return fma(p, v, 0x1p+0f);
 }
-OVERLOAD float erfc_denominator(float v) {
+HELPER float erfc_denominator(float v) {
     float p = -0x1.815d8ep-19f;
     p = fma(p, v, 0x1.2d19eap-3f);
     p = fma(p, v, 0x1.8aa66cp-1f);

@@ -1,7 +1,7 @@
 // Powers and roots.
 
 // log(x) as the sum of the result and `*low`. A power multiplies the error in it by up to the exponent's range.
-OVERLOAD T long_log(T x, T *low) {
+HELPER T long_log(T x, T *low) {
     T exponent, f = log_reduce(x, &exponent);
     // log(1 + f) = 2 atanh(s).
     T inverse = 1 / (2 + f), s = f * inverse, s_low = fma(-s, f, fma(s, (T)-2, f)) * inverse;
@@ -19,7 +19,7 @@ OVERLOAD T long_log(T x, T *low) {
 }
 
 // x^(y + y_low) for an x that is not negative, and NaN where that is 0^0, inf^0 or 1^inf.
-OVERLOAD T positive_power(T x, T y, T y_low) {
+HELPER T positive_power(T x, T y, T y_low) {
     T log_low, log_high = long_log(x, &log_low), product = y * log_high;
     T product_low = fma(y, log_low, fma(y_low, log_high, fma(y, log_high, -product)));
     int n;
@@ -27,34 +27,34 @@ OVERLOAD T positive_power(T x, T y, T y_low) {
     return scaled_exp(r + pick(fabs(product) < BIAS, product_low, ZERO), n);
 }
 
-OVERLOAD T pow(T x, T y) {
+BUILTIN T pow(T x, T y) {
     bool whole = trunc(y) == y, odd = whole & (trunc(y * HALF) != y * HALF);
     T size = pick((fabs(x) == 1) & (y == y), ONE, positive_power(fabs(x), y, ZERO));
     T result = pick((x < 0) & (x > -INF) & !whole, NOT_A_NUMBER, pick(odd, copysign(size, x), size));
     return pick((x == 1) | (y == 0), ONE, result);
 }
 
-OVERLOAD T powr(T x, T y) { return positive_power(x, y, ZERO); }
+BUILTIN T powr(T x, T y) { return positive_power(x, y, ZERO); }
 
 // A float cannot hold every int.
-OVERLOAD T pown(T x, int n) {
+BUILTIN T pown(T x, int n) {
     int low = n % 256;
     T y = n, size = positive_power(fabs(x), y, (T)(n - low) - y + (T)low);
     return pick(n == 0, ONE, pick(n & 1, copysign(size, x), size));
 }
 
-OVERLOAD T rootn(T x, int n) {
+BUILTIN T rootn(T x, int n) {
     T y = 1 / (T)n, size = positive_power(fabs(x), y, fma(-y, (T)n, ONE) * y);
     return pick(n & 1, copysign(size, x), pick((n == 0) | (x < 0), NOT_A_NUMBER, size));
 }
 
 // One step of Newton's method, which doubles the correct digits of `root`.
-OVERLOAD T refine_cbrt(T root, T x) {
+HELPER T refine_cbrt(T root, T x) {
     T square = root * root;
     return root - fma(square, root, -x) / (3 * square);
 }
 
-OVERLOAD T cbrt(T x) {
+BUILTIN T cbrt(T x) {
     int exponent;
     T m = significand(fabs(x), HALF, &exponent);
     int third = ROUNDED(fma((T)exponent, ONE / 3, ROUNDER));

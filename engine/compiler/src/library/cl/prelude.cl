@@ -3,7 +3,9 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL FP_CONTRACT OFF
 
-#define OVERLOAD static __attribute__((overloadable))
+// A program may call a BUILTIN, but not a HELPER. A PRIMITIVE has no body, and becomes one instruction.
+#define BUILTIN static __attribute__((overloadable))
+#define HELPER BUILTIN
 #define PRIMITIVE __attribute__((overloadable))
 
 #define JOIN(a, b) JOIN_EXPANDED(a, b)

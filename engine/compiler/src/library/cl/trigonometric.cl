@@ -4,7 +4,7 @@
 #define LARGEST_ANGLE BY_PRECISION(0x1p17f, 0x1p40)
 
 // The sine of r plus some quarter turns, for |r| up to an eighth of a turn.
-OVERLOAD T turned_sin(T r, U quarters) {
+HELPER T turned_sin(T r, U quarters) {
     T square = r * r;
     T sine = fma(r * square, sin_polynomial(square), r);
     T cosine = fma(fma(cos_polynomial(square), square, -HALF), square, ONE);
@@ -12,27 +12,27 @@ OVERLOAD T turned_sin(T r, U quarters) {
 }
 
 // What is left of an angle after whole quarter turns. Only the low bits of their number are right.
-OVERLOAD T reduce_angle(T angle, U *quarters) {
+HELPER T reduce_angle(T angle, U *quarters) {
     T sum = fma(angle, (T)M_2_PI, ROUNDER), n = sum - ROUNDER;
     *quarters = BITS(sum);
     return fma(n, -PI_LOWEST / 2, fma(n, -PI_LOW / 2, fma(n, -PI / 2, angle)));
 }
 
-OVERLOAD T sin(T x) {
+BUILTIN T sin(T x) {
     U quarters;
     T r = reduce_angle(fabs(x), &quarters), result = times_sign(turned_sin(r, quarters), x);
     if (fabs(x) > LARGEST_ANGLE) result = __clferry_sin(x);
     return result;
 }
 
-OVERLOAD T cos(T x) {
+BUILTIN T cos(T x) {
     U quarters;
     T r = reduce_angle(fabs(x), &quarters), result = turned_sin(r, quarters + 1);
     if (fabs(x) > LARGEST_ANGLE) result = __clferry_cos(x);
     return result;
 }
 
-OVERLOAD T sincos(T x, T *cosine) {
+BUILTIN T sincos(T x, T *cosine) {
     U quarters;
     T r = reduce_angle(fabs(x), &quarters), sine = times_sign(turned_sin(r, quarters), x);
     *cosine = turned_sin(r, quarters + 1);
@@ -43,7 +43,7 @@ OVERLOAD T sincos(T x, T *cosine) {
     return sine;
 }
 
-OVERLOAD T tan(T x) {
+BUILTIN T tan(T x) {
     U quarters;
     T r = reduce_angle(fabs(x), &quarters);
     T result = times_sign(turned_sin(r, quarters) / turned_sin(r, quarters + 1), x);
@@ -52,39 +52,39 @@ OVERLOAD T tan(T x) {
 }
 
 // The sine of |x| half turns plus some quarter turns. Adding zero makes every zero positive.
-OVERLOAD T turned_sinpi(T x, U quarters) {
+HELPER T turned_sinpi(T x, U quarters) {
     T a = fabs(x), within_turn = fma(floor(a * HALF), (T)-2, a), sum = fma(within_turn, (T)2, ROUNDER);
     return turned_sin(fma(sum - ROUNDER, -HALF, within_turn) * PI, BITS(sum) + quarters) + 0;
 }
 
-OVERLOAD T sinpi(T x) { return times_sign(turned_sinpi(x, (U)0), x); }
+BUILTIN T sinpi(T x) { return times_sign(turned_sinpi(x, (U)0), x); }
 
-OVERLOAD T cospi(T x) { return turned_sinpi(x, (U)1); }
+BUILTIN T cospi(T x) { return turned_sinpi(x, (U)1); }
 
-OVERLOAD T tanpi(T x) { return sinpi(x) / cospi(x); }
+BUILTIN T tanpi(T x) { return sinpi(x) / cospi(x); }
 
 // asin(|x|) up to a half, and beyond that acos(|x|) / 2.
-OVERLOAD T small_asin(T x) {
+HELPER T small_asin(T x) {
     T a = fabs(x), square = pick(a > HALF, fma(a, -HALF, HALF), a * a), s = pick(a > HALF, sqrt(square), a);
     return fma(s * square, asin_polynomial(square), s);
 }
 
-OVERLOAD T asin(T x) {
+BUILTIN T asin(T x) {
     T angle = small_asin(x);
     return copysign(pick(fabs(x) > HALF, fma(angle, (T)-2, PI / 2), angle), x);
 }
 
-OVERLOAD T acos(T x) {
+BUILTIN T acos(T x) {
     T angle = copysign(small_asin(x), x);
     return pick(fabs(x) > HALF, fma(angle, (T)2, pick(x < 0, PI, ZERO)), PI / 2 - angle);
 }
 
-OVERLOAD T asinpi(T x) { return asin(x) / PI; }
+BUILTIN T asinpi(T x) { return asin(x) / PI; }
 
-OVERLOAD T acospi(T x) { return acos(x) / PI; }
+BUILTIN T acospi(T x) { return acos(x) / PI; }
 
 // The direction of the point (x, y), in units of which a half turn has `half_turn`.
-OVERLOAD T direction(T y, T x, T half_turn) {
+HELPER T direction(T y, T x, T half_turn) {
     T across = fabs(x), up = fabs(y);
     bool steep = up > across;
     T slope = pick(steep, across, up) / pick(steep, up, across), square = slope * slope;
@@ -94,10 +94,10 @@ OVERLOAD T direction(T y, T x, T half_turn) {
     return copysign(pick(signbit(x), half_turn - angle, angle), y);
 }
 
-OVERLOAD T atan(T x) { return direction(x, ONE, PI); }
+BUILTIN T atan(T x) { return direction(x, ONE, PI); }
 
-OVERLOAD T atan2(T y, T x) { return direction(y, x, PI); }
+BUILTIN T atan2(T y, T x) { return direction(y, x, PI); }
 
-OVERLOAD T atanpi(T x) { return direction(x, ONE, ONE); }
+BUILTIN T atanpi(T x) { return direction(x, ONE, ONE); }
 
-OVERLOAD T atan2pi(T y, T x) { return direction(y, x, ONE); }
+BUILTIN T atan2pi(T y, T x) { return direction(y, x, ONE); }
