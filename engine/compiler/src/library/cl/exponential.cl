@@ -15,7 +15,8 @@ HELPER T reduce_by(T x, T step, T step_low, int *n) {
 }
 
 HELPER T reduce_exponent(T x, T step, T step_low, int *n) {
-    return reduce_by(at_most(at_least(x, LEAST_EXPONENT * step), GREATEST_EXPONENT * step), step, step_low, n);
+    x = at_most(at_least(x, LEAST_EXPONENT * step), GREATEST_EXPONENT * step);
+    return reduce_by(x, step, step_low, n);
 }
 
 BUILTIN T exp(T x) {

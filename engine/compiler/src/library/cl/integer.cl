@@ -24,7 +24,9 @@ BUILTIN T hadd(T x, T y) { return (x & y) + ((x ^ y) >> 1); }
 
 BUILTIN T rhadd(T x, T y) { return (x | y) - ((x ^ y) >> 1); }
 
-BUILTIN T rotate(T x, T count) { return (U)x << ((U)count & (WIDTH - 1)) | (U)x >> (-(U)count & (WIDTH - 1)); }
+BUILTIN T rotate(T x, T count) {
+    return (U)x << ((U)count & (WIDTH - 1)) | (U)x >> (-(U)count & (WIDTH - 1));
+}
 
 BUILTIN T mul24(T x, T y) { return (uint)x * (uint)y; }
 

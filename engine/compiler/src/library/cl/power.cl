@@ -1,6 +1,6 @@
 // Powers and roots.
 
-// log(x) as the sum of the result and `*low`. A power multiplies the error in it by up to the exponent's range.
+// log(x) as the sum of the result and `*low`. A power magnifies its error up to 745 times.
 HELPER T long_log(T x, T *low) {
     T exponent, f = log_reduce(x, &exponent);
     // log(1 + f) = 2 atanh(s).
