@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::churn;
 use crate::support::Sandbox;
 
+type Harm = fn(&Path);
+
 fn file_of(sandbox: &Sandbox, id: usize, extension: &str) -> PathBuf {
     let listed = sandbox.json("checkpoints churn");
     let files = listed[id - 1]["files"].as_array().unwrap().iter().map(|file| file.as_str().unwrap());
@@ -30,7 +32,7 @@ fn delete(file: &Path) {
 
 #[test]
 fn a_restart_says_so_and_falls_back() {
-    let harms: [(&str, fn(&Path)); 4] =
+    let harms: [(_, Harm); 4] =
         [("pack", flip_a_bit), ("pack", delete), ("manifest", flip_a_bit), ("manifest", cut_short)];
     for (extension, harm) in harms {
         let sandbox = churn::stopped("");
