@@ -126,6 +126,8 @@ pub enum Command {
     Migrate { run: String, device: String },
     /// Move all runs off a device, stop those that cannot move, and keep new ones away
     Evacuate(EvacuateArgs),
+    /// Rehearse faults and moves on runs of the drill's own. Without DRILL, list the bundled drills
+    Drill(DrillArgs),
     /// List the recorded sessions
     Sessions,
     /// Show a recorded session in the workbench's screens
@@ -175,6 +177,35 @@ pub enum ReportFormat {
     Html,
     /// For Perfetto
     Trace,
+}
+
+#[derive(Debug, Args)]
+pub struct DrillArgs {
+    /// A drill file, or the name of a bundled drill
+    pub drill: Option<PathBuf>,
+    /// The device for the role `main` [default: the first GPU, else the CPU]
+    #[arg(short, long, requires = "drill")]
+    pub device: Option<String>,
+    /// Record the session, for `clferry replay`
+    #[arg(long, value_name = "FILE", requires = "drill")]
+    pub record: Option<PathBuf>,
+    /// Also write the verdict as JUnit XML
+    #[arg(long, value_name = "FILE", requires = "drill")]
+    pub junit: Option<PathBuf>,
+    /// Show the drill in the workbench, at a pace that can be followed
+    #[arg(long, requires = "drill")]
+    pub watch: bool,
+    /// Answer the drill's incidents yourself in the workbench, and get a score
+    #[arg(long, requires = "drill")]
+    pub practice: bool,
+    /// How long before it strikes an incident is announced
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30s", requires = "practice")]
+    pub notice: Duration,
+    /// Print the JSON Schema of drill files
+    #[arg(long, conflicts_with = "drill")]
+    pub schema: bool,
+    #[command(flatten, next_help_heading = "Workbench")]
+    pub look: crate::workbench::Look,
 }
 
 #[derive(Debug, Args)]

@@ -4,6 +4,7 @@
 //! [`Reader`] reads them back. [`Session::apply`] is the one reducer: the live view, a [`Replay`], reports
 //! and drills all see what it makes of the same records.
 
+pub mod drill;
 mod follow;
 mod reader;
 mod record;

@@ -5,6 +5,7 @@ mod control;
 mod detach;
 mod devices;
 mod doctor;
+mod drill;
 mod evacuate;
 mod logs;
 mod outcome;
@@ -61,6 +62,7 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Stop { run, discard: true } => control::ask(&home.run(&run)?, &Request::Discard, out),
         Command::Stop { run, discard: false } => control::ask(&home.run(&run)?, &Request::Stop, out),
         Command::Migrate { run, device } => control::migrate(&home, &run, &device, out),
+        Command::Drill(args) => drill::drill(home, &args, out),
         Command::Evacuate(args) => evacuate::evacuate(&home, &args, out),
         Command::Wait { run } => control::wait(&home.run(&run)?, out),
         Command::Rm { runs } => control::remove(&home, &runs, out),

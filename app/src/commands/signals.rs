@@ -3,8 +3,10 @@
 //! The signals are blocked in every thread and fetched by one. A handler would not do: the LLVM inside
 //! a driver installs its own when it first compiles.
 
-use std::thread;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use clferry_engine::runner::Remote;
 use nix::sys::signal::{SigSet, Signal};
@@ -51,6 +53,13 @@ impl Held {
             }
         });
     }
+}
+
+/// For a command that loads no driver, and must clean up before it ends.
+pub fn raise_on_interruption(flag: &Arc<AtomicBool>) -> io::Result<()> {
+    let hangup = (!is_ignored(Signal::SIGHUP)).then_some(Signal::SIGHUP);
+    let mut signals = [Signal::SIGINT, Signal::SIGTERM].into_iter().chain(hangup);
+    signals.try_for_each(|signal| signal_hook::flag::register(signal as i32, flag.clone()).map(drop))
 }
 
 /// As `nohup` leaves it. A blocked signal would arrive all the same.

@@ -26,6 +26,7 @@ pub use self::app::player::SPEEDS;
 use self::app::player::{Mode, Player};
 use self::settings::Settings;
 pub use self::settings::{Args, Look};
+pub use self::terminal::require as require_terminal;
 
 /// Shows the runs of `home` until the operator quits.
 pub fn run(home: Home, args: Args) -> anyhow::Result<()> {

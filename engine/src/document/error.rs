@@ -13,6 +13,11 @@ impl DocumentError {
         Self(printable(message.as_ref()))
     }
 
+    /// Adds another error's lines.
+    pub fn because(self, cause: &str) -> Self {
+        Self(cause.lines().fold(self.0, |text, line| format!("{text}\n{}", printable(line))))
+    }
+
     pub fn help(self, help: impl AsRef<str>) -> Self {
         Self(format!("{}\n  = help: {}", self.0, printable(help.as_ref())))
     }

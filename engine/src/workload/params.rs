@@ -38,7 +38,7 @@ impl Param {
     }
 
     /// Reads `text` as a value of this one's type, or names the type.
-    pub(super) fn like(&self, text: &str) -> Result<Self, &'static str> {
+    pub fn like(&self, text: &str) -> Result<Self, &'static str> {
         let number = Number::parse(text.trim());
         match self {
             Self::Integer(_) => number
