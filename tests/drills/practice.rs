@@ -27,7 +27,11 @@ impl Operator {
         command.cwd(sandbox.work());
         command.env("TERM", "xterm");
         sandbox.env().for_each(|(name, value)| command.env(name, value));
-        let screen = Arc::new(Mutex::new(vt100::Parser::new(SIZE.rows, SIZE.cols, 0)));
+        let screen = Arc::new(Mutex::new(vt100::Parser::new(
+            SIZE.rows.try_into().unwrap(),
+            SIZE.cols.try_into().unwrap(),
+            0,
+        )));
         let (drawn, mut output) = (screen.clone(), terminal.master.try_clone_reader().unwrap());
         thread::spawn(move || {
             let mut bytes = [0; 4096];
