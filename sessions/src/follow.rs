@@ -15,8 +15,9 @@ use crate::{Event, Reader, Record, SessionError, Stored};
 const RECENT_BYTES: u64 = 192 << 10;
 /// Of the rest, telemetry is left out, and only this many of the other events are kept.
 const EARLY_EVENTS: usize = 512;
-/// How much of a long log one call gets through, so that it holds no other run up.
+/// How much of one log a call skims, or reads whole. A backlog so costs no memory and holds no other run up.
 const SKIM_BYTES: u64 = 16 << 20;
+const READ_BYTES: u64 = 512 << 10;
 
 /// Follows every run of a home. It never waits: call it again when something may have changed.
 pub struct Follower {
@@ -52,7 +53,7 @@ impl Follower {
     /// What the live runs have logged. Much cheaper than [`Self::scan`].
     pub fn poll(&mut self) -> Vec<Record> {
         let mut records = Vec::new();
-        for followed in self.runs.values_mut().filter(|followed| followed.ended.is_none()) {
+        for followed in self.runs.values_mut().filter(|followed| !followed.has_ended || followed.is_behind) {
             followed.read(&mut records);
             followed.list_checkpoints(&mut records);
         }
@@ -61,7 +62,7 @@ impl Follower {
 
     /// Whether a long log is only partly read, so that the next call should come at once.
     pub fn is_behind(&self) -> bool {
-        self.runs.values().any(|followed| followed.early.is_some())
+        self.runs.values().any(|followed| followed.is_behind)
     }
 
     /// Has the next scan list a run's checkpoints again, because they were changed from outside.
@@ -69,8 +70,10 @@ impl Follower {
         self.runs.get_mut(run).into_iter().for_each(|followed| followed.list_is_stale = true);
     }
 
-    pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.runs.values().map(|followed| &followed.run)
+    /// The runs that have a process, as far as the records so far tell.
+    pub fn live_runs(&self) -> impl Iterator<Item = &Run> {
+        let is_live = |followed: &&Followed| followed.last_heard.is_some() && !followed.has_ended;
+        self.runs.values().filter(is_live).map(|followed| &followed.run)
     }
 }
 
@@ -83,8 +86,9 @@ struct Followed {
     log: Option<(Identity, u64)>,
     /// Present while the early part of a long log is being skimmed.
     early: Option<Early>,
-    /// How the records so far say that it ended.
-    ended: Option<State>,
+    is_behind: bool,
+    /// As far as the records so far tell.
+    has_ended: bool,
     last_heard: Option<f64>,
     /// Whether a scan has found it with a process.
     seen_live: bool,
@@ -97,7 +101,8 @@ impl Followed {
             run,
             log: None,
             early: None,
-            ended: None,
+            is_behind: false,
+            has_ended: false,
             last_heard: None,
             seen_live: false,
             list_is_stale: true,
@@ -116,22 +121,22 @@ impl Followed {
     }
 
     fn read(&mut self, records: &mut Vec<Record>) {
+        self.is_behind = false;
         let Some((identity, size)) = self.look() else { return };
         if self.log.is_some_and(|(known, offset)| known != identity || size <= offset) {
             return;
         }
         // A log without its header yet, or one that cannot be read just now, is tried again later.
-        if self.read_on(identity, size, records).is_err() {
-            self.early = None;
-        }
+        self.is_behind = self.read_on(identity, size, records).is_ok_and(|is_done| !is_done);
     }
 
+    /// Tells whether it got to the end.
     fn read_on(
         &mut self,
         identity: Identity,
         size: u64,
         records: &mut Vec<Record>,
-    ) -> Result<(), SessionError> {
+    ) -> Result<bool, SessionError> {
         let mut reader = Reader::open(&self.run.log_path())?;
         match self.log {
             Some((_, offset)) => reader.seek(offset)?,
@@ -142,25 +147,27 @@ impl Followed {
             self.log = Some((identity, reader.offset()));
             if !reached {
                 self.early = Some(early);
-                return Ok(());
+                return Ok(false);
             }
             early.into_entries().for_each(|entry| self.pass_on(entry, records));
         }
-        while let Some(record) = reader.next_record()? {
+        let pause = reader.offset() + READ_BYTES;
+        while reader.offset() < pause
+            && let Some(record) = reader.next_record()?
+        {
             self.log = Some((identity, reader.offset()));
             if let Record::Run(entry) = record {
                 self.pass_on(entry, records);
             }
         }
         self.log = Some((identity, reader.offset()));
-        Ok(())
+        Ok(reader.offset() < pause)
     }
 
     fn pass_on(&mut self, entry: Entry, records: &mut Vec<Record>) {
         match &entry.event {
-            event::Event::Started(_) => self.ended = None,
-            event::Event::Ended(outcome) => self.ended = Some(outcome.state),
-            event::Event::Lost => self.ended = Some(State::Lost),
+            event::Event::Started(_) => self.has_ended = false,
+            event::Event::Ended(_) | event::Event::Lost => self.has_ended = true,
             _ => {}
         }
         self.list_is_stale |= matches!(
@@ -174,7 +181,7 @@ impl Followed {
 
     /// Records an end that the log does not tell of.
     fn notice_end(&mut self, records: &mut Vec<Record>) {
-        if self.ended.is_some() || self.early.is_some() {
+        if self.has_ended || self.is_behind {
             return;
         }
         let Ok(status) = self.run.status() else { return };

@@ -28,6 +28,12 @@ pub struct Script {
     noise: u64,
 }
 
+impl Default for Script {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Script {
     pub fn new() -> Self {
         Self { text: HEADER.into(), noise: 1 }
@@ -65,7 +71,7 @@ impl Script {
         self.say(t, Some(run), "tick", tick);
     }
 
-    fn checkpointed(&mut self, t: f64, run: &str, on: &str, id: u64, progress: f64) {
+    pub fn checkpointed(&mut self, t: f64, run: &str, on: &str, id: u64, progress: f64) {
         let summary = json!({
             "id": id, "workload": run, "device": on, "created": START + t, "progress": progress, "pause_s": 0.0042,
             "bytes": 128 * MIB, "stored_bytes": 97 * MIB, "reason": "request",

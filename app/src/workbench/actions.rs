@@ -179,7 +179,7 @@ pub const ACTIONS: &[Spec] = {
         spec(Play(Leap(Way::Back)), "leap-back", "H", ANY, "", "Go back a tenth"),
         spec(Play(Leap(Way::Forward)), "leap-forward", "L", ANY, "", "Go forward a tenth"),
         spec(Play(Start), "start", "0", ANY, "", "Go to the start"),
-        spec(Play(Follow), "follow", "f", ANY, "follow", "Go to the end and stay there"),
+        spec(Play(Follow), "follow", "f", ANY, "follow", "Stay at the end"),
         spec(Open, "choose", "enter", &[Launch], "choose", "Open the workload or folder"),
         spec(Parent, "parent", "backspace", &[Launch], "parent folder", "Go up one folder"),
         spec(Show(Launch), "launch", "n 5", ANY, "new run", "Launch a workload"),

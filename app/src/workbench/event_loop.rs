@@ -85,9 +85,14 @@ async fn drive(mut app: App, setup: Option<Setup>) -> anyhow::Result<()> {
         }
         due = None;
     }
-    drop(terminal);
+    drop((terminal, input));
     if let Some(services) = services {
-        services.close().await;
+        let insisted = async { while interrupts.recv().await.is_some_and(|it| it != Interrupt::Quit) {} };
+        tokio::select! {
+            biased;
+            () = services.close() => {}
+            () = insisted => {}
+        }
     }
     Ok(())
 }

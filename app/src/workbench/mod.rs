@@ -11,6 +11,8 @@ mod services;
 mod settings;
 mod task;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::path::Path;

@@ -116,6 +116,8 @@ pub struct Preview {
     pub map: Vec<Vec<Option<f64>>>,
 }
 
+pub type Previewed = Result<Box<Preview>, String>;
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FolderEntry {
     pub is_file: bool,
@@ -136,7 +138,7 @@ pub enum Message {
     Launched(Result<String, String>),
     /// A file of the chosen workload was saved.
     SourceSaved,
-    Previewed(BufferRef, Result<Box<Preview>, String>),
+    Previewed(BufferRef, Previewed),
     /// The session file has reached its limit.
     SessionFull,
     NotRecording(String),

@@ -114,3 +114,42 @@ fn give_back() {
         let _ = terminal::disable_raw_mode();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// Runs itself again on a pseudo-terminal, and there it takes the terminal and panics.
+    #[test]
+    fn a_panic_is_reported_on_the_restored_terminal() {
+        const INSIDE: &str = "CLFERRY_TEST_PANIC";
+        if std::env::var_os(INSIDE).is_some() {
+            // Forgotten, so that only the hook can restore it.
+            std::mem::forget(Terminal::take(true).unwrap());
+            panic!("on purpose");
+        }
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_is_reported_on_the_restored_terminal"]);
+        command.env(INSIDE, "1");
+        command.env("RUST_BACKTRACE", "0");
+        let before = pty.master.get_termios();
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        drop(pty.slave);
+        let (mut parser, mut output) = (vt100::Parser::default(), Vec::new());
+        pty.master.try_clone_reader().unwrap().read_to_end(&mut output).unwrap();
+        parser.process(&output);
+        let screen = parser.screen();
+        assert!(
+            !child.wait().unwrap().success() && screen.contents().contains("on purpose"),
+            "{}",
+            screen.contents()
+        );
+        assert!(!screen.alternate_screen() && screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None);
+        assert_eq!(pty.master.get_termios(), before);
+    }
+}

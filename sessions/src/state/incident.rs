@@ -61,7 +61,7 @@ pub(super) fn of_run(event: &Event) -> Option<(IncidentKind, String)> {
         }
         Event::Notice(notice) => (IncidentKind::Notice, notice.message.clone()),
         Event::Ended(outcome) => of_end(outcome),
-        Event::Lost => (IncidentKind::Loss, "lost: its process is gone".into()),
+        Event::Lost => (IncidentKind::Loss, "lost, its process is gone".into()),
         _ => return None,
     })
 }

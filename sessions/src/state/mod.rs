@@ -14,7 +14,7 @@ use clferry_engine::event::{self, Entry};
 pub use incident::{Incident, IncidentKind};
 pub use recent::Recent;
 pub use run::{CheckpointState, RunState, Stint};
-pub use telemetry::{Percentiles, Sample, Totals};
+pub use telemetry::{Lately, Percentiles, Sample, Totals};
 
 use crate::{Device, Drill, Event, Reading, Record};
 

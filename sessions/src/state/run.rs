@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use clferry_engine::device::DeviceInfo;
 use clferry_engine::event::{Activity, Event, Migration, Outcome, Start, State, Tick};
 
-use super::{Incident, Recent, Sample, Totals};
+use super::{Incident, Lately, Recent, Sample, Totals, telemetry};
 use crate::Stored;
 
 /// A run without progress is flagged after this long, or after this many times its longest launch.
@@ -57,6 +57,7 @@ pub struct RunState {
     pub totals: Totals,
     /// Since it last came to a device.
     pub here: Totals,
+    pub lately: Lately,
     pub samples: Recent<Sample, 1200>,
     pub stints: Recent<Stint, 256>,
     pub incidents: Recent<Incident, 512>,
@@ -128,7 +129,7 @@ impl RunState {
 
     fn arrive(&mut self, t: f64, device: &DeviceInfo, state: State) {
         self.device = device.clone();
-        self.here = Totals::default();
+        (self.here, self.lately) = Default::default();
         let holders = || vec![device.id.clone()];
         self.residency = self.start.buffers.iter().map(|buffer| (buffer.name.clone(), holders())).collect();
         self.go_on(t, state);
@@ -168,7 +169,9 @@ impl RunState {
         }
         self.totals.add(t, tick);
         self.here.add(t, tick);
-        self.samples.push(Sample::of(t, tick));
+        let kernels = telemetry::together(&tick.kernels);
+        self.lately.add(t, &kernels);
+        self.samples.push(Sample::of(t, tick, &kernels));
     }
 
     pub(super) fn list_checkpoints(&mut self, listed: &[Stored]) {

@@ -39,13 +39,38 @@ impl Totals {
     }
 }
 
+/// The times of all kernels over the last half minute to minute in which any ended.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Lately {
+    earlier: KernelTimes,
+    current: KernelTimes,
+    current_since: f64,
+}
+
+impl Lately {
+    const HALF_S: f64 = 30.0;
+
+    pub(super) fn add(&mut self, t: f64, times: &KernelTimes) {
+        if times.run.count() > 0 && t - self.current_since >= Self::HALF_S {
+            (self.earlier, self.current_since) = (std::mem::take(&mut self.current), t);
+        }
+        add_times(&mut self.current, times);
+    }
+
+    pub fn times(&self) -> KernelTimes {
+        let mut times = self.earlier.clone();
+        add_times(&mut times, &self.current);
+        times
+    }
+}
+
 fn add_times(total: &mut KernelTimes, times: &KernelTimes) {
     total.wait.merge(&times.wait);
     total.run.merge(&times.run);
     total.submit_ns = total.submit_ns.saturating_add(times.submit_ns);
 }
 
-fn together(kernels: &BTreeMap<String, KernelTimes>) -> KernelTimes {
+pub(super) fn together(kernels: &BTreeMap<String, KernelTimes>) -> KernelTimes {
     let mut total = KernelTimes::default();
     kernels.values().for_each(|times| add_times(&mut total, times));
     total
@@ -84,8 +109,8 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub(super) fn of(t: f64, tick: &Tick) -> Self {
-        let kernels = together(&tick.kernels);
+    /// `kernels` are those of the tick, together.
+    pub(super) fn of(t: f64, tick: &Tick, kernels: &KernelTimes) -> Self {
         let mut transfers = Histogram::default();
         tick.transfers.values().for_each(|each| transfers.merge(&each.latency));
         Self {

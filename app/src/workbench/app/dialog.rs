@@ -43,14 +43,14 @@ pub enum Dialog {
 pub struct Confirm {
     pub question: String,
     pub detail: String,
-    pub order: Order,
+    pub order: Box<Order>,
     /// Present if `y` is not enough, and [`CONSENT`] must be typed.
     pub typed: Option<Input>,
 }
 
 impl Confirm {
     pub fn new(question: String, detail: String, order: Order) -> Self {
-        Self { question, detail, order, typed: None }
+        Self { question, detail, order: Box::new(order), typed: None }
     }
 }
 
@@ -176,13 +176,13 @@ impl App {
                 None => {}
             },
             (Dialog::Confirm(Confirm { order, typed: None, .. }), KeyCode::Char('y' | 'Y')) => {
-                return self.order(order.clone());
+                return self.order(Order::clone(order));
             }
             (Dialog::Confirm(Confirm { typed: None, .. }), _) => return None,
             (Dialog::Confirm(Confirm { order, typed: Some(typed), .. }), KeyCode::Enter)
                 if typed.value() == CONSENT =>
             {
-                return self.order(order.clone());
+                return self.order(Order::clone(order));
             }
             (Dialog::Export { run, id, file }, KeyCode::Enter) if !file.value().is_empty() => {
                 return self.order(Order::Run {

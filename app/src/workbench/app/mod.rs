@@ -25,7 +25,7 @@ use self::lists::Selection;
 use self::player::Player;
 use super::actions::{Action, Need, Screen, Spec};
 use super::settings::Settings;
-use super::task::{Attention, BufferRef, Message, Preview, Task};
+use super::task::{Attention, BufferRef, Message, Previewed, Task};
 
 /// The times that charts can span, in seconds.
 const CHART_SPANS: [f64; 4] = [30.0, 60.0, 120.0, 300.0];
@@ -60,7 +60,7 @@ pub struct App {
     pub filter: Input,
     pub launcher: Launcher,
     /// The buffer asked for, and what has come of it.
-    pub preview: Option<(BufferRef, Option<Result<Box<Preview>, String>>)>,
+    pub preview: Option<(BufferRef, Option<Previewed>)>,
     /// How often the run's panels were turned.
     pub page: usize,
     /// The uuids of the GPUs that the operator asked to sample while idle.

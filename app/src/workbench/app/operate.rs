@@ -60,7 +60,7 @@ impl App {
             Operation::Kill => {
                 let lost = match run.checkpoints.last().map(|newest| &newest.stored.summary) {
                     Some(newest) => {
-                        let age = text::seconds((self.now() - newest.created).max(0.0));
+                        let age = text::seconds((self.now() - newest.created).round());
                         format!("The work since checkpoint {}, {age} ago, is lost.", newest.id)
                     }
                     None => "It has no checkpoint, so all its work is lost.".into(),

@@ -1,7 +1,9 @@
 //! Commands of this same program, run as children because they load drivers.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::{env, io};
 
 use clferry_engine::runs::Home;
@@ -44,7 +46,9 @@ impl Call {
     }
 
     fn command(&self, home: &Home) -> io::Result<Command> {
-        let mut command = Command::new(env::current_exe()?);
+        // Asked once, because the answer turns useless when an upgrade replaces the file.
+        static PROGRAM: LazyLock<io::Result<PathBuf>> = LazyLock::new(env::current_exe);
+        let mut command = Command::new(PROGRAM.as_ref().map_err(|error| io::Error::from(error.kind()))?);
         // A group of its own keeps the terminal's signals away from it.
         command.args(&self.0).stdin(Stdio::null()).process_group(0);
         if Home::from_env().ok().as_ref() != Some(home) {
@@ -62,10 +66,12 @@ impl Call {
         let output = async { self.command(home)?.kill_on_drop(may_be_cut).output().await }.await;
         let output = output.map_err(cannot_start)?;
         if output.status.success() {
-            Ok(output.stdout)
-        } else {
-            Err(complaint(&output.stderr, output.status))
+            return Ok(output.stdout);
         }
+        // Drivers chatter on stderr, so the command's own account is the better one.
+        let account =
+            parse::<Value>(&output.stdout).ok().and_then(|answer| Some(answer["error"].as_str()?.to_owned()));
+        Err(complaint(account.as_ref().map_or(&output.stderr[..], String::as_bytes), output.status))
     }
 
     /// Hands over each line of JSON until the child ends, or is killed by dropping the future.

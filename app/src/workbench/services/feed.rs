@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
-use clferry_engine::runs::Home;
+use clferry_engine::runs::{Home, Run};
 use clferry_sessions::{Follower, Record};
 use notify::event::ModifyKind;
 use notify::{Config, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
@@ -49,7 +49,7 @@ impl Feed {
         let (sender, records) = tokio::sync::mpsc::channel(4);
         let (wakes, woken) = mpsc::channel();
         let notifier = wakes.clone();
-        thread::spawn(move || follow(home, &woken, Folders::new(notifier), &sender));
+        thread::spawn(move || follow(home, &woken, Watches::new(notifier), &sender));
         Self { records, wakes }
     }
 
@@ -61,7 +61,7 @@ impl Feed {
 fn follow(
     home: Home,
     woken: &Receiver<Wake>,
-    mut folders: Folders,
+    mut watches: Watches,
     sender: &tokio::sync::mpsc::Sender<Vec<Record>>,
 ) {
     let mut follower = Follower::new(home.clone());
@@ -70,8 +70,7 @@ fn follow(
         let records = if next_scan <= Instant::now() {
             next_scan = Instant::now() + POLL;
             let records = follower.scan();
-            let runs = follower.runs().filter_map(|run| Some(run.log_path().parent()?.to_owned()));
-            folders.watch(runs.chain([home.runs_folder()]).collect());
+            watches.watch(worth_watching(&home, &follower));
             records
         } else {
             follower.poll()
@@ -97,13 +96,24 @@ fn follow(
     }
 }
 
+/// The folders in which a run may start. A live run's folder is too busy, so there it is the log alone.
+fn worth_watching(home: &Home, follower: &Follower) -> BTreeSet<PathBuf> {
+    let folders = fs::read_dir(home.runs_folder()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut paths: BTreeSet<_> = folders.chain([home.runs_folder()]).collect();
+    for log in follower.live_runs().map(Run::log_path) {
+        log.parent().map(|folder| paths.remove(folder));
+        paths.insert(log);
+    }
+    paths
+}
+
 /// Watching is only ever a shortcut, so its errors, such as running out of watches, are left to the poll.
-struct Folders {
+struct Watches {
     watcher: Option<RecommendedWatcher>,
     watched: BTreeSet<PathBuf>,
 }
 
-impl Folders {
+impl Watches {
     fn new(wakes: Sender<Wake>) -> Self {
         let wake = move |event: notify::Result<notify::Event>| {
             let grew = event.is_ok_and(|event| matches!(event.kind, EventKind::Modify(ModifyKind::Data(_))));
@@ -116,12 +126,12 @@ impl Folders {
 
     fn watch(&mut self, wanted: BTreeSet<PathBuf>) {
         let Some(watcher) = &mut self.watcher else { return };
-        // A watch ends by itself with its folder.
-        self.watched.retain(|folder| wanted.contains(folder));
-        for folder in wanted {
-            if !self.watched.contains(&folder) && watcher.watch(&folder, RecursiveMode::NonRecursive).is_ok()
-            {
-                self.watched.insert(folder);
+        for path in self.watched.extract_if(.., |path| !wanted.contains(path)) {
+            let _ = watcher.unwatch(&path);
+        }
+        for path in wanted {
+            if !self.watched.contains(&path) && watcher.watch(&path, RecursiveMode::NonRecursive).is_ok() {
+                self.watched.insert(path);
             }
         }
     }

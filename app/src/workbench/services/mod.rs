@@ -22,7 +22,8 @@ use self::feed::Feed;
 use self::recording::Recording;
 use self::senses::Senses;
 use super::app::{App, Live};
-use super::task::{Attention, Message, Order, Task};
+use super::task::{Attention, Command, Message, Order, Task};
+use crate::output::note;
 
 /// A check waits this long for the next keystroke.
 const TYPING_PAUSE: Duration = Duration::from_millis(150);
@@ -47,7 +48,7 @@ impl Setup {
 
 pub enum News {
     Records(Vec<Record>),
-    Message(Message),
+    Message(Box<Message>),
 }
 
 /// The way back to the screens. What is posted after quitting is dropped.
@@ -88,6 +89,8 @@ pub struct Services {
     senses: Senses,
     check: Option<Errand>,
     listing: Option<Errand>,
+    /// Orders that this process carries out itself, and that quitting would cut short.
+    chores: Vec<JoinHandle<()>>,
 }
 
 impl Services {
@@ -100,26 +103,29 @@ impl Services {
         }
         let recording = begin_session(&home, recorder, &post, app);
         let (feed, senses) = (Feed::start(home.clone()), Senses::new(home.clone(), post.clone()));
-        Self { home, post, messages, feed, recording, senses, check: None, listing: None }
+        Self { home, post, messages, feed, recording, senses, check: None, listing: None, chores: Vec::new() }
     }
 
     pub async fn next(&mut self) -> News {
         tokio::select! {
-            Some(message) = self.messages.recv() => News::Message(message),
+            Some(message) = self.messages.recv() => News::Message(Box::new(message)),
             Some(records) = self.feed.records.recv() => News::Records(records),
         }
     }
 
     pub fn deliver(&mut self, news: News, app: &mut App) {
-        match news {
-            News::Records(records) => self.recording.absorb(records, app),
-            News::Message(Message::Record(record)) => self.recording.absorb(vec![record], app),
+        let message = match news {
+            News::Records(records) => return self.recording.absorb(records, app),
+            News::Message(message) => *message,
+        };
+        match message {
+            Message::Record(record) => self.recording.absorb(vec![record], app),
             // The new file must stand alone, so everything is found anew.
-            News::Message(Message::SessionFull) => {
+            Message::SessionFull => {
                 self.recording = begin_session(&self.home, None, &self.post, app);
                 self.feed = Feed::start(self.home.clone());
             }
-            News::Message(message) => app.receive(message),
+            message => app.receive(message),
         }
     }
 
@@ -141,6 +147,10 @@ impl Services {
     pub async fn close(mut self) {
         (self.check, self.listing) = (None, None);
         self.rest().await;
+        for chore in self.chores.iter_mut().filter(|chore| !chore.is_finished()) {
+            note("finishing an export or a deletion; Ctrl-C gives it up");
+            let _ = chore.await;
+        }
         self.recording.close();
     }
 
@@ -170,10 +180,14 @@ impl Services {
         }
     }
 
-    fn order(&self, order: Order) {
+    fn order(&mut self, order: Order) {
         let (home, post, nudge) = (self.home.clone(), self.post.clone(), self.feed.nudge());
         post.send(Message::Record(order.record(Phase::Asked, order.describe().1)));
-        tokio::spawn(async move {
+        let is_chore = matches!(
+            order,
+            Order::Run { command: Command::Export(..) | Command::Delete(_) | Command::Remove, .. }
+        );
+        let work = tokio::spawn(async move {
             match orders::carry_out(&home, &order, &post).await {
                 Ok(None) => {}
                 Ok(Some(result)) => post.send(Message::Record(order.record(Phase::Done, result))),
@@ -181,6 +195,8 @@ impl Services {
             }
             nudge.after(&order);
         });
+        self.chores.retain(|chore| !chore.is_finished());
+        self.chores.extend(is_chore.then_some(work));
     }
 }
 

@@ -8,6 +8,7 @@ use clferry_engine::runs::{Home, Run};
 use clferry_sessions::Event;
 use nix::sys::signal::{self, Signal};
 use nix::unistd::{self, Pid};
+use serde_json::Value;
 use tokio::task::spawn_blocking;
 
 use super::Post;
@@ -37,9 +38,12 @@ pub async fn carry_out(home: &Home, order: &Order, post: &Post) -> Result<Option
             let result =
                 Call::new("evacuate").flag("--undo", *undo).operand(&device.uuid).complete(home).await;
             child::list_devices(home, post).await;
-            result.map(|_| {
-                Some(format!("{} {}", device.id, if *undo { "takes runs again" } else { "is evacuated" }))
-            })
+            let report = result?;
+            Ok(Some(format!(
+                "{} {}",
+                device.id,
+                if *undo { "takes runs again".into() } else { evacuated(&report) }
+            )))
         }
         Order::Run { run, command: Command::Restart { device, from } } => {
             let from = from.map(|id| id.to_string()).unwrap_or_default();
@@ -51,6 +55,16 @@ pub async fn carry_out(home: &Home, order: &Order, post: &Post) -> Result<Option
             let done = spawn_blocking(move || on_run(home.run(&run)?, command, &post)).await;
             done.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
         }
+    }
+}
+
+fn evacuated(report: &Value) -> String {
+    let describe =
+        |other: &Value| format!("{} ({})", other["pid"], other["name"].as_str().unwrap_or("unnamed"));
+    let others: Vec<_> = report["other_processes"].as_array().into_iter().flatten().map(describe).collect();
+    match others.is_empty() {
+        true => "is evacuated".into(),
+        false => format!("is evacuated, but these other processes are on it: {}", others.join(", ")),
     }
 }
 

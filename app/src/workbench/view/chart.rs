@@ -3,7 +3,7 @@
 use clferry_engine::event::Histogram;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style, Styled};
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::canvas::{self, Canvas, FilledLine};
 use ratatui::widgets::{Sparkline, Widget};
 
@@ -152,14 +152,17 @@ impl View<'_> {
         true
     }
 
-    /// Names each series in its colour, with a value after the name.
-    pub(super) fn legend(&self, entries: [(&str, Option<f64>); 3]) -> Line<'static> {
-        let spans = entries.into_iter().zip(self.theme.series()).enumerate().flat_map(
-            |(index, ((name, value), style))| {
-                let gap = if index == 0 { "" } else { " " };
-                [format!("{gap}{name} ").set_style(style), super::words::seconds(value).into()]
-            },
-        );
-        spans.collect()
+    /// Names each series in its colour, with a value after the name, in the panel's bottom edge.
+    pub(super) fn legend(&mut self, panel: Rect, entries: [(&str, Option<f64>); 3]) {
+        let mut spans = Vec::new();
+        for ((name, value), style) in entries.into_iter().zip(self.theme.series()) {
+            let gap = if spans.is_empty() { "" } else { " " };
+            spans.extend([format!("{gap}{name} ").set_style(style), super::words::seconds(value).into()]);
+        }
+        if spans.iter().map(Span::width).sum::<usize>() + 4 > panel.width.into() {
+            // The middle one is missed the least.
+            spans.drain(2..4);
+        }
+        self.footer(panel, spans.into());
     }
 }

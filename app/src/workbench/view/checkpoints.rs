@@ -34,7 +34,7 @@ pub fn draw(view: &mut View, area: Rect) {
     };
     let (top, bottom) = split_top(area, cells(rows.len() + 3).min((area.height * 2 / 5).max(4)));
     table(view, top, &rows, cursor);
-    let (left, right) = split_left(bottom, (area.width * 2 / 5).clamp(32, 56));
+    let (left, right) = split_left(bottom, (area.width * 2 / 5).clamp(32, 42));
     facts(view, left, selected);
     preview(view, right, selected);
 }
@@ -48,7 +48,7 @@ fn table(view: &mut View, area: Rect, rows: &[Row], cursor: usize) {
         Column::text("RUN", name_width.clamp(6, 14), |row: &Row| row.0.name.clone())
             .up_to(name_width.min(40)),
         Column::number("ID", 4, |row: &Row| row.1.stored.summary.id.to_string()),
-        Column::number("AGE", 9, |row: &Row| {
+        Column::number("AGE", 10, |row: &Row| {
             let created = row.1.stored.summary.created;
             words::or_missing((created > 0.0).then(|| words::ago(app.now() - created)))
         }),
@@ -57,7 +57,7 @@ fn table(view: &mut View, area: Rect, rows: &[Row], cursor: usize) {
         Column::number("WRITTEN", 10, |row: &Row| text::bytes(row.1.stored.summary.stored_bytes)).shed(4),
         Column::number("PAUSE", 7, |row: &Row| text::seconds(row.1.stored.summary.pause_s)).shed(1),
         Column::text("DEVICE", 6, |row: &Row| row.1.stored.summary.device.clone()).shed(3),
-        Column::text("REASON", 12, |row: &Row| row.1.stored.summary.reason.clone()).up_to(24).shed(5),
+        Column::text("REASON", 12, |row: &Row| row.1.stored.summary.reason.clone()).up_to(16).shed(5),
         Column::text("HEALTH", 9, |row: &Row| match (&row.1.stored.problem, row.1.verified) {
             (Some(_), _) => "! damaged".set_style(theme.bad),
             (None, true) => "✓ intact".set_style(theme.good),
@@ -86,7 +86,7 @@ fn facts(view: &mut View, area: Rect, (run, checkpoint): Row) {
         ("written", text::bytes(summary.stored_bytes)),
         ("the run is", run.state.to_string()),
     ];
-    view.lines(inside, facts.map(|(label, value)| words::fact(&theme, label, value)));
+    view.lines(inside, words::facts(&theme, &facts));
 }
 
 fn preview(view: &mut View, area: Rect, (run, checkpoint): Row) {

@@ -194,7 +194,7 @@ fn action_hints(view: &View, width: u16) -> (Vec<Hint>, Vec<Hint>) {
 
 fn hints(view: &mut View, mut area: Rect, hints: Vec<Hint>) {
     for hint in hints {
-        if hint.width() > area.width + 1 {
+        if hint.width() > area.width {
             return;
         }
         let place;

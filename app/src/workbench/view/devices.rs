@@ -5,7 +5,6 @@ use clferry_sessions::Reading;
 use clferry_sessions::state::DeviceState;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Styled;
-use ratatui::text::Line;
 
 use super::chart::{Chart, Point, Scale, Series};
 use super::table::Column;
@@ -135,7 +134,7 @@ fn facts(view: &mut View, area: Rect, device: &DeviceState, is_marked: bool) {
         ("driver", info.driver.clone()),
         ("uuid", info.uuid.clone()),
     ];
-    view.lines(pad(inside, 1), facts.map(|(label, value)| words::fact(&theme, label, value)));
+    view.lines(pad(inside, 1), words::facts(&theme, &facts));
 }
 
 fn series<'a, T: 'a>(
@@ -172,7 +171,7 @@ pub fn latency(view: &mut View, area: Rect, device: Option<&DeviceState>, end: f
     let newest = device.latencies.iter().rfind(|(t, _)| *t <= end).map(|(_, sample)| sample);
     let [to_device, to_host, chase] = picks.map(|pick| newest.map(pick));
     let [there, back] = if area.width < 51 { ["h→d", "d→h"] } else { ["to device", "to host"] };
-    view.footer(area, view.legend([(there, to_device), (back, to_host), ("chase", chase)]));
+    view.legend(area, [(there, to_device), (back, to_host), ("chase", chase)]);
 }
 
 fn why_no_latency(app: &App, device: &DeviceState) -> String {

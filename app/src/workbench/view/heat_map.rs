@@ -49,7 +49,15 @@ pub fn draw(view: &mut View, area: Rect, key: Rect, map: &[Vec<Option<f64>>]) {
         let bound = |word, value| {
             Line::from(format!("{word:<5}{}", text::number(Some(value))).set_style(view.theme.dim))
         };
-        view.lines(key, [ramp, bound("from", least), bound("to", most)]);
+        view.lines(
+            key,
+            [
+                Line::from("local means".set_style(view.theme.dim)),
+                ramp,
+                bound("from", least),
+                bound("to", most),
+            ],
+        );
     }
 }
 

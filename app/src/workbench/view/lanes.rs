@@ -45,7 +45,7 @@ pub fn tracks<'a>(
     lanes
 }
 
-/// Points at `marked` on the axis, which takes the row below the lanes.
+/// A drill's words and a pointer to `marked` go into the panel's edge, just below `area`.
 pub fn draw(view: &mut View, area: Rect, runs: &[&RunState], times: Range<f64>, marked: Option<&Incident>) {
     let View { app, theme, .. } = *view;
     let tracks = tracks(&app.session().devices, runs, &times, area.height.saturating_sub(1));
@@ -110,11 +110,13 @@ pub fn draw(view: &mut View, area: Rect, runs: &[&RunState], times: Range<f64>, 
     let drills = app.session().journal.iter().filter(|incident| incident.kind == IncidentKind::Drill);
     let (flag, style) = words::sign(&theme, IncidentKind::Drill);
     let is_shown = |incident: &&Incident| (times.start..=times.end).contains(&incident.t);
-    drills.filter(is_shown).for_each(|incident| view.put(column(incident.t), axis.y, flag, style.not_dim()));
+    drills
+        .filter(is_shown)
+        .for_each(|incident| view.put(column(incident.t), area.bottom(), flag, style.not_dim()));
     marked
         .filter(is_shown)
         .into_iter()
-        .for_each(|it| view.put(column(it.t), axis.y, "▲", theme.strong.not_dim()));
+        .for_each(|it| view.put(column(it.t), area.bottom(), "▲", theme.strong.not_dim()));
 }
 
 fn name(track: &Track) -> String {

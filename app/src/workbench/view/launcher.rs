@@ -62,10 +62,10 @@ fn describe(view: &mut View, area: Rect, choice: &Choice) {
             let (text, rest) =
                 split_top(inside, cells(wrapped(&bundled.description).line_count(inside.width) + 1));
             view.paragraph(text, &bundled.description, theme.base);
-            let params =
-                bundled.params.iter().map(|(name, value)| words::fact(&theme, name, value.to_string()));
+            let params: Vec<_> =
+                bundled.params.iter().map(|(name, value)| (name, value.to_string())).collect();
             let advice = Line::from(format!("Press {key} to set it up.").set_style(theme.dim));
-            view.lines(rest, params.chain([Line::default(), advice]));
+            view.lines(rest, words::facts(&theme, &params).into_iter().chain([Line::default(), advice]));
         }
         (_, Some(problem)) => view.paragraph(inside, problem, theme.bad),
         (Choice::Entry(entry), _) if entry.is_file => {

@@ -1,4 +1,4 @@
-//! The panels about one run. Percentiles and tables cover its time on the present device.
+//! The panels about one run. Its kernels' figures start anew on each device.
 
 use clferry_engine::event::{Direction, Histogram, KernelTimes, State, Transfers};
 use clferry_engine::workload::BufferInfo;
@@ -29,8 +29,13 @@ pub enum Panel {
 }
 
 impl Panel {
-    pub fn is_chart(self) -> bool {
-        !matches!(self, Self::Kernels | Self::Transfers | Self::Buffers | Self::Timeline)
+    /// Its part of the rows that are left over.
+    pub fn appetite(self) -> u16 {
+        match self {
+            Self::Execution | Self::Wait | Self::Depth => 3,
+            Self::ExecutionSpread | Self::WaitSpread | Self::MemoryLatency => 1,
+            _ => 0,
+        }
     }
 
     /// The rows that it needs, with its frame.
@@ -45,27 +50,28 @@ impl Panel {
     }
 
     /// Its part of a row's width.
-    pub fn share(self) -> u16 {
-        if self == Self::Kernels { 2 } else { 1 }
+    pub fn share(self, is_wide: bool) -> u16 {
+        if is_wide && matches!(self, Self::Kernels | Self::TransferLatency) { 2 } else { 1 }
     }
 
     pub fn draw(self, view: &mut View, area: Rect, run: &RunState) {
-        let times = || run.here.all_kernels();
+        let (times, lately) = (|| run.here.all_kernels(), || run.lately.times());
         match self {
             Self::Execution => {
-                percentiles(view, area, "Execution time", run, &times().run, |sample| sample.run)
+                percentiles(view, area, "Execution time", run, &lately().run, |sample| sample.run)
             }
-            Self::Wait => percentiles(view, area, "Queue wait", run, &times().wait, |sample| sample.wait),
+            Self::Wait => percentiles(view, area, "Queue wait", run, &lately().wait, |sample| sample.wait),
             Self::TransferLatency => {
                 let mut all = Histogram::default();
-                run.here.transfers.values().for_each(|transfers| all.merge(&transfers.latency));
+                run.totals.transfers.values().for_each(|transfers| all.merge(&transfers.latency));
                 percentiles(view, area, "Transfer latency", run, &all, |sample| sample.transfer);
             }
             Self::Depth => depth(view, area, run),
             Self::ExecutionSpread => spread(view, area, "Execution histogram", &times().run),
             Self::WaitSpread => spread(view, area, "Wait histogram", &times().wait),
             Self::MemoryLatency => {
-                devices::latency(view, area, view.app.session().device(&run.device.uuid), end(view.app, run))
+                let end = if run.state.is_live() { view.app.now() } else { run.last_heard };
+                devices::latency(view, area, view.app.session().device(&run.device.uuid), end);
             }
             Self::Kernels => kernels(view, area, run),
             Self::Transfers => transfers(view, area, run),
@@ -128,12 +134,8 @@ fn percentiles(
         view.placeholder(inside, &format!("none in the {span}"));
     }
     if total.count() > 0 {
-        view.footer(
-            area,
-            view.legend(
-                [("p50", 0.5), ("p95", 0.95), ("p99", 0.99)].map(|(name, at)| (name, total.quantile(at))),
-            ),
-        );
+        let quantiles = [("p50", 0.5), ("p95", 0.95), ("p99", 0.99)];
+        view.legend(area, quantiles.map(|(name, at)| (name, total.quantile(at))));
     }
 }
 

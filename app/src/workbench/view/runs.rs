@@ -49,8 +49,9 @@ pub fn draw(view: &mut View, area: Rect) {
     table(view, list, &runs);
     devices::summary(view, side);
     let (line, rest) = split_top(rest, 1);
+    let (page, pages) = panels(view, rest, run);
+    let line = if pages > 1 { turner(view, line, page, pages) } else { line };
     headline(view, pad(line, 1), run);
-    panels(view, rest, run);
 }
 
 fn welcome(view: &mut View, area: Rect) {
@@ -77,8 +78,9 @@ fn table(view: &mut View, area: Rect, runs: &[&RunState]) {
     let View { app, theme, .. } = *view;
     let (inside, (cursor, _)) = (view.panel(area, "Runs"), app.cursor(Screen::Runs));
     let stalled = runs.iter().filter(|run| run.stalled_for(app.now()).is_some()).count();
-    let warning = if stalled > 0 { format!("{stalled} stalled · ") } else { String::new() };
-    view.note(area, "Runs", &format!("{warning}{} of {}", cursor + 1, runs.len()));
+    let warning = if stalled > 0 { format!("! {stalled} stalled  ") } else { String::new() };
+    let place = format!("{} of {}", cursor + 1, runs.len()).set_style(theme.dim);
+    view.caption(super::row(area, 0), Line::from(vec![warning.set_style(theme.bad), place]).right_aligned());
     let median = |histogram: Histogram| words::seconds(histogram.quantile(0.5));
     let name_width = cells(runs.iter().map(|run| Span::raw(&run.name).width()).max().unwrap_or(0));
     let columns = vec![
@@ -97,8 +99,8 @@ fn table(view: &mut View, area: Rect, runs: &[&RunState]) {
             )
         })
         .shed(1),
-        Column::number("EXEC p50", 8, |run: &&RunState| median(run.here.all_kernels().run)).shed(2),
-        Column::number("WAIT p50", 8, |run: &&RunState| median(run.here.all_kernels().wait)).shed(5),
+        Column::number("EXEC p50", 8, |run: &&RunState| median(run.lately.times().run)).shed(2),
+        Column::number("WAIT p50", 8, |run: &&RunState| median(run.lately.times().wait)).shed(5),
         Column::number("QUEUE", 5, |run: &&RunState| run.queue_depth.to_string()).shed(4),
         Column::number("LAUNCHES", 8, |run: &&RunState| words::count(run.launches)).shed(6),
         Column::number("SAVED", 10, |run: &&RunState| {
@@ -143,7 +145,8 @@ fn headline(view: &mut View, area: Rect, run: &RunState) {
     view.line(area, vec![format!("{} ", run.name).set_style(theme.strong), news, facts.set_style(theme.dim)]);
 }
 
-fn panels(view: &mut View, area: Rect, run: &RunState) {
+/// Gives the index of the page that it drew, and the number of pages.
+fn panels(view: &mut View, area: Rect, run: &RunState) -> (usize, usize) {
     let height = |panels: &[Panel]| panels.iter().map(|panel| panel.height(view.app, run)).max().unwrap_or(0);
     // A list may be cut short, and leave room for a chart above it.
     let least = |panels: &[Panel]| height(panels).min((area.height / 2).max(6));
@@ -157,23 +160,29 @@ fn panels(view: &mut View, area: Rect, run: &RunState) {
     }
     let index = view.app.page % pages.len();
     let page = &pages[index];
-    let heights = page.iter().map(|panels| match panels.iter().any(|panel| panel.is_chart()) {
-        true => Constraint::Min(least(panels)),
-        false => Constraint::Length(least(panels)),
-    });
-    for (panels, &row) in page.iter().zip(Layout::vertical(heights).split(area).iter()) {
-        let widths = panels.iter().map(|panel| Constraint::Fill(panel.share()));
+    let appetite = |panels: &[Panel]| panels.iter().map(|panel| panel.appetite()).max().unwrap_or(0);
+    let spare = area.height.saturating_sub(page.iter().map(|panels| least(panels)).sum());
+    let appetites = page.iter().map(|panels| Constraint::Fill(appetite(panels)));
+    let extras = Layout::vertical(appetites).split(split_top(area, spare).0);
+    let mut rest = area;
+    for (panels, extra) in page.iter().zip(extras.iter()) {
+        let row;
+        (row, rest) = split_top(rest, least(panels) + extra.height);
+        let widths = panels.iter().map(|panel| Constraint::Fill(panel.share(area.width >= WIDE)));
         panels
             .iter()
             .zip(Layout::horizontal(widths).split(row).iter())
             .for_each(|(panel, &area)| panel.draw(view, area, run));
     }
-    if pages.len() > 1 {
-        let key = view.app.settings.keymap.key(Action::Open).to_owned().set_style(view.theme.strong);
-        let more =
-            Line::from(vec![key, format!(" more {}/{}", index + 1, pages.len()).into()]).right_aligned();
-        let place = split_right(area, cells(more.width()) + 6).1;
-        view.footer(place, more);
-        view.target(super::split_bottom(place, 1).1, Target::Action(Action::Open));
-    }
+    (index, pages.len())
+}
+
+/// Takes its place from the right of `area`, and gives the rest.
+fn turner(view: &mut View, area: Rect, page: usize, pages: usize) -> Rect {
+    let key = view.app.settings.keymap.key(Action::Open).set_style(view.theme.strong);
+    let more = Line::from(vec![key, format!(" more {}/{pages} ", page + 1).into()]);
+    let (rest, place) = split_right(area, cells(more.width()));
+    view.line(place, more);
+    view.target(place, Target::Action(Action::Open));
+    rest
 }

@@ -44,8 +44,8 @@ pub fn rate(rate: f64) -> String {
 pub fn count(count: u64) -> String {
     match count {
         ..10_000 => count.to_string(),
-        ..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
-        ..1_000_000_000 => format!("{:.1}M", count as f64 / 1e6),
+        10_000..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
+        1_000_000..1_000_000_000 => format!("{:.1}M", count as f64 / 1e6),
         _ => format!("{:.1}G", count as f64 / 1e9),
     }
 }
@@ -125,17 +125,21 @@ pub fn percent(fraction: Option<f64>) -> String {
     format!("{:>4}", or_missing(fraction.map(|fraction| text::percent(Some(fraction)))))
 }
 
-/// A label, and a value in the column after it.
-pub fn fact(theme: &Theme, label: &str, value: impl Into<String>) -> Line<'static> {
-    Line::from(vec![format!("{label:<13} ").set_style(theme.dim), value.into().into()])
+/// Labels, and values in the column after them.
+pub fn facts(theme: &Theme, facts: &[(&str, String)]) -> Vec<Line<'static>> {
+    let width = facts.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+    let line = |(label, value): &(&str, String)| {
+        Line::from(vec![format!("{label:<width$}  ").set_style(theme.dim), value.clone().into()])
+    };
+    facts.iter().map(line).collect()
 }
 
 /// Only the largest unit, so that it fits a narrow column and does not flicker.
 pub fn ago(seconds: f64) -> String {
     match seconds.max(0.0) as u64 {
         whole @ ..120 => format!("{whole} s ago"),
-        whole @ ..7200 => format!("{} m ago", whole / 60),
-        whole @ ..172_800 => format!("{} h ago", whole / 3600),
+        whole @ 120..6000 => format!("{} min ago", whole / 60),
+        whole @ 6000..172_800 => format!("{} h ago", whole / 3600),
         whole => format!("{} d ago", whole / 86_400),
     }
 }

@@ -1,0 +1,161 @@
+//! What the screens look like. Review a change with `cargo insta review`.
+
+use clferry_engine::Scalar;
+use clferry_engine::workload::{BufferInfo, Statistics};
+use clferry_sessions::{Drill, DrillKind, Event, Record};
+use ratatui::style::Color;
+use serde_json::json;
+
+use super::synthetic::{START, Script, story};
+use super::{after, at, frame, records, replaying, screen, watching};
+use crate::workbench::app::App;
+use crate::workbench::settings::{Glyphs, ThemeName};
+use crate::workbench::task::{Message, Preview, Task};
+
+/// Every screen and every dialog.
+fn scenes() -> Vec<(&'static str, App)> {
+    let keys = |keys| after(at(90.0, ""), keys);
+    vec![
+        ("empty", at(0.0, "")),
+        ("runs", keys("")),
+        ("runs_more", keys("\n")),
+        ("runs_stalled", keys("jj\n\n")),
+        ("devices", keys("2")),
+        ("checkpoints", previewing(keys("3\n"))),
+        ("timeline", keys("4jj")),
+        ("launcher", keys("n")),
+        ("form", failing_to_build(keys("n/heat\n\n↓64"))),
+        ("migrate", keys("m")),
+        ("restart", after(at(72.0, ""), "/heat\nr")),
+        ("kill", keys("X")),
+        ("export", keys("3w")),
+        ("help", keys("?")),
+        ("palette", keys(":re")),
+        ("drill", in_a_drill(keys(""))),
+        ("replay", after(replaying(&(story() + "{\"t\":1,\"event\":\"teleported\"}\n{\"t\"")), "]]]]]→")),
+        ("ascii", at(90.0, "glyphs = \"ascii\"")),
+    ]
+}
+
+fn previewing(mut app: App) -> App {
+    let Some(Task::Preview(wanted)) = app.tasks.pop() else { panic!("no preview was asked for") };
+    let value = |x: u32, y: u32| if (x, y) == (50, 9) { f64::NAN } else { f64::from(x * y) };
+    let map: Vec<Vec<_>> = (0..64).map(|y| (0..64).map(|x| Some(value(x, y))).collect()).collect();
+    let mut statistics = Statistics::new(Scalar::Double);
+    map.iter().flatten().flatten().for_each(|value| statistics.update(&value.to_le_bytes()));
+    let buffer =
+        BufferInfo { name: "now".into(), scalar: Scalar::Double, shape: vec![64, 64], bytes: 64 * 64 * 8 };
+    app.receive(Message::Previewed(
+        wanted,
+        Ok(Box::new(Preview { buffer, buffer_count: 2, statistics, map })),
+    ));
+    // Shades show in a snapshot, and colours do not.
+    app.settings.theme = ThemeName::None;
+    app
+}
+
+fn failing_to_build(mut app: App) -> App {
+    let Some(Task::Check(job)) = app.tasks.pop() else { panic!("no check was asked for") };
+    let diagnostics = "heat.cl:7:5: error: use of undeclared identifier 'nxt'\n    nxt[i] = sum;\n    ^";
+    app.receive(Message::Checked(job, Err(diagnostics.into())));
+    app
+}
+
+fn in_a_drill(mut app: App) -> App {
+    let text = "gpu:0 is reclaimed in 30 s".into();
+    let drill = Drill { kind: DrillKind::Incident, text, deadline: Some(START + 112.0), passed: None };
+    app.absorb(&[Record::Watcher { t: START + 82.0, event: Event::Drill(drill) }]);
+    app
+}
+
+#[test]
+fn every_screen_matches_its_snapshots() {
+    for (name, app) in scenes() {
+        for (width, height) in [(80, 24), (160, 48)] {
+            insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+                insta::assert_snapshot!(format!("{name}_{width}x{height}"), screen(&app, width, height));
+            });
+        }
+    }
+}
+
+#[test]
+fn every_screen_draws_within_any_size() {
+    for (name, app) in scenes() {
+        let widths = [0, 1, 2, 3, 5, 9, 17, 26, 41, 63, 119, 120, 151];
+        let sizes = widths
+            .into_iter()
+            .flat_map(|width| [0, 1, 3, 4, 5, 6, 8, 11, 16, 37].map(|height| (width, height)));
+        for (width, height) in sizes.chain([(500, 140), (2000, 3), (4, 600)]) {
+            let (buffer, targets) = frame(&app, width, height);
+            let is_inside = |area| buffer.area.intersection(area) == area || area.is_empty();
+            assert!(targets.iter().all(|(area, _)| is_inside(*area)), "{name} at {width}x{height}");
+        }
+    }
+}
+
+#[test]
+fn ascii_has_a_stand_in_for_every_glyph() {
+    for (name, mut app) in scenes() {
+        let questions = screen(&app, 160, 48).matches('?').count();
+        app.settings.glyphs = Glyphs::Ascii;
+        let ascii = screen(&app, 160, 48);
+        assert!(ascii.is_ascii() && ascii.matches('?').count() == questions, "{name}:\n{ascii}");
+    }
+}
+
+#[test]
+fn the_colourless_theme_has_no_colour() {
+    for (name, mut app) in scenes() {
+        app.settings.theme = ThemeName::None;
+        let cells = frame(&app, 160, 48).0.content;
+        assert!(cells.iter().all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset)), "{name}");
+    }
+}
+
+const ALL_OVER: [&str; 12] = ["", "\n", "\n\n", "2", "3", "4", "4\n", "m", "X", "3w", "3D", "2e"];
+
+#[test]
+fn names_cannot_steer_the_terminal() {
+    let name = r"\u001b]0;x\u0007\u202e漢";
+    let story = ["heat", "step", "now", "Example GPU", "node7", "request"]
+        .iter()
+        .fold(story(), |story, word| story.replace(&format!("\"{word}"), &format!("\"{name}{word}")));
+    let records = records(&story);
+    for keys in ALL_OVER {
+        let screen = screen(&after(watching(&records, ""), keys), 160, 48);
+        assert!(screen.contains("\\u{1b}]0;x") && !screen.contains(['\x1b', '\x07', '\u{202e}']), "{screen}");
+    }
+}
+
+#[test]
+fn absurd_figures_are_drawn_like_any_others() {
+    let mut script = Script::new();
+    script.started(0.0, "odd", "gpu:0", None);
+    for (t, real, whole) in
+        [(1.0, 1e308, u64::MAX), (-9.0, -1e308, 0), (2.0, 0.0, u64::MAX), (3.0, 5e-324, 1)]
+    {
+        let histogram = json!({"sum_ns": whole, "buckets": [[0, whole], [65535, whole]]});
+        let tick = json!({
+            "span_s": real, "progress": real, "launches": whole, "queue_depth": whole as u32,
+            "kernels": {"": {"wait": histogram, "run": histogram}},
+            "transfers": {"to_host": {"bytes": whole, "busy_s": real, "latency": histogram}},
+        });
+        script.say(t, Some("odd"), "tick", tick);
+        let summary =
+            json!({"id": whole, "created": real, "progress": real, "pause_s": real, "bytes": whole});
+        script.say(t, Some("odd"), "checkpointed", json!({"checkpoint": summary}));
+        script.say(t, None, "probed", json!({"device": "uuid-gpu:0", "to_device_s": real, "chase_s": -real}));
+        script.say(
+            t,
+            None,
+            "reading",
+            json!({"device": "uuid-gpu:0", "load": real, "memory_used_bytes": whole}),
+        );
+        script.say(t, None, "drill", json!({"deadline": real}));
+        let records = records(&script.text);
+        for keys in ALL_OVER {
+            assert!(screen(&after(watching(&records, ""), keys), 160, 48).contains("clferry"));
+        }
+    }
+}
