@@ -113,3 +113,44 @@ impl Needs {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_need_that_a_device_misses_is_named() {
+        let device = DeviceInfo {
+            id: "cl:0".into(),
+            memory_bytes: 2048,
+            max_buffer_bytes: 1024,
+            local_memory_bytes: 16,
+            max_constant_bytes: 32,
+            max_group_size: 64,
+            max_group_extent: [64, 64, 4],
+            ..DeviceInfo::default()
+        };
+        let met = Needs {
+            memory_bytes: 2048,
+            buffer_bytes: 1024,
+            local_memory_bytes: 16,
+            constant_bytes: 32,
+            group_size: 64,
+            group_extent: [64, 64, 4],
+            doubles: false,
+        };
+        assert_eq!(met.check(&device), Ok(()));
+        for (needs, reason) in [
+            (Needs { doubles: true, ..met }, "the job uses doubles, and cl:0 has none"),
+            (Needs { memory_bytes: 4096, ..met }, "the job's buffers need 4.0 KiB, and cl:0 has 2.0 KiB"),
+            (Needs { buffer_bytes: 2048, ..met }, "a buffer of 2.0 KiB is too large for cl:0"),
+            (Needs { local_memory_bytes: 17, ..met }, "a kernel needs 17 bytes of local memory"),
+            (Needs { constant_bytes: 33, ..met }, "a constant argument holds 33 bytes"),
+            (Needs { group_size: 65, ..met }, "a work-group has 65 work-items"),
+            (Needs { group_extent: [1, 1, 5], ..met }, "work-groups reach [1, 1, 5]"),
+        ] {
+            let error = needs.check(&device).unwrap_err().to_string();
+            assert!(error.starts_with(reason), "{error}");
+        }
+    }
+}

@@ -6,7 +6,7 @@ use std::time::Instant;
 use clferry_protocol::{AllocationId, Arg, Launch, Program, ProgramId, Range, View, Work};
 use serde::{Deserialize, Serialize};
 
-use super::{Device, DeviceError, DeviceInfo, Queue};
+use super::{Device, DeviceError, DeviceInfo, Queue, Timing};
 
 // No producer reaches these ids.
 const PROGRAM: ProgramId = ProgramId(u32::MAX);
@@ -68,16 +68,14 @@ impl LatencyProbe {
     pub fn sample(&self) -> Result<MemoryLatency, DeviceError> {
         let cursor = View::whole(CURSOR, 4);
         let mut line = [0; 4];
-        let asked = Instant::now();
-        self.device.read(cursor, &mut |bytes| line.copy_from_slice(bytes))?;
-        let received = Instant::now();
-        self.device.write(cursor, &mut |bytes| bytes.copy_from_slice(&line))?;
-        let to_device = received.elapsed();
+        let to_host_s = median_time(|| self.device.read(cursor, &mut |bytes| line.copy_from_slice(bytes)))?;
+        let to_device_s =
+            median_time(|| self.device.write(cursor, &mut |bytes| bytes.copy_from_slice(&line)))?;
         let chase = self.device.submit(Queue::Side, &self.chase)?.wait()?;
         Ok(MemoryLatency {
             device: self.device.info().uuid.clone(),
-            to_device_s: to_device.as_secs_f64(),
-            to_host_s: (received - asked).as_secs_f64(),
+            to_device_s,
+            to_host_s,
             chase_s: chase.run().as_secs_f64() / f64::from(HOPS),
         })
     }
@@ -88,6 +86,17 @@ impl Drop for LatencyProbe {
         self.device.free(RING);
         self.device.free(CURSOR);
     }
+}
+
+/// Of three tries, because the first call after a sleep mostly measures the host waking up.
+fn median_time(mut trip: impl FnMut() -> Result<Timing, DeviceError>) -> Result<f64, DeviceError> {
+    let mut time = || {
+        let began = Instant::now();
+        trip().map(|_| began.elapsed())
+    };
+    let mut times = [time()?, time()?, time()?];
+    times.sort();
+    Ok(times[1].as_secs_f64())
 }
 
 fn launch(kernel: &str, items: u64, args: Vec<Arg>) -> Work {
