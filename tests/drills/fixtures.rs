@@ -9,7 +9,7 @@ use crate::support::{Ended, Sandbox};
 
 /// `tell` writes the bits of its buffer's address, so its output changes when the run moves.
 const KERNELS: &str = "
-kernel void mix(global uint *state) { state[get_global_id(0)] = state[get_global_id(0)] * 1664525u + 1013904223u; }
+kernel void stir(global uint *state) { state[get_global_id(0)] = state[get_global_id(0)] * 1664525u + 1013904223u; }
 kernel void tell(global float *bits, float one) {
     int bit = get_global_id(0);
     bits[bit] = ((ulong)bits >> bit & 1) == 0 ? 1.0f : one < 0 ? NAN : one;
@@ -35,7 +35,7 @@ pub fn mix() -> Value {
     json!({
         "source": "kernels.cl", "params": {"turns": 1000, "pace": 0.0, "n": 64},
         "buffers": {"state": {"type": "uint", "count": "n", "save": "state.npy"}},
-        "steps": [{"repeat": "turns", "pace": "pace", "steps": [{"kernel": "mix", "global": [64], "args": ["state"]}]}],
+        "steps": [{"repeat": "turns", "pace": "pace", "steps": [{"kernel": "stir", "global": [64], "args": ["state"]}]}],
     })
 }
 

@@ -43,7 +43,7 @@ fn a_workload_that_cannot_serve_is_named_with_its_cause() {
     sandbox.write("mix.json", workload.to_string());
     drill(&sandbox, steps.clone()).exits(2).says("mix saves no buffer");
 
-    sandbox.write("kernels.cl", "kernel void mix(global uint *state) { undeclared; }");
+    sandbox.write("kernels.cl", "kernel void stir(global uint *state) { undeclared; }");
     drill(&sandbox, steps).exits(2).says("mix cannot start on cl:0").says("undeclared");
 }
 
