@@ -54,7 +54,7 @@ fn a_restart_falls_back_past_every_corrupt_checkpoint_until_none_is_left() {
     };
     let verdict = play(2).exits(0).says("from checkpoint 1 at 10%").json();
     assert_eq!(verdict["steps"][6]["launches_lost"], 200);
-    play(3).exits(1).says("no checkpoint of mix is intact");
+    play(3).exits(1).says("checkpoint 1 was not restored");
 }
 
 #[test]
@@ -108,6 +108,13 @@ fn a_step_that_the_run_ended_too_early_for_fails_the_drill() {
             (&json!(false), json!(["failed", "not_reached"]))
         );
     }
+}
+
+#[test]
+fn a_run_that_has_finished_is_not_blamed_for_anothers_failure() {
+    let runs = ["done", "killed"].map(|name| json!({"name": name, "workload": "mix.json"}));
+    let steps = json!([{"run": "killed", "at": "10%", "do": "kill"}, {"after": "1s", "do": "restart"}]);
+    drill(&sandbox(), json!({"runs": runs, "steps": steps})).exits(1).says("killed has no checkpoint");
 }
 
 #[test]

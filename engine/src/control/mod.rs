@@ -16,6 +16,9 @@ pub use socket::socket_folder;
 use crate::checkpoint::Summary;
 use crate::event::{Activity, Migration};
 
+/// The refusal that is worth asking again after.
+pub(crate) const MIGRATING: &str = "another migration is under way";
+
 const LINE_LIMIT: u64 = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{Home, Run, RunError, Status};
 use crate::checkpoint::Summary;
-use crate::control::{Reply, Request};
+use crate::control::{MIGRATING, Reply, Request};
 use crate::device::{Closure, DeviceInfo};
 use crate::event::{Migration, State};
 use crate::ownership;
@@ -185,16 +185,25 @@ impl Escort<'_> {
 
     /// Gives the move, or why there was none. A move that is still under way is left in `late`.
     fn try_targets(&self, late: &mut Option<Asked>) -> Result<Box<Migration>, String> {
-        let status = self.run.status().map_err(|error| error.to_string())?;
-        if status.device_uuids.first() != Some(&self.device.uuid) {
-            return Err(format!("its workload puts steps on {}", self.device.id));
-        }
         let mut refusals = Vec::new();
-        for target in &self.targets {
+        loop {
+            let status = self.run.status().map_err(|error| error.to_string())?;
+            if !status.device_uuids.contains(&self.device.uuid) {
+                return Err("it is leaving by itself".into());
+            }
+            if status.device_uuids.first() != Some(&self.device.uuid) {
+                return Err(format!("its workload puts steps on {}", self.device.id));
+            }
+            let Some(target) = self.targets.get(refusals.len()) else { break };
             let asked = self.ask(Request::Migrate { uuid: target.uuid.clone() });
             match asked.answer_by(self.deadlines.moved) {
                 Some(Ok(Reply::Migrated(migration))) => return Ok(migration),
                 Some(Ok(_)) => refusals.push(format!("it did not move to {}", target.id)),
+                Some(Err(RunError::Refused(why)))
+                    if why == MIGRATING && Instant::now() < self.deadlines.moved =>
+                {
+                    thread::sleep(POLL)
+                }
                 Some(Err(error)) => refusals.push(error.to_string()),
                 None => {
                     *late = Some(asked);

@@ -59,7 +59,7 @@ impl Director<'_, '_> {
         let label = |run, text| if has_several { format!("{}: {text}", self.name(run)) } else { text };
         let labelled = runs.iter().zip(results).map(|(&run, result)| match result {
             Ok(done) => Ok(Done { detail: label(run, done.detail), ..done }),
-            Err(Mishap(why)) => Err(Mishap(label(run, why))),
+            Err(Mishap(why)) => Err(self.blame(&[run], Mishap(label(run, why)))),
         });
         labelled.collect()
     }
@@ -83,7 +83,11 @@ impl Director<'_, '_> {
     /// A step that strikes an empty device would prove nothing.
     fn require_holders(&self, device: &DeviceInfo) -> Result<Vec<usize>, Mishap> {
         let holders = self.holders(device);
-        if holders.is_empty() { Err(Mishap(format!("no run is on {}", device.id))) } else { Ok(holders) }
+        if holders.is_empty() {
+            Err(self.blame(&self.all().collect::<Vec<_>>(), Mishap(format!("no run is on {}", device.id))))
+        } else {
+            Ok(holders)
+        }
     }
 
     fn save(&self, run: usize, request: &Request) -> Result<Done, Mishap> {
@@ -114,7 +118,7 @@ impl Director<'_, '_> {
         let before: Vec<_> = self.all().map(|run| self.state(run)).collect::<Result<_, _>>()?;
         let down: Vec<_> = runs.iter().copied().filter(|&run| is_down(&before[run])).collect();
         if down.is_empty() {
-            return Err(Mishap(format!("nothing is down to restart: {} has a process", self.name(runs[0]))));
+            return Err(self.blame(runs, Mishap("nothing is down to restart".into())));
         }
         for &run in &down {
             self.run(run)?.wait(&mut |_| {})?;

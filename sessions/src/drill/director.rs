@@ -45,7 +45,7 @@ impl<'a, 'sink> Director<'a, 'sink> {
         let (began, Rehearsal { script, cast, stage, .. }) = (Instant::now(), self.rehearsal);
         self.show_devices();
         self.say(DrillKind::Started, format!("{} begins", script.name), None);
-        let mut halt = self.start_runs().err().map(|mishap| self.explain(mishap, &[]));
+        let mut halt = self.start_runs().err().map(|mishap| self.explain(mishap));
         let mut steps = Vec::new();
         // A step for a machine with no spare only stands in for others, so it is not missed.
         for step in script.steps.iter().filter(|step| cast.takes(step) || step.if_spare == Some(true)) {
@@ -57,7 +57,7 @@ impl<'a, 'sink> Director<'a, 'sink> {
                 match self.take(step) {
                     Ok(done) => verdict.judge(done, &script.expect),
                     Err(mishap) => {
-                        verdict.fail(self.explain(mishap, &step.runs));
+                        verdict.fail(self.explain(mishap));
                         halt = Some(verdict.detail.clone());
                     }
                 }
@@ -67,7 +67,7 @@ impl<'a, 'sink> Director<'a, 'sink> {
             }
             steps.push(verdict);
         }
-        let halt = halt.or_else(|| self.finish().err().map(|mishap| self.explain(mishap, &[])));
+        let halt = halt.or_else(|| self.finish().err().map(|mishap| self.explain(mishap)));
         let runs = self.all().map(|run| self.judge(run, halt.is_some())).collect();
         let verdict = Verdict::new(self.rehearsal, &self.observer.look(), steps, runs, halt, began.elapsed());
         if !verdict.passed {
@@ -123,9 +123,9 @@ impl<'a, 'sink> Director<'a, 'sink> {
         }
         match step.when {
             When::Next => {}
-            When::At(_) => {
-                step.runs.iter().try_for_each(|&run| self.ask(run, &Request::AwaitHold).map(drop))?
-            }
+            When::At(_) => step.runs.iter().try_for_each(|&run| {
+                self.ask(run, &Request::AwaitHold).map(drop).map_err(|mishap| self.blame(&[run], mishap))
+            })?,
             When::After(delay) => {
                 let began = Instant::now();
                 while began.elapsed() < delay && !step.runs.iter().all(|&run| self.is(run, State::Finished)) {
@@ -204,20 +204,21 @@ impl<'a, 'sink> Director<'a, 'sink> {
         let _ = self.ask(run, &Request::Hold { at, then });
     }
 
-    /// The likeliest cause of a mishap comes before what it looked like.
-    fn explain(&self, Mishap(symptom): Mishap, runs: &[usize]) -> String {
-        if self.rehearsal.setup.is_interrupted() {
-            return "the drill was interrupted".into();
-        }
+    /// Whatever fails after an interruption fails because of it.
+    fn explain(&self, Mishap(symptom): Mishap) -> String {
+        if self.rehearsal.setup.is_interrupted() { "the drill was interrupted".into() } else { symptom }
+    }
+
+    /// Blames a mishap on the end of one of `runs`, if one has finished.
+    pub fn blame(&self, runs: &[usize], symptom: Mishap) -> Mishap {
         let mut states = runs.iter().filter_map(|&run| self.state(run).ok());
-        match states.find(|state| state.state == State::Finished) {
-            Some(state) if state.start.progress.is_none() => format!(
-                "{} ended too early for this step; a loop with `until` has no progress for `at` to go by",
-                state.name
-            ),
-            Some(state) => format!("{} ended too early for this step", state.name),
-            None => symptom,
-        }
+        states.find(|state| state.state == State::Finished).map_or(symptom, |state| {
+            let hint = match state.start.progress {
+                Some(_) => "",
+                None => "; a loop with `until` has no progress for `at` to go by",
+            };
+            Mishap(format!("{} ended too early for this step{hint}", state.name))
+        })
     }
 
     fn describe(&self, step: &Step) -> String {

@@ -103,9 +103,11 @@ impl Director<'_, '_> {
         older
             .retain(|listed| listed.problem.is_none() && !self.corrupted.contains(&(run, listed.summary.id)));
         let newest = older.pop().ok_or_else(|| Mishap("it has no checkpoint to corrupt".into()))?;
-        let own = newest.files.iter().filter(|file| !older.iter().any(|listed| listed.files.contains(file)));
-        let largest = own.max_by_key(|file| fs::metadata(file).map_or(0, |found| found.len()));
-        largest.map_or(Ok(()), |file| flip_middle(file))?;
+        let mut own =
+            newest.files.iter().filter(|file| !older.iter().any(|listed| listed.files.contains(file)));
+        // The manifest comes first, and is hit only where no data was stored. Opening would find that damage.
+        let data = own.rfind(|file| fs::metadata(file).is_ok_and(|found| found.len() > 0));
+        data.map_or(Ok(()), |file| flip_middle(file))?;
         let id = newest.summary.id;
         match handle.checkpoint(Some(id)).and_then(|job| job.verify()) {
             Ok(()) => Err(Mishap(format!("the damage to checkpoint {id} goes unnoticed"))),

@@ -66,7 +66,7 @@ impl Director<'_, '_> {
         let mut victims = device.as_ref().map_or(step.runs.clone(), |device| self.holders(device));
         victims.retain(|&run| self.state(run).is_ok_and(|state| state.state.is_live()));
         if victims.is_empty() {
-            return Err(Mishap("no run is there for the incident to strike".into()));
+            return Err(self.blame(&step.runs, Mishap("no run is there for the incident to strike".into())));
         }
         let (names, time) = (self.names(&victims), format!("{} s", notice.as_secs_f64()));
         let threat = Threat { act: &step.act, device, notice, raised: event::now() };

@@ -131,6 +131,13 @@ impl Measures {
         Self { work_lost: Some(0.0), launches_lost: Some(0), ..Self::default() }
     }
 
+    /// Without the noise of arithmetic, so that a step at 20% reads 0.2.
+    fn rounded(self) -> Self {
+        let round = |value: Option<f64>, scale: f64| value.map(|value| (value * scale).round() / scale);
+        let (recovery_s, response_s) = (round(self.recovery_s, 1e3), round(self.response_s, 1e3));
+        Self { progress: round(self.progress, 1e9), recovery_s, response_s, ..self }
+    }
+
     fn worse(self, other: Self) -> Self {
         let most = |a: Option<f64>, b| a.into_iter().chain(b).reduce(f64::max);
         Self {
@@ -174,7 +181,7 @@ impl StepVerdict {
     }
 
     pub(super) fn judge(&mut self, Done { detail, measures, flaw }: Done, expect: &Expect) {
-        self.measures = measures;
+        self.measures = measures.rounded();
         match flaw.or(measures.excess(expect)) {
             Some(flaw) => self.fail(format!("{flaw}; {detail}")),
             None => (self.passed, self.standing, self.detail) = (Some(true), Standing::Passed, detail),
@@ -224,7 +231,7 @@ impl Verdict {
         let (taken, devices) = (count(Standing::Passed), devices.join(" and "));
         let steps = format!("{taken} step{} on {devices}", if taken == 1 { "" } else { "s" });
         match (&self.failure, count(Standing::Skipped)) {
-            (Some(failure), _) => format!("{score}{failure}"),
+            (Some(failure), _) => format!("{score}{}", failure.replace('\n', " ")),
             (None, 0) => format!("{score}{steps}"),
             (None, skipped) => format!("{score}{steps}; {skipped} left out for want of a spare device"),
         }

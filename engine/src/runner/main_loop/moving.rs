@@ -2,7 +2,7 @@
 
 use super::Runner;
 use super::agenda::{Waiting, answer};
-use crate::control::Reply;
+use crate::control::{MIGRATING, Reply};
 use crate::device::{self, DeviceError};
 use crate::event::{Event, Migration};
 use crate::runner::Message;
@@ -13,7 +13,7 @@ impl Runner {
     pub(super) fn begin_migration(&mut self, uuid: &str, asker: Waiting) {
         let home = self.job.home();
         if self.agenda.migrating.is_some() {
-            return answer(asker, Err("another migration is under way".into()));
+            return answer(asker, Err(MIGRATING.into()));
         }
         if home.uuid == uuid {
             let here = Migration {
