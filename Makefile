@@ -17,6 +17,7 @@ test:
 bench:
 	@.ci/packages run
 	$(CARGO) bench --locked -p clferry-engine --features internals
+	$(CARGO) bench --locked -p clferry --bench workbench
 
 dist:
 	@.ci/packages build

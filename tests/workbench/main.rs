@@ -9,6 +9,7 @@ pub mod synthetic;
 mod following;
 mod operating;
 mod replaying;
+mod sensors;
 mod terminal;
 
 /// A run that lasts until it is ended, and takes next to nothing of the processor.

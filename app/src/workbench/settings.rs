@@ -18,12 +18,10 @@ const FILE_NAME: &str = "workbench.toml";
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ThemeName {
-    /// The terminal's own colours
     #[default]
     Terminal,
     Dark,
     Light,
-    /// No colours; the default when NO_COLOR is set
     None,
 }
 
@@ -32,7 +30,6 @@ pub enum ThemeName {
 pub enum Glyphs {
     #[default]
     Braille,
-    /// For fonts without braille
     Blocks,
     Ascii,
 }
@@ -40,10 +37,10 @@ pub enum Glyphs {
 /// How the screens look, live and in a replay.
 #[derive(Debug, Clone, Default, PartialEq, Eq, clap::Args)]
 pub struct Look {
-    /// The colours
+    /// The colours [default: the terminal's own, or none with NO_COLOR]
     #[arg(long)]
     pub theme: Option<ThemeName>,
-    /// What charts and frames are drawn with
+    /// What to draw with, for fonts that lack braille or lines
     #[arg(long)]
     pub glyphs: Option<Glyphs>,
     /// Short for --glyphs ascii

@@ -10,6 +10,7 @@ mod perform;
 pub mod player;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use clferry_engine::device::DeviceKind;
@@ -28,7 +29,7 @@ use super::settings::Settings;
 use super::task::{Attention, BufferRef, Message, Previewed, Task};
 
 /// The times that charts can span, in seconds.
-const CHART_SPANS: [f64; 4] = [30.0, 60.0, 120.0, 300.0];
+const CHART_SPANS: [f64; 5] = [10.0, 30.0, 60.0, 120.0, 300.0];
 /// The times that the timeline screen can span at most.
 const TIMELINE_SPANS: [f64; 6] = [60.0, 300.0, 1800.0, 7200.0, 86400.0, f64::INFINITY];
 const TOAST_S: f64 = 5.0;
@@ -94,7 +95,7 @@ impl App {
             tasks: Vec::new(),
             interrupt: None,
             selection: Selection::default(),
-            chart_zoom: 1,
+            chart_zoom: 2,
             timeline_zoom: TIMELINE_SPANS.len() - 1,
             palette_history: Vec::new(),
             toast: None,
@@ -117,8 +118,10 @@ impl App {
         self.player.as_ref().map_or(self.clock, |player| player.replay.position())
     }
 
-    pub fn chart_span(&self) -> f64 {
-        CHART_SPANS[self.chart_zoom]
+    /// What a chart spans of something that lasted from `began` to `end`. A young run gets a shorter span.
+    pub fn chart_times(&self, began: f64, end: f64) -> Range<f64> {
+        let enough = CHART_SPANS[..self.chart_zoom].iter().find(|span| **span >= end - began);
+        end - enough.unwrap_or(&CHART_SPANS[self.chart_zoom])..end
     }
 
     pub fn timeline_span(&self) -> f64 {

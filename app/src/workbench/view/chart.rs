@@ -1,5 +1,7 @@
 //! Values over the last minute or so, and histograms.
 
+use std::ops::Range;
+
 use clferry_engine::event::Histogram;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style, Styled};
@@ -38,8 +40,8 @@ pub struct Series {
 
 pub struct Chart {
     pub scale: Scale,
-    /// The time at the right edge.
-    pub end: f64,
+    /// From the left edge to the right one.
+    pub times: Range<f64>,
     /// The first is drawn on top.
     pub series: Vec<Series>,
     /// Times to draw a rule at.
@@ -78,7 +80,7 @@ impl Scale {
 impl View<'_> {
     /// Tells whether there was anything to draw.
     pub(super) fn chart(&mut self, area: Rect, chart: &Chart) -> bool {
-        let (scale, start) = (chart.scale, chart.end - self.app.chart_span());
+        let (scale, Range { start, end }) = (chart.scale, chart.times.clone());
         let points = chart.series.iter().flat_map(|series| &series.points).filter(|point| point.to > start);
         let Some(bounds) = scale.bounds(points.map(|point| point.value).filter(|value| value.is_finite()))
         else {
@@ -94,8 +96,8 @@ impl View<'_> {
             return true;
         }
         let [bottom, top] = bounds.map(|bound| scale.project(bound));
-        let at = |t: f64, value| (t.clamp(start, chart.end), scale.project(value).max(bottom).min(top));
-        let canvas = Canvas::default().x_bounds([start, chart.end]).y_bounds([bottom, top]).paint(|canvas| {
+        let at = |t: f64, value| (t.clamp(start, end), scale.project(value).max(bottom).min(top));
+        let canvas = Canvas::default().x_bounds([start, end]).y_bounds([bottom, top]).paint(|canvas| {
             for Series { points, style, is_filled } in chart.series.iter().rev() {
                 let color = style.fg.unwrap_or(Color::Reset);
                 for (index, point) in points.iter().enumerate().filter(|(_, point)| point.to > start) {
@@ -110,8 +112,8 @@ impl View<'_> {
             }
         });
         canvas.background_color(self.theme.base.bg.unwrap_or(Color::Reset)).render(plot, self.buffer);
-        for t in chart.rules.iter().filter(|t| (start..chart.end).contains(t)) {
-            let x = plot.x + ((t - start) / (chart.end - start) * f64::from(plot.width)) as u16;
+        for t in chart.rules.iter().filter(|t| (start..end).contains(t)) {
+            let x = plot.x + ((t - start) / (end - start) * f64::from(plot.width)) as u16;
             for y in plot.top()..plot.bottom() {
                 if self.buffer.cell((x, y)).is_some_and(|cell| cell.symbol() == " ") {
                     self.put(x, y, "┊", self.theme.dim);

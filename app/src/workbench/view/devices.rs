@@ -1,5 +1,7 @@
 //! The devices: what they are, how they are doing, and how far away their memory is.
 
+use std::ops::Range;
+
 use clferry_engine::device::{DeviceKind, MemoryLatency};
 use clferry_sessions::Reading;
 use clferry_sessions::state::DeviceState;
@@ -37,8 +39,10 @@ pub fn draw(view: &mut View, area: Rect) {
             if is_tall { split_top(place, FACT_ROWS) } else { split_left(place, place.width / 2) };
         let [upper, lower] = Layout::vertical([Constraint::Fill(4), Constraint::Fill(3)]).areas(charts);
         facts(view, about, device, page.len() > 1 && std::ptr::eq(*device, devices[cursor]));
-        latency(view, upper, Some(device), view.app.now());
-        load(view, lower, device);
+        let (app, now) = (view.app, view.app.now());
+        let times = app.chart_times(app.session().began.unwrap_or(now), now);
+        latency(view, upper, Some(device), times.clone());
+        load(view, lower, device, times);
     }
 }
 
@@ -153,8 +157,8 @@ fn series<'a, T: 'a>(
     samples.filter_map(point).collect()
 }
 
-/// The chart ends at `end`.
-pub fn latency(view: &mut View, area: Rect, device: Option<&DeviceState>, end: f64) {
+pub fn latency(view: &mut View, area: Rect, device: Option<&DeviceState>, times: Range<f64>) {
+    let end = times.end;
     let (app, inside) = (view.app, view.panel(area, "Memory latency"));
     let Some(device) = device else { return };
     let picks: [fn(&MemoryLatency) -> f64; 3] = [|it| it.to_device_s, |it| it.to_host_s, |it| it.chase_s];
@@ -163,11 +167,11 @@ pub fn latency(view: &mut View, area: Rect, device: Option<&DeviceState>, end: f
         style,
         is_filled: false,
     });
-    let chart = Chart { scale: Scale::Seconds, end, series: lines.collect(), rules: Vec::new() };
+    let chart = Chart { scale: Scale::Seconds, times, series: lines.collect(), rules: Vec::new() };
     if !view.chart(inside, &chart) {
         return view.placeholder(inside, &why_no_latency(app, device));
     }
-    view.note(area, "Memory latency", &device.info.id);
+    view.note(area, "Memory latency", &words::last(&chart.times));
     let newest = device.latencies.iter().rfind(|(t, _)| *t <= end).map(|(_, sample)| sample);
     let [to_device, to_host, chase] = picks.map(|pick| newest.map(pick));
     let [there, back] = if area.width < 51 { ["h→d", "d→h"] } else { ["to device", "to host"] };
@@ -189,15 +193,16 @@ fn why_no_latency(app: &App, device: &DeviceState) -> String {
     }
 }
 
-fn load(view: &mut View, area: Rect, device: &DeviceState) {
+fn load(view: &mut View, area: Rect, device: &DeviceState, times: Range<f64>) {
+    let span = words::last(&times);
     let (theme, inside) = (view.theme, view.panel(area, "Load"));
     let series = vec![Series {
         points: series(device.readings.iter(), |it| it.load),
         style: theme.good,
         is_filled: true,
     }];
-    if view.chart(inside, &Chart { scale: Scale::Fraction, end: view.app.now(), series, rules: Vec::new() }) {
-        view.note(area, "Load", &words::chart_span(view.app));
+    if view.chart(inside, &Chart { scale: Scale::Fraction, times, series, rules: Vec::new() }) {
+        view.note(area, "Load", &span);
     } else {
         view.placeholder(inside, "no reading from the vendor's library");
     }

@@ -1,5 +1,7 @@
 //! The panels about one run. Its kernels' figures start anew on each device.
 
+use std::ops::Range;
+
 use clferry_engine::event::{Direction, Histogram, KernelTimes, State, Transfers};
 use clferry_engine::workload::BufferInfo;
 use clferry_sessions::state::{IncidentKind, Percentiles, RunState, Sample};
@@ -71,7 +73,12 @@ impl Panel {
             Self::WaitSpread => spread(view, area, "Wait histogram", &times().wait),
             Self::MemoryLatency => {
                 let end = if run.state.is_live() { view.app.now() } else { run.last_heard };
-                devices::latency(view, area, view.app.session().device(&run.device.uuid), end);
+                devices::latency(
+                    view,
+                    area,
+                    view.app.session().device(&run.device.uuid),
+                    view.app.chart_times(run.began, end),
+                );
             }
             Self::Kernels => kernels(view, area, run),
             Self::Transfers => transfers(view, area, run),
@@ -88,14 +95,15 @@ impl Panel {
 }
 
 /// The charts of a run that is not running stay where it left off.
-fn end(app: &App, run: &RunState) -> f64 {
-    if run.state == State::Running { app.now() } else { run.samples.last().map_or(app.now(), |last| last.t) }
+fn charted(app: &App, run: &RunState) -> Range<f64> {
+    let last_tick = run.samples.last().filter(|_| run.state != State::Running).map(|last| last.t);
+    app.chart_times(run.began, last_tick.unwrap_or(app.now()))
 }
 
 fn chart(app: &App, run: &RunState, scale: Scale, series: Vec<Series>) -> Chart {
     let moves =
         run.incidents.iter().filter(|it| matches!(it.kind, IncidentKind::Migration | IncidentKind::Restart));
-    Chart { scale, end: end(app, run), series, rules: moves.map(|incident| incident.t).collect() }
+    Chart { scale, times: charted(app, run), series, rules: moves.map(|incident| incident.t).collect() }
 }
 
 /// A launch that lasted several ticks is drawn over all of them.
@@ -127,7 +135,7 @@ fn percentiles(
             style,
             is_filled: index == 0,
         });
-    let span = words::chart_span(view.app);
+    let span = words::last(&charted(view.app, run));
     if view.chart(inside, &chart(view.app, run, Scale::Seconds, series.collect())) {
         view.note(area, title, &span);
     } else {
@@ -146,7 +154,7 @@ fn depth(view: &mut View, area: Rect, run: &RunState) {
     if !view.chart(inside, &chart(view.app, run, Scale::Count, series)) {
         return view.placeholder(inside, "nothing queued lately");
     }
-    view.note(area, "Queue depth", &words::chart_span(view.app));
+    view.note(area, "Queue depth", &words::last(&charted(view.app, run)));
     let mut line = Line::from(vec!["now ".set_style(theme.good), run.queue_depth.to_string().into()]);
     if let Some(busy) = run.busy() {
         line.extend([" busy ".set_style(theme.good), text::percent(Some(busy)).into()]);

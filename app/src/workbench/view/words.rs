@@ -1,5 +1,7 @@
 //! Small pieces of text that several screens share.
 
+use std::ops::Range;
+
 use clferry_engine::device::DeviceInfo;
 use clferry_engine::event::State;
 use clferry_sessions::state::{IncidentKind, RunState};
@@ -27,8 +29,8 @@ pub fn coarse(seconds: f64) -> String {
     if seconds < 59.5 { format!("{:.0} s", seconds.max(0.0)) } else { text::seconds(seconds) }
 }
 
-pub fn chart_span(app: &App) -> String {
-    match app.chart_span() {
+pub fn last(times: &Range<f64>) -> String {
+    match (times.end - times.start).round() {
         seconds @ ..=60.0 => format!("last {seconds} s"),
         seconds => format!("last {} min", seconds / 60.0),
     }
