@@ -7,6 +7,7 @@ pub mod support;
 pub mod synthetic;
 
 mod following;
+mod gpu;
 mod operating;
 mod replaying;
 mod sensors;
