@@ -262,7 +262,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Checkpoints")]
     pub every: Option<Duration>,
     /// How many checkpoints to keep [default: 3]
-    #[arg(long, value_name = "N", help_heading = "Checkpoints")]
+    #[arg(long, value_name = "N", value_parser = count, help_heading = "Checkpoints")]
     pub keep: Option<NonZeroUsize>,
     /// Keep checkpoints in DIR/RUN instead of the state folder
     #[arg(long, value_name = "DIR", help_heading = "Checkpoints")]
@@ -281,6 +281,10 @@ pub struct RunArgs {
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("it has the form NAME=VALUE")?;
     Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "it is a whole number, 1 or more")
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 
+use anyhow::Context;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::dup2_stdout;
 use serde::Serialize;
 
@@ -41,12 +43,24 @@ impl Output {
         self.line(&text)
     }
 
-    /// Prints text as it is. A reader that has left, as `head` does, is no error.
+    /// Prints text as it is.
     pub fn line(&mut self, text: &str) -> anyhow::Result<()> {
-        match self.write(format!("{text}\n").as_bytes()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(()),
+        self.bytes(format!("{text}\n").as_bytes())
+    }
+
+    /// A reader that has left, as `head` does, is no error.
+    pub fn bytes(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
+        match self.write(bytes) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot write to stdout"),
         }
+    }
+
+    /// Whether stdout is a pipe that nobody reads any more.
+    pub fn is_abandoned(&self) -> bool {
+        let stdout = io::stdout();
+        let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
+        poll(&mut watched, PollTimeout::ZERO).is_ok_and(|broken| broken > 0)
     }
 
     pub fn error(&mut self, error: &anyhow::Error) {

@@ -9,7 +9,7 @@ pub mod device;
 pub mod document;
 pub mod event;
 mod npy;
-pub mod ownership;
+mod ownership;
 pub mod runner;
 pub mod runs;
 pub mod workload;

@@ -109,3 +109,21 @@ fn escape_codes_in_names_reach_the_terminal_as_text() {
         assert!(!format!("{}{}", said.stdout, said.stderr).contains('\u{1b}'), "{line:?}");
     }
 }
+
+#[test]
+fn recording_replaces_a_session_and_no_other_file() {
+    let sandbox = churn::sandbox();
+    for file in ["churn.json", "start.npy"] {
+        let before = sandbox.read(file);
+        sandbox
+            .run(&format!("run churn.json {UNHELD} --record {file}"))
+            .exits(2)
+            .says("not a clferry session");
+        assert_eq!(sandbox.read(file), before);
+    }
+    assert_no_run(&sandbox);
+    for name in ["first", "second"] {
+        sandbox.ok(&format!("run churn.json {UNHELD} --name {name} --record session"));
+    }
+    assert!(!sandbox.ok("report session").says("second").stdout.contains("first"));
+}

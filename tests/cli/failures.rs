@@ -112,3 +112,37 @@ fn a_wild_pointer_ends_only_its_own_run() {
     sandbox.ok("resume churn");
     sandbox.finishes("wait churn");
 }
+
+#[test]
+fn the_final_copy_stands_in_for_a_store_that_fails() {
+    let sandbox = churn::stopped("--store scratch --final last");
+    sandbox.hold("restart churn", 2);
+    let lock = sandbox.path("scratch/churn/clferry-store.lock");
+    fs::remove_file(&lock).and_then(|()| fs::create_dir(&lock)).unwrap();
+    sandbox.ok("stop churn").says("checkpoint 2");
+    sandbox.run("wait churn").exits(75);
+    sandbox.ok("logs churn").says("only the final copy");
+    assert_eq!(sandbox.audit("last"), 120);
+    assert!(!sandbox.path("last.clferry-store").exists());
+    fs::remove_dir(lock).unwrap();
+    sandbox.ok("restart churn --paused --detach").says("restarted from checkpoint 2");
+}
+
+#[test]
+fn a_run_tells_its_true_state_when_its_home_is_full() {
+    let sandbox = churn::sandbox();
+    sandbox.ok(&format!("run churn.json {UNHELD} --paused --detach"));
+    std::os::unix::fs::symlink("/dev/full", sandbox.home().join("runs/churn/run.draft")).unwrap();
+    sandbox.ok("migrate churn cl:1");
+    assert_eq!(sandbox.status("churn")["device"], "cl:1");
+    sandbox.ok("resume churn");
+    sandbox.finishes("wait churn");
+}
+
+#[test]
+fn a_reader_that_leaves_fails_nothing_and_keeps_nothing_waiting() {
+    let sandbox = churn::sandbox();
+    let script = r#"{ "$CLFERRY" run churn.json --detach; echo "run: $?" >&2; } | true
+                    { "$CLFERRY" logs churn --follow; echo "logs: $?" >&2; } | head -1"#;
+    sandbox.shell(script).wait().exits(0).says("run: 0").says("logs: 0");
+}

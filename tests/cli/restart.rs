@@ -120,3 +120,31 @@ fn rm_keeps_outputs_and_frees_the_name() {
     assert_eq!(left, ["chaos.npy", "end.npy", "last"]);
     sandbox.finishes(&format!("run churn.json {UNHELD} --name churn --store ."));
 }
+
+#[test]
+fn rm_takes_a_name_twice() {
+    let sandbox = churn::stopped("");
+    sandbox.ok(&format!("run churn.json {UNHELD} --name other"));
+    sandbox.ok("rm churn other churn");
+    assert_eq!(sandbox.json("ps"), json!([]));
+}
+
+#[test]
+fn resume_does_not_take_another_job_for_the_one_in_a_checkpoint() {
+    let sandbox = churn::stopped("--final last");
+    sandbox.ok(&format!("run churn.json {UNHELD} --name other"));
+    for source in ["churn", "last"] {
+        sandbox.run(&format!("restart {source} --name other --resume")).exits(2).says("another workload");
+    }
+}
+
+#[test]
+fn a_restart_remembers_a_folder_whose_name_is_not_unicode() {
+    let sandbox = churn::sandbox();
+    let script = format!(
+        r#"here=$(printf 'caf\351') && mkdir "$here" && cd "$here" &&
+        "$CLFERRY" run ../churn.json {UNHELD} --store scratch --paused --detach && "$CLFERRY" stop churn &&
+        (cd .. && "$CLFERRY" restart churn) && test -s end.npy"#
+    );
+    sandbox.shell(&script).wait().exits(0).says("verified now");
+}

@@ -81,6 +81,7 @@ pub fn wait(run: &Run, out: &mut Output) -> Result {
 
 pub fn remove(home: &Home, names: &[String], out: &mut Output) -> Result {
     let mut runs = names.iter().map(|name| home.run(name)).collect::<std::result::Result<Vec<_>, _>>()?;
+    runs.sort_by(|a, b| a.name().cmp(b.name()));
     runs.dedup();
     runs.into_iter().try_for_each(Run::remove)?;
     out.result(&serde_json::json!({ "removed": names }), || format!("removed {}", names.join(", ")))?;

@@ -1,7 +1,7 @@
 //! `--detach`: the same command line in a child, which speaks for both until the run is ready.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -15,7 +15,7 @@ use crate::output::Output;
 /// Ends the stdout of a child that goes on. Any other end means that it is exiting.
 const READY: &[u8] = b"\0";
 
-pub fn start_child() -> Result {
+pub fn start_child(out: &mut Output) -> Result {
     let mut child = Command::new(std::env::current_exe()?)
         .arg("--detached")
         .args(std::env::args_os().skip(1))
@@ -24,7 +24,7 @@ pub fn start_child() -> Result {
         .context("cannot start the run's process")?;
     let mut said = Vec::new();
     child.stdout.take().context("the run's process has no stdout")?.read_to_end(&mut said)?;
-    io::stdout().write_all(said.strip_suffix(READY).unwrap_or(&said))?;
+    out.bytes(said.strip_suffix(READY).unwrap_or(&said))?;
     if said.ends_with(READY) {
         return Ok(Status::SUCCESS);
     }

@@ -69,7 +69,8 @@ fn drivers(found: &Discovery) -> Vec<Finding> {
     }
     findings.extend(found.problems.iter().map(|problem| finding("driver", Verdict::Warning, problem)));
     if found.devices.is_empty() {
-        let advice = "no driver offers one; install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU";
+        let advice = "no driver offers one; install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU. \
+                      PoCL also needs a writable ~/.cache, or POCL_CACHE_DIR";
         findings.push(finding("devices", Verdict::Error, advice));
     }
     if Path::new("/dev/nvidiactl").exists()

@@ -44,7 +44,7 @@ pub fn show(run: &Run, follow: bool, out: &mut Output) -> Result {
     let (mut events, mut printed) = (Tail::new(run.log_path()), Tail::new(run.output_path()));
     let mut entries = Vec::new();
     loop {
-        let is_final = !follow || !run.status()?.state.is_live();
+        let is_final = !follow || out.is_abandoned() || !run.status()?.state.is_live();
         while let Some(line) = events.next(is_final)? {
             // The header, a torn line and a newer version's events have nothing to say here.
             let Ok(entry) = serde_json::from_str::<Entry>(&line) else { continue };

@@ -52,7 +52,7 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Run { options, .. } | Command::Restart(crate::cli::RestartArgs { options, .. })
             if options.detach && !cli.detached =>
         {
-            detach::start_child()
+            detach::start_child(out)
         }
         Command::Run { workload, options } => run::run(home, workload, options, out),
         Command::Restart(args) => run::restart(home, args, out),

@@ -37,6 +37,11 @@ impl Store {
         Self { floor: id.min(u32::MAX.into()), ..self }
     }
 
+    /// A store in another folder, whose ids go on from this one's.
+    pub(crate) fn successor_at(&self, folder: PathBuf) -> Self {
+        Self::at(folder).above(newest_published(&self.list().unwrap_or_default()).max(self.floor))
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }

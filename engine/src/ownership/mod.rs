@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use epoch::{Epoch, Record};
 pub(crate) use lock::FileLock;
 use lock::LockState;
-pub use process::Process;
+pub(crate) use process::Process;
 
 const LOCK_FILE: &str = "lock";
 

@@ -6,6 +6,7 @@ use super::OwnershipError;
 
 /// One process on one boot of one host.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Process {
     pub host: String,
     pub boot_id: String,

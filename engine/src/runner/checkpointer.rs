@@ -92,6 +92,18 @@ impl Checkpointer {
         Ok(())
     }
 
+    /// Writes the final copy without the run's store, by way of a store beside the copy.
+    pub fn bypass_store(&self, job: &Job, reason: &str) -> Option<Result<Committed, JobError>> {
+        let folder = self.options.final_copy.as_ref()?.with_added_extension("clferry-store");
+        let bypass = Self { store: self.store.successor_at(folder), ..self.clone() };
+        let written = bypass.capture(job, reason).and_then(|capture| {
+            let committed = capture.commit(&job.telemetry)?;
+            bypass.write_final_copy(committed.summary.id, &job.telemetry).map(|()| committed)
+        });
+        let _ = bypass.store.remove_all();
+        Some(written)
+    }
+
     /// A generous guess at the time from the start of a last capture until all is durable.
     pub fn allowance(&self, bytes: u64, last_took: Option<Duration>) -> Duration {
         let one =

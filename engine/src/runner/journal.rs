@@ -103,7 +103,7 @@ impl Journal {
         self.emit(Event::Notice(Notice { message: message.into() }));
     }
 
-    /// Changes what `ps` shows. On a full disk it keeps showing what it did.
+    /// Changes what `ps` shows. If the disk fails, it keeps showing what it did.
     pub fn amend(&self, change: impl FnOnce(&mut Record)) {
         let superseded = self.is_superseded();
         let mut written = self.written.lock();

@@ -1,11 +1,13 @@
 //! Appends lines to an event log.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use crate::event::Header;
+
+const HEADER_LIMIT: u64 = 4096;
 
 pub struct Log {
     file: File,
@@ -14,6 +16,15 @@ pub struct Log {
 }
 
 impl Log {
+    /// Whether `path` holds something other than a session, which logging there would destroy.
+    pub fn would_destroy(path: &Path) -> bool {
+        let has_header = || {
+            let start = BufReader::new(File::open(path).ok()?).take(HEADER_LIMIT);
+            serde_json::Deserializer::from_reader(start).into_iter::<Header>().next()?.ok()
+        };
+        path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && has_header().is_none()
+    }
+
     /// Goes on at the end of the file if `keep`, else empties it.
     pub fn open(path: &Path, keep: bool) -> io::Result<Self> {
         let file = OpenOptions::new().read(true).append(true).create(true).open(path)?;

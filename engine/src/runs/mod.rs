@@ -4,6 +4,7 @@ mod evacuation;
 mod gate;
 mod home;
 pub(crate) mod record;
+mod replace;
 mod run;
 pub(crate) mod saved;
 
@@ -20,7 +21,7 @@ pub use saved::SavedJob;
 
 use crate::checkpoint::CheckpointError;
 use crate::event::State;
-use crate::ownership::OwnershipError;
+pub use crate::ownership::OwnershipError;
 use crate::workload::WorkloadError;
 
 #[derive(Debug, thiserror::Error)]

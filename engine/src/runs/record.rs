@@ -1,7 +1,7 @@
 //! What a run's process last said of itself.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
+use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::replace;
 use crate::device::DeviceInfo;
 use crate::event::{Outcome, State};
 use crate::ownership::Process;
@@ -19,18 +20,22 @@ use crate::ownership::Process;
 #[non_exhaustive]
 pub struct Options {
     /// Where buffers are saved.
+    #[serde(with = "any_path")]
     pub out: Option<PathBuf>,
     /// The time between checkpoints.
     pub every: Option<Duration>,
     /// How many checkpoints to keep.
     pub keep: Option<NonZeroUsize>,
     /// Checkpoints go to a folder in here that is named after the run.
+    #[serde(with = "any_path")]
     pub store: Option<PathBuf>,
     /// Be stopped and durable this long after starting.
     pub limit: Option<Duration>,
     /// Where a stop also writes a self-contained copy.
+    #[serde(with = "any_path")]
     pub final_copy: Option<PathBuf>,
     /// A file that also gets the run's events.
+    #[serde(with = "any_path")]
     pub record: Option<PathBuf>,
 }
 
@@ -111,13 +116,13 @@ pub struct Pulse {
 
 impl Record {
     pub fn write(&self, path: &Path) -> io::Result<()> {
-        replace(path, self, File::sync_data)
+        replace::durably(path, serde_json::to_vec(self)?)
     }
 }
 
 impl Pulse {
     pub fn write(&self, path: &Path) -> io::Result<()> {
-        replace(path, self, |_| Ok(()))
+        replace::lightly(path, &serde_json::to_vec(self)?)
     }
 }
 
@@ -125,11 +130,33 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     Ok(serde_json::from_slice(&fs::read(path)?)?)
 }
 
-/// Only the run's owner writes, so the draft has a fixed name and a kill leaves no litter.
-fn replace(path: &Path, value: &impl Serialize, settle: fn(&File) -> io::Result<()>) -> io::Result<()> {
-    let draft = path.with_extension("draft");
-    let mut file = File::create(&draft)?;
-    file.write_all(&serde_json::to_vec(value)?)?;
-    settle(&file)?;
-    fs::rename(draft, path)
+/// A path is text where it can be, and else its bytes, as under a folder that was named in Latin-1.
+mod any_path {
+    use std::ffi::OsString;
+    use std::os::unix::ffi::{OsStrExt, OsStringExt};
+    use std::path::PathBuf;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Stored {
+        Text(String),
+        Bytes(Vec<u8>),
+    }
+
+    pub fn serialize<S: Serializer>(path: &Option<PathBuf>, to: S) -> Result<S::Ok, S::Error> {
+        let store = |path: &PathBuf| match path.to_str() {
+            Some(text) => Stored::Text(text.into()),
+            None => Stored::Bytes(path.as_os_str().as_bytes().into()),
+        };
+        path.as_ref().map(store).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<PathBuf>, D::Error> {
+        Ok(Option::deserialize(from)?.map(|stored| match stored {
+            Stored::Text(text) => text.into(),
+            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
+        }))
+    }
 }

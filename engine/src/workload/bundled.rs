@@ -11,6 +11,7 @@ static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../assets/workloads");
 
 /// A workload that `clferry run` takes by name.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Bundled {
     pub name: String,
     pub description: String,

@@ -23,6 +23,7 @@ impl BufferInfo {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Results {
     pub saved: Vec<Saved>,
     pub checks: Vec<CheckResult>,
@@ -39,6 +40,7 @@ impl Results {
 
 /// A buffer written to a file. `min`, `max` and `mean` are of its finite values, if it has any.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Saved {
     pub buffer: String,
     pub path: PathBuf,
@@ -55,6 +57,7 @@ pub struct Saved {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CheckResult {
     pub buffer: String,
     pub passed: bool,

@@ -38,17 +38,35 @@ impl Runner {
 
     /// Ends the run only once all that was to be written is durable.
     pub(super) fn stop(&mut self, cause: String, asker: Waiting) -> Option<End> {
-        let summary = self.checkpoint_now(&cause);
-        let summary = summary.map_err(|error| self.checkpoint_failed(&error, asker.clone())).ok()?;
-        if let Err(error) = self.checkpointer.write_final_copy(summary.id, &self.job.telemetry) {
-            self.refuse(
-                asker,
-                format!("the final copy of checkpoint {} failed, and the run goes on: {error}", summary.id),
-            );
-            return None;
-        }
+        let saved = match self.checkpoint_now(&cause) {
+            Ok(summary) => self.copy_out(summary),
+            Err(error) => self.bypass_store(&cause, &error),
+        };
+        let summary = saved.map_err(|reason| self.refuse(asker.clone(), reason)).ok()?;
         self.agenda.stoppers.extend(asker);
         Some(End { checkpoint: Some(summary), ..End::because(State::Stopped, cause) })
+    }
+
+    fn copy_out(&self, summary: Summary) -> Result<Summary, String> {
+        let id = summary.id;
+        let copied = self.checkpointer.write_final_copy(id, &self.job.telemetry);
+        copied.map(|()| summary).map_err(|error| {
+            format!("the final copy of checkpoint {id} failed, and the run goes on: {error}")
+        })
+    }
+
+    /// The final copy may have the room that the store lacks, and a restart takes it.
+    fn bypass_store(&mut self, cause: &str, failure: &JobError) -> Result<Summary, String> {
+        match self.checkpointer.bypass_store(&self.job, cause) {
+            Some(Ok(committed)) => {
+                self.journal.notice(format!("only the final copy holds the last checkpoint: {failure}"));
+                Ok(self.announce(committed))
+            }
+            Some(Err(error)) => {
+                Err(format!("{}; so did the final copy: {error}", self.note_failure(failure)))
+            }
+            None => Err(self.note_failure(failure)),
+        }
     }
 
     /// The job stands still until the checkpoint is durable.
@@ -66,8 +84,14 @@ impl Runner {
     }
 
     fn checkpoint_failed(&mut self, error: &JobError, asker: Waiting) {
+        let reason = self.note_failure(error);
+        self.refuse(asker, reason);
+    }
+
+    /// Has the timer try again after its interval, and gives the words for whoever asked.
+    fn note_failure(&mut self, error: &JobError) -> String {
         self.timers.checkpoint_ended(Instant::now());
         self.checkpointed_at = 0;
-        self.refuse(asker, format!("the checkpoint failed, and the run goes on: {error}"));
+        format!("the checkpoint failed, and the run goes on: {error}")
     }
 }

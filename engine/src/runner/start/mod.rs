@@ -19,7 +19,7 @@ use self::places::{claim, in_use, is_taken, reserve};
 use super::{JobError, Message, Observer, Remote, Runner, prepare};
 use crate::device::{self, DeviceError, DeviceInfo};
 use crate::event::{Event, Outcome, State};
-use crate::runs::{Home, Options, Pass, Run};
+use crate::runs::{Home, Options, Pass, Run, SavedJob};
 use crate::workload::Workload;
 
 #[derive(Debug, Clone, Default)]
@@ -142,7 +142,7 @@ impl Starter {
             Origin::Run { run: source, checkpoint } if *source == run => (true, *checkpoint),
             _ => (false, None),
         };
-        let given = self.fingerprint_of(origin)?;
+        let given = if is_own_origin { None } else { self.fingerprint_of(origin)? };
         let same_workload = |fingerprint: &str| match &given {
             Some(given) if given != fingerprint => Err(StartError::OtherWorkload(run.name().into())),
             _ => Ok(()),
@@ -176,9 +176,13 @@ impl Starter {
         self.launch(run, claim, loaded, earlier)
     }
 
-    /// Of the workload that the command line names, if any.
+    /// Of the workload that the command line names, if that can still be read.
     fn fingerprint_of(&mut self, origin: &Origin) -> Result<Option<String>, StartError> {
-        let Origin::Workload { path, set } = origin else { return Ok(None) };
+        let (path, set) = match origin {
+            Origin::Workload { path, set } => (path, set),
+            Origin::Run { run, .. } => return Ok(Some(run.record()?.fingerprint)),
+            Origin::File(path) => return Ok(SavedJob::open(path).ok().map(|saved| saved.fingerprint())),
+        };
         // The checkpoint holds the workload, so its files need not be there any more.
         if !Workload::exists(path) {
             self.notices.push(format!("{} is gone, so the stored workload is used", path.display()));

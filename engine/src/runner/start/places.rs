@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::StartError;
 use crate::ownership::Ownership;
+use crate::runner::log::Log;
 use crate::runs::{Home, Options, Run, RunError};
 
 impl Options {
@@ -45,6 +46,10 @@ impl Options {
                 });
             }
             probe(option, file, file.parent().unwrap_or(file))?;
+        }
+        if let Some(path) = self.record.clone().filter(|file| Log::would_destroy(file)) {
+            let cause = io::Error::other("it exists and is not a clferry session; record to another file");
+            return Err(StartError::Unwritable { option: "--record", path, cause });
         }
         let out = self.out_folder();
         self.out = Some(std::path::absolute(out).map_err(RunError::at(out))?);
