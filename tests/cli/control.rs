@@ -92,6 +92,7 @@ fn a_killed_run_is_lost() {
     sandbox.kill("churn");
     assert_eq!(waiting.wait().exits(1).json()["state"], "lost");
     sandbox.ok("ps").says("lost").says("33%");
+    sandbox.ok("report churn").says("when last heard of");
     sandbox.run("checkpoint churn").exits(1).says("lost");
 }
 

@@ -9,7 +9,8 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
-pub use self::error::{Document, DocumentError, Fault, Span, Spanned, suggestion};
+pub(crate) use self::error::suggestion;
+pub use self::error::{Document, DocumentError, Fault, Span, Spanned};
 pub use self::json::{Entry, Node, Record, Value};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -22,4 +23,25 @@ pub fn read_text(path: &Path) -> io::Result<String> {
         return Err(io::Error::other(format!("it is larger than the limit of {}", ByteSize(MAX_FILE_BYTES))));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Why `path` gave no document of a `kind` such as "drill", of which some are `bundled`.
+pub fn unreadable<'a>(
+    path: &Path,
+    error: &io::Error,
+    kind: &str,
+    bundled: impl IntoIterator<Item = &'a str>,
+) -> DocumentError {
+    let (shown, with_extension) = (path.to_string_lossy(), path.with_added_extension("json"));
+    let absent = DocumentError::new(format!("there is no file `{shown}`"));
+    if error.kind() != io::ErrorKind::NotFound {
+        DocumentError::new(format!("cannot read `{shown}`: {error}"))
+    } else if with_extension.is_file() {
+        absent.help(format!("did you mean `{}`?", with_extension.display()))
+    } else if shown.contains('/') {
+        absent
+    } else {
+        DocumentError::new(format!("`{shown}` is neither a file nor a bundled {kind}"))
+            .help(suggestion(shown.trim_end_matches(".json"), bundled))
+    }
 }

@@ -32,7 +32,7 @@ pub use self::scaffold::{ScaffoldError, scaffold};
 pub use self::statistics::Statistics;
 use self::syntax::Syntax;
 pub use crate::document::DocumentError as WorkloadError;
-use crate::document::{Document, Fault, read_text, suggestion};
+use crate::document::{self, Document, Fault, read_text};
 
 /// A workload file with its params set and its kernel source read.
 #[derive(Debug, Clone)]
@@ -93,10 +93,6 @@ impl Workload {
         &self.syntax.name
     }
 
-    pub fn description(&self) -> Option<&str> {
-        self.syntax.description.as_deref()
-    }
-
     pub fn params(&self) -> &Params {
         &self.syntax.params
     }
@@ -128,20 +124,7 @@ impl Workload {
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> WorkloadError {
-    let shown = path.to_string_lossy();
-    if error.kind() != io::ErrorKind::NotFound {
-        return WorkloadError::new(format!("cannot read `{shown}`: {error}"));
-    }
-    let with_extension = path.with_added_extension("json");
-    if with_extension.is_file() {
-        let help = format!("did you mean `{}`?", with_extension.display());
-        return WorkloadError::new(format!("there is no file `{shown}`")).help(help);
-    }
-    if shown.contains('/') {
-        return WorkloadError::new(format!("there is no file `{shown}`"));
-    }
-    WorkloadError::new(format!("`{shown}` is neither a file nor a bundled workload"))
-        .help(suggestion(shown.trim_end_matches(".json"), bundled::names()))
+    document::unreadable(path, error, "workload", bundled::names())
 }
 
 /// The source made self-contained, and the headers that went into it.

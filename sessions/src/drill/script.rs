@@ -1,10 +1,9 @@
 //! What a drill file says.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clferry_engine::document::{Document, DocumentError, Span, Spanned, read_text, suggestion};
+use clferry_engine::document::{Document, DocumentError, Span, Spanned, read_text, unreadable};
 use include_dir::{Dir, include_dir};
 use serde::Serialize;
 
@@ -140,25 +139,9 @@ impl Script {
             return parse::script(document, None);
         }
         let read = || Ok((read_text(name_or_path)?, std::path::absolute(name_or_path)?));
-        let (text, path) = read().map_err(|error| unreadable(name_or_path, &error))?;
+        let (text, path) =
+            read().map_err(|error| unreadable(name_or_path, &error, "drill", bundled_names()))?;
         parse::script(Document { file: shown.into_owned(), text }, path.parent())
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-fn unreadable(path: &Path, error: &io::Error) -> DocumentError {
-    let (shown, with_extension) = (path.to_string_lossy(), path.with_added_extension("json"));
-    if error.kind() != io::ErrorKind::NotFound {
-        DocumentError::new(format!("cannot read `{shown}`: {error}"))
-    } else if with_extension.is_file() {
-        DocumentError::new(format!("there is no file `{shown}`"))
-            .help(format!("did you mean `{}`?", with_extension.display()))
-    } else {
-        DocumentError::new(format!("`{shown}` is neither a file nor a bundled drill"))
-            .help(suggestion(shown.trim_end_matches(".json"), bundled_names()))
     }
 }
 

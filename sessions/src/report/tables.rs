@@ -52,9 +52,11 @@ pub fn facts(run: &RunSummary) -> [(&'static str, String); 5] {
         format!("{} in all, {} at most", text::seconds(run.pause_s), text::seconds(run.longest_pause_s));
     let counts = [(run.checkpoints, "checkpoint"), (run.migrations, "migration"), (run.restarts, "restart")];
     let counts = counts.map(|(count, what)| format!("{count} {what}{}", if count == 1 { "" } else { "s" }));
+    // A run that was killed has written no ending.
+    let caveat = if run.state.is_live() { " when last heard of" } else { "" };
     [
         ("workload", format!("{} {}", run.workload, text::params(run.params))),
-        ("state", format!("{} at {}{verdict}", run.state, text::percent(run.progress))),
+        ("state", format!("{} at {}{verdict}{caveat}", run.state, text::percent(run.progress))),
         ("ran", format!("{} on {}", text::seconds(run.running_s), run.devices.join(", "))),
         ("had", counts.join(", ")),
         ("pauses", pauses),

@@ -22,7 +22,7 @@ fn key_names(keys: &[String]) -> String {
 pub fn keys(view: &mut View, body: Rect, scroll: &Cell<usize>) {
     let View { app, theme, .. } = *view;
     let entry = |(spec, keys): (&Spec, &[String])| {
-        Line::from(vec![format!("{:<9}", key_names(keys)).set_style(theme.strong), spec.help.into()])
+        Line::from(vec![format!("{:<8} ", key_names(keys)).set_style(theme.strong), spec.help.into()])
     };
     let lines: Vec<_> = app.actions().map(entry).collect();
     let columns = (body.width.saturating_sub(4) / COLUMN_WIDTH).clamp(1, 2);

@@ -14,7 +14,7 @@ const TEXT: &str = r#"{
 fn files_are_read_as_people_save_them() {
     let folder = Folder::new();
     let clean = folder.load(TEXT, &[]).unwrap();
-    assert_eq!((clean.name(), clean.description()), ("w", None));
+    assert_eq!((clean.name(), clean.syntax.description.as_deref()), ("w", None));
     assert_eq!(clean.program().options, "-DN=4 -DTOL=1.0f -Dé -DW={1,2}");
     folder.write("k.cl", "\u{feff}kernel void bare() {}\n");
     for saved in [
@@ -103,7 +103,10 @@ fn every_bundled_workload_plans_with_a_check() {
     assert!(all.len() >= 12);
     for entry in all {
         let workload = Workload::load(Path::new(&entry.name), &[]).unwrap();
-        assert_eq!((workload.name(), workload.description()), (&*entry.name, Some(&*entry.description)));
+        assert_eq!(
+            (workload.name(), workload.syntax.description.as_deref()),
+            (&*entry.name, Some(&*entry.description))
+        );
         assert!(!workload.syntax.checks.is_empty(), "{}", entry.name);
         let interface = read_interface(&workload.program().source, &workload.program().options).unwrap();
         workload.plan(interface).unwrap_or_else(|error| panic!("{error}"));

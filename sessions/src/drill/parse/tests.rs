@@ -24,7 +24,7 @@ fn a_drill_reads_as_people_write_it() {
          \"expect\": {\"output\": {\"rtol\": 1e-5}, \"max_lost\": \"10%\"}}",
     )
     .unwrap();
-    assert_eq!((script.name(), script.jobs[0].name.as_str()), ("d", "heat"));
+    assert_eq!((script.name.as_str(), script.jobs[0].name.as_str()), ("d", "heat"));
     assert_eq!(script.jobs[0].set, [("launches".into(), "4000".into())]);
     let times: Vec<_> = script.steps.iter().map(|step| step.when).collect();
     assert_eq!(times, [When::At(0.125), When::After(Duration::from_millis(1500)), When::Next]);
