@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use clferry_engine::event::{self, Event, Outcome, State};
+use clferry_engine::event;
 pub use clferry_sessions::text::*;
 
 /// A buffer's value, with six digits at most unless it is whole.
@@ -28,55 +28,6 @@ pub fn age(moment: f64) -> String {
 /// Such as `float[64, 64]`.
 pub fn array(scalar: clferry_engine::Scalar, shape: &[u64]) -> String {
     format!("{}{shape:?}", scalar.name())
-}
-
-/// A sentence for an event, unless it is telemetry.
-pub fn event(event: &Event) -> Option<String> {
-    Some(match event {
-        Event::Started(start) => {
-            let how =
-                start.checkpoint.map_or("started".into(), |id| format!("restarted from checkpoint {id}"));
-            let paused = if start.paused { ", paused" } else { "" };
-            format!("{how} on {} ({}){paused}", start.device.id, start.device.name)
-        }
-        Event::Paused => "paused".into(),
-        Event::Resumed => "resumed".into(),
-        Event::Checkpointed(summary) => format!(
-            "checkpoint {} is durable: {}, stored in {}, pause {}",
-            summary.id,
-            bytes(summary.bytes),
-            bytes(summary.stored_bytes),
-            seconds(summary.pause_s)
-        ),
-        Event::Migrated(moved) if moved.from == moved.to => format!("is already on {}", moved.to),
-        Event::Migrated(moved) => {
-            format!(
-                "moved from {} to {}: {}, pause {}",
-                moved.from,
-                moved.to,
-                bytes(moved.bytes),
-                seconds(moved.pause_s)
-            )
-        }
-        Event::Notice(notice) => notice.message.clone(),
-        Event::Ended(outcome) => ending(outcome),
-        Event::Lost => "was lost: its process ended without a word".into(),
-        _ => return None,
-    })
-}
-
-/// How a run ended, as the rest of a sentence that begins with its name.
-pub fn ending(outcome: &Outcome) -> String {
-    let Outcome { device, state, .. } = outcome;
-    let at = outcome.progress.map(|progress| format!(" at {}", percent(Some(progress)))).unwrap_or_default();
-    let cause = outcome.cause.as_deref().unwrap_or_default();
-    match state {
-        State::Finished => format!("finished on {device} in {}", seconds(outcome.elapsed_s)),
-        State::Stopped => format!("stopped on {device}{at} ({cause})"),
-        State::Failed => format!("failed on {device}: {cause}"),
-        State::Lost => format!("was lost on {device}{at}: its process ended without a word"),
-        State::Running | State::Paused => format!("is {state} on {device}"),
-    }
 }
 
 /// A word that a shell reads back as it is.

@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::{Reader, Recorder, SessionError};
 
 const EXTENSION: &str = "jsonl";
+const SAMPLE: &[u8] = include_bytes!("../../assets/sessions/sample.jsonl");
 
 /// A workbench session that has grown to this many bytes goes on in a new file, so that pruning can reach it.
 pub const FILE_LIMIT: u64 = 256 << 20;
@@ -73,7 +74,8 @@ pub fn list(home: &Home) -> Result<Vec<Listed>, SessionError> {
     Ok(sessions)
 }
 
-/// The file that `name` means: a path, a run, a workbench session, or `last` for the newest of those.
+/// The file that `name` means: a path, a run, a workbench session, `last` for the newest of those, or
+/// `sample` for the bundled one.
 pub fn find(home: &Home, name: &Path) -> Result<PathBuf, SessionError> {
     if name.is_file() {
         return Ok(name.to_owned());
@@ -82,9 +84,20 @@ pub fn find(home: &Home, name: &Path) -> Result<PathBuf, SessionError> {
     if let Ok(run) = home.run(&name) {
         return Ok(run.log_path());
     }
+    if name == "sample" {
+        let path = home.state_folder().join("sample.jsonl");
+        return unpack_sample(&path).map_err(SessionError::at(&path)).map(|()| path);
+    }
     let mut sessions = workbench_sessions(home)?.into_iter();
     let found = sessions.rfind(|session| session.name == name || name == "last");
     found.map(|session| session.path).ok_or_else(|| SessionError::Unknown { name: name.into_owned() })
+}
+
+/// In one step, because another process may be replaying it.
+fn unpack_sample(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let draft = path.with_extension(process::id().to_string());
+    fs::write(&draft, SAMPLE).and_then(|()| fs::rename(&draft, path))
 }
 
 /// Deletes the oldest workbench sessions, and the old logs of finished runs. What is in use stays.

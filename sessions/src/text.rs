@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use clferry_engine::event::{Event, Outcome, State};
 use clferry_engine::workload::Params;
 use comfy_table::{Table, presets};
 use serde::Serialize;
@@ -63,6 +64,58 @@ pub fn timestamp(moment: f64) -> String {
 /// As `--set` takes them.
 pub fn params(params: &Params) -> String {
     params.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+}
+
+/// A sentence for an event, unless it is telemetry.
+pub fn event(event: &Event) -> Option<String> {
+    Some(match event {
+        Event::Started(start) => {
+            let how =
+                start.checkpoint.map_or("started".into(), |id| format!("restarted from checkpoint {id}"));
+            let paused = if start.paused { ", paused" } else { "" };
+            format!("{how} on {} ({}){paused}", start.device.id, start.device.name)
+        }
+        Event::Paused => "paused".into(),
+        Event::Resumed => "resumed".into(),
+        Event::Checkpointed(summary) => format!(
+            "checkpoint {} is durable: {}, pause {}, {} written",
+            summary.id,
+            bytes(summary.bytes),
+            seconds(summary.pause_s),
+            bytes(summary.stored_bytes)
+        ),
+        Event::Migrated(moved) if moved.from == moved.to => format!("is already on {}", moved.to),
+        Event::Migrated(moved) => {
+            format!(
+                "moved from {} to {}: {}, pause {}",
+                moved.from,
+                moved.to,
+                bytes(moved.bytes),
+                seconds(moved.pause_s)
+            )
+        }
+        Event::Notice(notice) => notice.message.clone(),
+        Event::Ended(outcome) if outcome.verified == Some(true) => {
+            format!("{}; its output is verified", ending(outcome))
+        }
+        Event::Ended(outcome) => ending(outcome),
+        Event::Lost => "was lost: its process ended without a word".into(),
+        _ => return None,
+    })
+}
+
+/// How a run ended, as the rest of a sentence that begins with its name.
+pub fn ending(outcome: &Outcome) -> String {
+    let Outcome { device, state, .. } = outcome;
+    let at = outcome.progress.map(|progress| format!(" at {}", percent(Some(progress)))).unwrap_or_default();
+    let cause = outcome.cause.as_deref().unwrap_or_default();
+    match state {
+        State::Finished => format!("finished on {device} in {}", seconds(outcome.elapsed_s)),
+        State::Stopped => format!("stopped on {device}{at} ({cause})"),
+        State::Failed => format!("failed on {device}: {cause}"),
+        State::Lost => format!("was lost on {device}{at}: its process ended without a word"),
+        State::Running | State::Paused => format!("is {state} on {device}"),
+    }
 }
 
 /// Aligned columns without borders, and without a header if `header` is empty.

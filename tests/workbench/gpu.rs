@@ -43,20 +43,20 @@ fn the_demo_goes_to_the_cpu_and_back_by_keys_survives_a_kill_and_verifies() {
     let mut bench = Console::open(&sandbox, &line, (160, 48));
     bench.sees(GPU).sees("°C").press("n").press(ENTER).sees(&format!("it builds for {GPU}")).press(ENTER);
     reach(0.15);
-    bench.sees("● running").press("c").sees("checkpoint 1 saved");
+    bench.sees("● running").press("c").sees("checkpoint 1 is durable");
     reach(0.25);
     assert!(gpu_memory() > idle_memory + (64 << 20), "a context takes memory");
     choose(bench.press("m"), &cpu);
-    bench.sees(&format!("migrated from {GPU} to {cpu}"));
+    bench.sees(&format!("moved from {GPU} to {cpu}"));
     wait_until("the GPU's memory to be free", || gpu_memory() < idle_memory + (16 << 20));
     reach(0.45);
     choose(bench.press("m"), GPU);
-    bench.sees(&format!("migrated from {cpu} to {GPU}"));
+    bench.sees(&format!("moved from {cpu} to {GPU}"));
     reach(0.6);
-    bench.press("c").sees("checkpoint 2 saved");
+    bench.press("c").sees("checkpoint 2 is durable");
     reach(0.65);
     bench.press("X").sees("Kill demo?").press("y").sees("checkpoint 2 can restart it");
     choose(bench.press("r"), GPU);
-    bench.sees(&format!("restarted on {GPU} from checkpoint 2")).sees("output verified");
+    bench.sees(&format!("restarted from checkpoint 2 on {GPU}")).sees("output verified");
     bench.press("q").exits(0);
 }

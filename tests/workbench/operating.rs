@@ -25,12 +25,12 @@ fn a_job_is_launched_checkpointed_migrated_killed_restarted_and_replayed() {
     bench.sees("No runs yet").sees("cl:1").press("n").sees("Workloads").press(ENTER).sees("Launch demo");
     bench.press(&format!("{DOWN}64{DOWN}600")).sees("it builds for cl:0").press(ENTER);
     bench.sees("● running").sees("diffuse").press("p").sees("‖ paused");
-    bench.press("c").sees("checkpoint 1 saved");
-    bench.press("m").sees("it is there now").sees("✓ about").press(ENTER).sees("migrated from cl:0 to cl:1");
-    bench.sees("│ to dev").sees("│ to host").press("c").sees("checkpoint 2 saved");
+    bench.press("c").sees("checkpoint 1 is durable");
+    bench.press("m").sees("it is there now").sees("✓ about").press(ENTER).sees("moved from cl:0 to cl:1");
+    bench.sees("│ to dev").sees("│ to host").press("c").sees("checkpoint 2 is durable");
     bench.press("X").sees("Kill demo?").press("y").sees("checkpoint 2 can restart it");
     assert_eq!(sandbox.status("demo")["state"], "lost");
-    bench.press("r").sees("it ran here").press("k").press(ENTER).sees("restarted on cl:0 from checkpoint 2");
+    bench.press("r").sees("it ran here").press("k").press(ENTER).sees("restarted from checkpoint 2 on cl:0");
     bench.sees("✓ demo: finished");
     for saved in fs::read_dir(sandbox.path("undisturbed")).unwrap() {
         let name = saved.unwrap().file_name().into_string().unwrap();
@@ -44,7 +44,7 @@ fn a_job_is_launched_checkpointed_migrated_killed_restarted_and_replayed() {
     // One row more makes room for the replay's bar.
     let mut replay = Console::open(&sandbox, "replay live.jsonl --follow", (160, 49));
     assert_eq!(panels(&replay.sees("✓ demo: finished").text()), panels(&live));
-    replay.press("4").sees("asked to migrate to cl:1").sees("lost, its process is gone").press("q").exits(0);
+    replay.press("4").sees("asked to migrate to cl:1").sees("was lost: its process").press("q").exits(0);
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_frozen_run_is_flagged_and_holds_up_no_key() {
     bench.press("c").sees("asked to checkpoint").press("?").sees("Keys: Runs").press(ESC);
     bench.sees("! stalled").sees("its process is silent");
     send(Signal::SIGCONT, pid);
-    bench.sees("checkpoint 1 saved").sees("● running");
+    bench.sees("checkpoint 1 is durable").sees("● running");
 }
 
 #[test]

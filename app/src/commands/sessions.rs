@@ -12,7 +12,7 @@ pub fn list(home: &Home, out: &mut Output) -> Result {
     let sessions = store::list(home)?;
     out.result(&sessions, || {
         if sessions.is_empty() {
-            return "no sessions; every run and every workbench records one".into();
+            return "no sessions; every run and every workbench records one, and `clferry replay sample` shows an example".into();
         }
         let rows = sessions.iter().map(|session| {
             [

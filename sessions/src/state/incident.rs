@@ -1,9 +1,8 @@
 //! The moments worth a mark on a timeline and a line in the journal.
 
-use bytesize::ByteSize;
-use clferry_engine::event::{Event, Outcome, State};
+use clferry_engine::event::{Event, State};
 
-use crate::{Action, Drill, DrillKind, Phase};
+use crate::{Action, Drill, DrillKind, Phase, text};
 
 /// Where marks compete for a place, the later kind wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -40,50 +39,21 @@ pub struct Incident {
 
 /// What to say of a run's event, if anything.
 pub(super) fn of_run(event: &Event) -> Option<(IncidentKind, String)> {
-    let cut = |in_kernel| if in_kernel { ", inside a kernel" } else { "" };
-    Some(match event {
-        Event::Started(start) => match start.checkpoint {
-            Some(id) => {
-                (IncidentKind::Restart, format!("restarted on {} from checkpoint {id}", start.device.id))
-            }
-            None => (IncidentKind::Start, format!("started {} on {}", start.workload, start.device.id)),
-        },
-        Event::Paused => (IncidentKind::Pause, "paused".into()),
-        Event::Resumed => (IncidentKind::Resume, "resumed".into()),
-        Event::Checkpointed(done) => {
-            let cost = cost(done.bytes, done.pause_s);
-            (IncidentKind::Checkpoint, format!("checkpoint {} saved: {cost}{}", done.id, cut(done.in_kernel)))
-        }
-        Event::Migrated(done) => {
-            let (route, cost) =
-                (format!("from {} to {}", done.from, done.to), cost(done.bytes, done.pause_s));
-            (IncidentKind::Migration, format!("migrated {route}: {cost}{}", cut(done.in_kernel)))
-        }
-        Event::Notice(notice) => (IncidentKind::Notice, notice.message.clone()),
-        Event::Ended(outcome) => of_end(outcome),
-        Event::Lost => (IncidentKind::Loss, "lost, its process is gone".into()),
+    let kind = match event {
+        Event::Started(start) if start.checkpoint.is_some() => IncidentKind::Restart,
+        Event::Started(_) => IncidentKind::Start,
+        Event::Paused => IncidentKind::Pause,
+        Event::Resumed => IncidentKind::Resume,
+        Event::Checkpointed(_) => IncidentKind::Checkpoint,
+        Event::Migrated(_) => IncidentKind::Migration,
+        Event::Notice(_) => IncidentKind::Notice,
+        Event::Ended(outcome) if outcome.state == State::Finished => IncidentKind::Finish,
+        Event::Ended(outcome) if outcome.state == State::Stopped => IncidentKind::Stop,
+        Event::Ended(_) => IncidentKind::Failure,
+        Event::Lost => IncidentKind::Loss,
         _ => return None,
-    })
-}
-
-fn cost(bytes: u64, pause_s: f64) -> String {
-    let decimals = usize::from(pause_s < 0.1);
-    format!("{}, paused {:.decimals$} ms", ByteSize(bytes), pause_s * 1e3)
-}
-
-fn of_end(outcome: &Outcome) -> (IncidentKind, String) {
-    let kind = match outcome.state {
-        State::Finished => IncidentKind::Finish,
-        State::Stopped => IncidentKind::Stop,
-        _ => IncidentKind::Failure,
     };
-    let detail = match (&outcome.cause, outcome.verified) {
-        (Some(cause), _) => format!(": {cause}"),
-        (None, Some(true)) => ": its output is verified".into(),
-        (None, Some(false)) => ": a check failed".into(),
-        (None, None) => String::new(),
-    };
-    (kind, format!("{}{detail}", outcome.state))
+    Some((kind, text::event(event)?))
 }
 
 pub(super) fn of_action(action: &Action) -> (IncidentKind, String) {
