@@ -17,6 +17,7 @@ test:
 bench:
 	@.ci/packages run
 	$(CARGO) bench --locked -p clferry-engine --features internals --bench opencl
+	$(CARGO) bench --locked -p clferry --bench workbench
 
 # Times `cpu` beside the drivers of the system and of conda prefixes: make bench-cpu PEERS='~/pocl ~/intel'
 bench-cpu:

@@ -128,6 +128,8 @@ pub enum Command {
     Migrate { run: String, device: String },
     /// Move all runs off a device, stop those that cannot move, and keep new ones away
     Evacuate(EvacuateArgs),
+    /// Rehearse faults and moves on runs of the drill's own. Without DRILL, list the bundled drills
+    Drill(DrillArgs),
     /// List the recorded sessions
     Sessions,
     /// Show a recorded session in the workbench's screens
@@ -177,6 +179,35 @@ pub enum ReportFormat {
     Html,
     /// For Perfetto
     Trace,
+}
+
+#[derive(Debug, Args)]
+pub struct DrillArgs {
+    /// A drill file, or the name of a bundled drill
+    pub drill: Option<PathBuf>,
+    /// The device for the role `main` [default: the first GPU, else the CPU]
+    #[arg(short, long, requires = "drill")]
+    pub device: Option<String>,
+    /// Record the session, for `clferry replay`
+    #[arg(long, value_name = "FILE", requires = "drill")]
+    pub record: Option<PathBuf>,
+    /// Also write the verdict as JUnit XML
+    #[arg(long, value_name = "FILE", requires = "drill")]
+    pub junit: Option<PathBuf>,
+    /// Show the drill in the workbench, at a pace that can be followed
+    #[arg(long, requires = "drill")]
+    pub watch: bool,
+    /// Answer the drill's incidents yourself in the workbench, and get a score
+    #[arg(long, requires = "drill")]
+    pub practice: bool,
+    /// How long before it strikes an incident is announced
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30s", requires = "practice")]
+    pub notice: Duration,
+    /// Print the JSON Schema of drill files
+    #[arg(long, conflicts_with = "drill")]
+    pub schema: bool,
+    #[command(flatten, next_help_heading = "Workbench")]
+    pub look: crate::workbench::Look,
 }
 
 #[derive(Debug, Args)]
@@ -233,7 +264,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Checkpoints")]
     pub every: Option<Duration>,
     /// How many checkpoints to keep [default: 3]
-    #[arg(long, value_name = "N", help_heading = "Checkpoints")]
+    #[arg(long, value_name = "N", value_parser = count, help_heading = "Checkpoints")]
     pub keep: Option<NonZeroUsize>,
     /// Keep checkpoints in DIR/RUN instead of the state folder
     #[arg(long, value_name = "DIR", help_heading = "Checkpoints")]
@@ -252,6 +283,10 @@ pub struct RunArgs {
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("it has the form NAME=VALUE")?;
     Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "it is a whole number, 1 or more")
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {

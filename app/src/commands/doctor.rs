@@ -73,7 +73,8 @@ fn drivers(found: &Discovery) -> Vec<Finding> {
     }
     findings.extend(found.problems.iter().map(|problem| finding("driver", Verdict::Warning, problem)));
     if found.devices.iter().all(|device| device.kind == DeviceKind::Cpu) {
-        let advice = "none offers a device, so only `cpu` is there; a GPU needs its maker's OpenCL driver";
+        let advice = "none offers a device, so only `cpu` is there; a GPU needs its maker's OpenCL driver, \
+                      and PoCL a writable ~/.cache or POCL_CACHE_DIR";
         findings.push(finding("driver", Verdict::Warning, advice));
     }
     if Path::new("/dev/nvidiactl").exists()

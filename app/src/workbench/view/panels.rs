@@ -1,4 +1,6 @@
-//! The panels about one run. Percentiles and tables cover its time on the present device.
+//! The panels about one run. Its kernels' figures start anew on each device.
+
+use std::ops::Range;
 
 use clferry_engine::event::{Direction, Histogram, KernelTimes, State, Transfers};
 use clferry_engine::workload::BufferInfo;
@@ -29,8 +31,13 @@ pub enum Panel {
 }
 
 impl Panel {
-    pub fn is_chart(self) -> bool {
-        !matches!(self, Self::Kernels | Self::Transfers | Self::Buffers | Self::Timeline)
+    /// Its part of the rows that are left over.
+    pub fn appetite(self) -> u16 {
+        match self {
+            Self::Execution | Self::Wait | Self::Depth => 3,
+            Self::ExecutionSpread | Self::WaitSpread | Self::MemoryLatency => 1,
+            _ => 0,
+        }
     }
 
     /// The rows that it needs, with its frame.
@@ -45,27 +52,33 @@ impl Panel {
     }
 
     /// Its part of a row's width.
-    pub fn share(self) -> u16 {
-        if self == Self::Kernels { 2 } else { 1 }
+    pub fn share(self, is_wide: bool) -> u16 {
+        if is_wide && matches!(self, Self::Kernels | Self::TransferLatency) { 2 } else { 1 }
     }
 
     pub fn draw(self, view: &mut View, area: Rect, run: &RunState) {
-        let times = || run.here.all_kernels();
+        let (times, lately) = (|| run.here.all_kernels(), || run.lately.times());
         match self {
             Self::Execution => {
-                percentiles(view, area, "Execution time", run, &times().run, |sample| sample.run)
+                percentiles(view, area, "Execution time", run, &lately().run, |sample| sample.run)
             }
-            Self::Wait => percentiles(view, area, "Queue wait", run, &times().wait, |sample| sample.wait),
+            Self::Wait => percentiles(view, area, "Queue wait", run, &lately().wait, |sample| sample.wait),
             Self::TransferLatency => {
                 let mut all = Histogram::default();
-                run.here.transfers.values().for_each(|transfers| all.merge(&transfers.latency));
+                run.totals.transfers.values().for_each(|transfers| all.merge(&transfers.latency));
                 percentiles(view, area, "Transfer latency", run, &all, |sample| sample.transfer);
             }
             Self::Depth => depth(view, area, run),
             Self::ExecutionSpread => spread(view, area, "Execution histogram", &times().run),
             Self::WaitSpread => spread(view, area, "Wait histogram", &times().wait),
             Self::MemoryLatency => {
-                devices::latency(view, area, view.app.session().device(&run.device.uuid), end(view.app, run))
+                let end = if run.state.is_live() { view.app.now() } else { run.last_heard };
+                devices::latency(
+                    view,
+                    area,
+                    view.app.session().device(&run.device.uuid),
+                    view.app.chart_times(run.began, end),
+                );
             }
             Self::Kernels => kernels(view, area, run),
             Self::Transfers => transfers(view, area, run),
@@ -82,14 +95,15 @@ impl Panel {
 }
 
 /// The charts of a run that is not running stay where it left off.
-fn end(app: &App, run: &RunState) -> f64 {
-    if run.state == State::Running { app.now() } else { run.samples.last().map_or(app.now(), |last| last.t) }
+fn charted(app: &App, run: &RunState) -> Range<f64> {
+    let last_tick = run.samples.last().filter(|_| run.state != State::Running).map(|last| last.t);
+    app.chart_times(run.began, last_tick.unwrap_or(app.now()))
 }
 
 fn chart(app: &App, run: &RunState, scale: Scale, series: Vec<Series>) -> Chart {
     let moves =
         run.incidents.iter().filter(|it| matches!(it.kind, IncidentKind::Migration | IncidentKind::Restart));
-    Chart { scale, end: end(app, run), series, rules: moves.map(|incident| incident.t).collect() }
+    Chart { scale, times: charted(app, run), series, rules: moves.map(|incident| incident.t).collect() }
 }
 
 /// A launch that lasted several ticks is drawn over all of them.
@@ -121,19 +135,15 @@ fn percentiles(
             style,
             is_filled: index == 0,
         });
-    let span = words::chart_span(view.app);
+    let span = words::last(&charted(view.app, run));
     if view.chart(inside, &chart(view.app, run, Scale::Seconds, series.collect())) {
         view.note(area, title, &span);
     } else {
         view.placeholder(inside, &format!("none in the {span}"));
     }
     if total.count() > 0 {
-        view.footer(
-            area,
-            view.legend(
-                [("p50", 0.5), ("p95", 0.95), ("p99", 0.99)].map(|(name, at)| (name, total.quantile(at))),
-            ),
-        );
+        let quantiles = [("p50", 0.5), ("p95", 0.95), ("p99", 0.99)];
+        view.legend(area, quantiles.map(|(name, at)| (name, total.quantile(at))));
     }
 }
 
@@ -144,7 +154,7 @@ fn depth(view: &mut View, area: Rect, run: &RunState) {
     if !view.chart(inside, &chart(view.app, run, Scale::Count, series)) {
         return view.placeholder(inside, "nothing queued lately");
     }
-    view.note(area, "Queue depth", &words::chart_span(view.app));
+    view.note(area, "Queue depth", &words::last(&charted(view.app, run)));
     let mut line = Line::from(vec!["now ".set_style(theme.good), run.queue_depth.to_string().into()]);
     if let Some(busy) = run.busy() {
         line.extend([" busy ".set_style(theme.good), text::percent(Some(busy)).into()]);
