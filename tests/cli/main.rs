@@ -7,6 +7,7 @@ pub mod support;
 mod bad_input;
 mod churn;
 mod control;
+mod cpu;
 mod damage;
 mod failures;
 mod gpu;

@@ -11,6 +11,7 @@ mod program;
 mod queue;
 mod shape;
 mod shares;
+mod spin;
 #[cfg(test)]
 mod tests;
 mod threads;

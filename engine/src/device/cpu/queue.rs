@@ -4,24 +4,23 @@
 //! run, however few workers came. So a short launch never waits for a sleeper to wake.
 
 use std::collections::VecDeque;
+use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
-use std::{hint, io};
 
 use parking_lot::Mutex;
 
 use super::ID;
 use super::shares::Shares;
+use super::spin::spin_then;
 use super::trap::{self, Trap};
 use super::workspace::Workspace;
 use crate::device::{DeviceError, Pending, Stage, Timing};
 
-/// About what it costs to sleep and be woken.
-const SPIN: Duration = Duration::from_micros(100);
 /// A worker that has trapped can wake nobody, so waiters look for themselves.
 const TRAP_POLL: Duration = Duration::from_millis(20);
 
@@ -214,18 +213,6 @@ impl Pending for Submitted {
             if let Stage::Ended(timing) = self.poll()? {
                 return Ok(timing);
             }
-        }
-    }
-}
-
-/// Returns once `holds` does. Spinning yields, since there may be more spinners than cores.
-fn spin_then(sleep: impl Fn(), holds: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        if began.elapsed() > SPIN {
-            sleep();
-        } else if !(0..32).inspect(|_| hint::spin_loop()).any(|_| holds()) {
-            thread::yield_now();
         }
     }
 }
