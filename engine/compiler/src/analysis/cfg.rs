@@ -56,6 +56,22 @@ impl Cfg {
         blocks
     }
 
+    /// For each block, the nearest blocks that it reaches and does not strictly dominate.
+    pub fn dominance_frontiers(&self) -> SecondaryMap<Block, Vec<Block>> {
+        let mut frontiers = SecondaryMap::<Block, Vec<Block>>::new();
+        for &join in &self.order {
+            for &from in &self.predecessors[join] {
+                for block in std::iter::successors(Some(from), |&block| self.dominator[block]) {
+                    if Some(block) == self.dominator[join] || frontiers[block].last() == Some(&join) {
+                        break;
+                    }
+                    frontiers[block].push(join);
+                }
+            }
+        }
+        frontiers
+    }
+
     /// Whether the edge leads against `order`. In a reducible function, it then closes a loop.
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
         self.rank[to] <= self.rank[from]

@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::edit::Builder;
 use crate::analysis::Cfg;
-use crate::ir::{Binary, Block, Edge, End, Function, Op, Ty, Value};
+use crate::ir::{Binary, Block, Edge, End, Function, Op, Value};
 
 /// The most instructions of one arm that run for work-items that did not ask for them.
 const LONGEST_ARM: usize = 8;
@@ -78,10 +78,12 @@ impl Branch<'_> {
         let mut ways = self.edges.clone();
         ways[side] = onward[1 - far].clone();
         let near = self.unite(&ways);
-        let [first, second] = [(self.condition, side), (second, far)]
-            .map(|(condition, side)| self.builder.with_constant(Binary::Xor, condition, side as u64));
-        let condition = self.builder.emit(Op::binary(Binary::And), &[first, second], Ty::BOOL);
-        Some((End::Branch { condition, edges: [onward[far].clone(), near] }, ways[0].to))
+        // The near edge is taken if either condition says so, and the far one only if both do.
+        let second = self.builder.with_constant(Binary::Xor, second, u64::from(side != far));
+        let condition = self.builder.binary([Binary::And, Binary::Or][side], self.condition, second);
+        let mut edges = [near.clone(), near];
+        edges[side] = onward[far].clone();
+        Some((End::Branch { condition, edges }, ways[0].to))
     }
 
     fn hoist(&mut self, side: usize) {

@@ -80,7 +80,7 @@ impl Variables {
 
     /// Gives the names of the variables that each block takes as its last parameters.
     fn add_params(&mut self, function: &mut Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<Value>> {
-        let frontiers = dominance_frontiers(cfg);
+        let frontiers = cfg.dominance_frontiers();
         let mut added = SecondaryMap::<Block, Vec<Value>>::new();
         // Each holds the last name for which it was true of a block.
         let [mut assigns, mut is_live] = [(); 2].map(|()| SecondaryMap::<Block, Option<Value>>::new());
@@ -130,20 +130,4 @@ impl Variables {
         }
         sites
     }
-}
-
-/// For each block, the nearest blocks that it reaches and does not strictly dominate.
-fn dominance_frontiers(cfg: &Cfg) -> SecondaryMap<Block, Vec<Block>> {
-    let mut frontiers = SecondaryMap::<Block, Vec<Block>>::new();
-    for &join in &cfg.order {
-        for &from in cfg.predecessors(join) {
-            for block in std::iter::successors(Some(from), |&block| cfg.dominator(block)) {
-                if Some(block) == cfg.dominator(join) || frontiers[block].last() == Some(&join) {
-                    break;
-                }
-                frontiers[block].push(join);
-            }
-        }
-    }
-    frontiers
 }

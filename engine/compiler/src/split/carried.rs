@@ -31,7 +31,7 @@ impl Carried {
         }
 
         let liveness = Liveness::new(kernel, cfg);
-        for (region, extent) in cuts.regions.iter() {
+        for (region, extent) in cuts.regions.iter().skip(1) {
             let used = extent.blocks.iter().flat_map(|&block| kernel.operands(block));
             let mut pending: Vec<_> = used.filter(|&value| kernel.constant(value).is_some()).collect();
             pending.extend(liveness.live_in(extent.start));

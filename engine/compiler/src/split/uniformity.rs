@@ -25,7 +25,8 @@ impl Uniformity {
         let shapes = solve(&varying);
         // Items that pass a barrier by in some iterations may meet at it with different counts.
         let loops = Loops::new(kernel, cfg);
-        let bypassed = cuts.regions.values().filter(|extent| shapes.is_bypassed(&loops, extent.start));
+        let blocks = shapes.bypassed(cfg, &loops);
+        let bypassed = cuts.regions.values().filter(|extent| blocks.contains(extent.start));
         let out_of_step: BTreeSet<_> =
             bypassed.filter_map(|extent| loops.around(extent.start).last()).collect();
         let blocks = out_of_step.iter().flat_map(|&id| &loops[id].blocks);

@@ -71,10 +71,17 @@ impl Shapes {
         self.out_of_step.contains(value)
     }
 
-    /// Whether some lanes may go on to the next iteration of a loop without the block, while others run it.
-    pub fn is_bypassed(&self, loops: &Loops, block: Block) -> bool {
-        let headers = loops.around(block).map(|id| loops[id].header);
-        headers.chain([block]).any(|block| self.divergence.bypassed.contains(block))
+    /// The blocks that some lanes may pass by on their way to the next iteration of a loop, while others run them.
+    pub fn bypassed(&self, cfg: &Cfg, loops: &Loops) -> EntitySet<Block> {
+        let mut blocks = self.divergence.bypassed.clone();
+        for &block in &cfg.order {
+            if loops.innermost(block).is_some()
+                && cfg.dominator(block).is_some_and(|above| blocks.contains(above))
+            {
+                blocks.insert(block);
+            }
+        }
+        blocks
     }
 }
 
@@ -113,7 +120,7 @@ impl<'a> Solver<'a> {
             homes: homes(function, cfg),
             used_in,
             pending: (0..).take(cfg.order.len()).collect(),
-            shapes: Shapes::default(),
+            shapes: Shapes { divergence: Divergence::new(cfg), ..Shapes::default() },
         }
     }
 
