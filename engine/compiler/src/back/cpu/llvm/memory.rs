@@ -117,6 +117,12 @@ impl Writer {
         self.assign(ty, format_args!("atomicrmw {name} {address}, {first} seq_cst"))
     }
 
+    /// Any address will do.
+    pub fn prefetch(&mut self, address: Operand) {
+        self.declarations.insert("declare void @llvm.prefetch.p0i8(i8*, i32, i32, i32)".into());
+        self.line(format_args!("call void @llvm.prefetch.p0i8({address}, i32 0, i32 3, i32 1)"));
+    }
+
     pub fn fence(&mut self) {
         self.line(format_args!("fence acq_rel"));
     }

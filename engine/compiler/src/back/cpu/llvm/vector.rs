@@ -1,7 +1,7 @@
 //! Moves values between lanes.
 
 use super::{Operand, Type, Writer, list};
-use crate::ir::{Binary, Compare, Elem};
+use crate::ir::{Binary, Cast, Compare, Elem};
 
 impl Writer {
     /// A vector stays as it is.
@@ -72,6 +72,13 @@ impl Writer {
     /// Of one operand or more.
     pub fn fold(&mut self, op: Binary, operands: &[Operand]) -> Operand {
         operands[1..].iter().fold(operands[0], |so_far, &next| self.binary(op, so_far, next))
+    }
+
+    /// The same `i32`s, at no cost, but LLVM no longer knows where they came from.
+    pub fn conceal(&mut self, x: Operand) -> Operand {
+        let floats = self.cast(Cast::Bits, x, Elem::F32);
+        let fenced = self.intrinsic(floats.ty, &format!("arithmetic.fence.{}", floats.ty.suffix()), &[floats]);
+        self.cast(Cast::Bits, fenced, x.ty.elem)
     }
 
     /// The number of the lowest bit that is set. There must be one.

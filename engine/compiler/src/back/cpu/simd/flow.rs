@@ -3,12 +3,13 @@
 use cranelift_entity::SecondaryMap;
 
 use super::schedule::{Action, Schedule, Step};
-use super::tile::{Lanes, Mask, Tile};
+use super::mask::Mask;
+use super::tile::{Lanes, Tile};
 use crate::CompileError;
 use crate::back::cpu::abi::Fault;
 use crate::back::cpu::frame::status;
-use crate::back::cpu::llvm::{Label, Operand, Unroll, Variable};
-use crate::ir::{Binary, Block, Cast, Compare, Edge, Elem, End, Value};
+use crate::back::cpu::llvm::{Label, Unroll, Variable};
+use crate::ir::{Binary, Block, Edge, End, Value};
 
 struct Flow<'a, 't> {
     tile: &'t mut Tile<'a>,
@@ -92,7 +93,7 @@ impl Flow<'_, '_> {
         for &param in
             self.tile.function[block].params.iter().filter(|&&param| !self.arguments[param].is_empty())
         {
-            let lanes = self.tile.read(&self.arguments[param]);
+            let lanes = self.arguments[param].iter().map(|&variable| self.tile.read(variable, param)).collect();
             self.tile.define(param, lanes);
         }
     }
@@ -102,14 +103,9 @@ impl Flow<'_, '_> {
         match &tile.function[block].end {
             End::Jump(edge) => self.send(block, step, &[(edge, mask)]),
             End::Branch { condition, edges } if tile.plan.shapes.is_divergent(block) => {
-                let yes = tile.vectors(*condition);
-                let no = yes.iter().map(|&part| tile.out.not(part)).collect();
-                let [yes, no] = [yes, no].map(|side: Vec<Operand>| {
-                    let parts = tile
-                        .each_part(|tile, part| tile.out.binary(Binary::And, mask.parts[part], side[part]));
-                    Mask { parts, is_full: false }
-                });
-                self.send(block, step, &[(&edges[0], yes), (&edges[1], no)]);
+                let condition = tile.vectors(*condition);
+let [yes, no] = mask.split(tile.out, &condition);
+self.send(block, step, &[(&edges[0], yes), (&edges[1], no)]);
             }
             End::Branch { condition, edges } => {
                 let (condition, labels) = (tile.scalar(*condition, 0), [tile.out.label(), tile.out.label()]);
@@ -155,13 +151,8 @@ impl Flow<'_, '_> {
 
     fn admit(&mut self, index: usize, mask: &Mask, has_company: bool) {
         let out = &mut *self.tile.out;
-        for (&variable, &part) in self.gates[index].mask.iter().zip(&mask.parts) {
-            let mut lanes = if variable.ty.elem == Elem::Bool {
-                part
-            } else {
-                out.cast(Cast::SExt, part, variable.ty.elem)
-            };
-            if has_company {
+        for (&variable, mut lanes) in self.gates[index].mask.iter().zip(mask.packed.clone()) {
+if has_company {
                 let others = out.get(variable);
                 lanes = out.binary(Binary::Or, lanes, others);
             }
@@ -173,11 +164,8 @@ impl Flow<'_, '_> {
         if self.gates[index].mask.is_empty() {
             return self.everyone.clone();
         }
-        let parts = self.tile.read(&self.gates[index].mask).into_iter().map(|part| match part.ty.elem {
-            Elem::Bool => part,
-            _ => self.tile.out.compare(Compare::SLt, part, part.ty.constant(0)),
-        });
-        Mask { parts: parts.collect(), is_full: false }
+        let packed = self.gates[index].mask.iter().map(|&variable| self.tile.out.get(variable)).collect();
+Mask::new(self.tile.out, packed)
     }
 
     /// Forgets what waited at a step, so that it holds no register until the step comes up again.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::mask::unpack;
 use super::private::allocas;
 use super::tile::{Lanes, Tile};
 use super::{Storage, records};
@@ -9,7 +10,7 @@ use crate::CompileError;
 use crate::back::cpu::frame::Position;
 use crate::back::cpu::llvm::{Memory, Operand, Type};
 use crate::back::cpu::unexpected;
-use crate::ir::{Binary, Cast, Compare, Elem, Inst, Op, Query, Slot, Value};
+use crate::ir::{Binary, Cast, Elem, Inst, Op, Query, Slot, Value};
 
 impl Tile<'_> {
     /// Those of the current block.
@@ -172,7 +173,7 @@ impl Tile<'_> {
             Storage::PerItem(array, elem) => self.each_part(|tile, part| {
                 let address = tile.slot_address(array, elem, part);
                 let held = tile.out.load(tile.tiling.vector(elem), address, Memory::Slots.aligned(1));
-                if wanted == elem { held } else { tile.out.compare(Compare::SLt, held, held.ty.constant(0)) }
+                if wanted == elem { held } else { unpack(tile.out, held) }
             }),
         }
     }

@@ -1,7 +1,9 @@
 //! Code that runs whole work-groups: region after region, and each over tiles of work-items in SIMD lanes.
 
 mod access;
+mod escapes;
 mod flow;
+mod mask;
 mod indices;
 mod instruction;
 mod plan;
@@ -116,7 +118,8 @@ impl Group<'_> {
         let returned = out.label();
         out.jump(labels[Region::new(0)]);
         for (region, function) in self.split.regions.iter() {
-            let plan = Plan::choose(function, self);
+            let function = Plan::prepare(function, self);
+let plan = Plan::choose(&function, self);
             out.start(labels[region]);
             out.set(self.exits[0], Type::I32.constant(RETURNED));
             out.set(self.exits[1], Type::I32.constant(0));

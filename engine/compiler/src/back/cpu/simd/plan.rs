@@ -6,7 +6,7 @@ use super::indices::{likely_strides, small_indices};
 use super::private::allocas;
 use super::schedule::Schedule;
 use super::tiling::Tiling;
-use super::{Group, width};
+use super::{Group, escapes, width};
 use crate::analysis::{Cfg, Loops, Shape, Shapes, homes};
 use crate::ir::{Block, End, Function, Op, Query, Value};
 
@@ -32,6 +32,17 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
+    /// The region in the form that vectorizes best.
+    pub fn prepare(region: &Function, group: &Group<'_>) -> Function {
+        let (mut region, tiling) = (region.clone(), Tiling::new(group.variant.local, group.target.lanes()));
+        escapes::hoist_invariants(&mut region);
+        escapes::copy_for_later(&mut region, |region, cfg| {
+            let seeds = seeds(region, group, tiling);
+            Shapes::seeded_by_value(region, cfg, |value| seeds[value])
+        });
+        region
+    }
+
     pub fn choose(function: &'a Function, group: &Group<'_>) -> Self {
         let (target, wish) = (group.target, group.variant.lanes);
         let one_part = Tiling::new(group.variant.local, target.lanes().min(wish.unwrap_or(u32::MAX)));

@@ -3,20 +3,14 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Group;
+use super::mask::{Mask, pack, unpack};
 use super::plan::Plan;
 use super::tiling::Tiling;
 use crate::back::cpu::llvm::{Operand, Type, Variable, Writer};
-use crate::ir::{Binary, Block, Compare, Elem, Function, Op, Value};
+use crate::ir::{Binary, Block, Cast, Compare, Elem, Function, Op, Ty, Value};
 
 /// A value in all lanes of a tile: a scalar for each row if it has a stride, or else a vector for each part.
 pub type Lanes = Vec<Operand>;
-
-#[derive(Debug, Clone)]
-pub struct Mask {
-    pub parts: Vec<Operand>,
-    /// Known to hold in every lane.
-    pub is_full: bool,
-}
 
 /// The first lane of a row.
 #[derive(Debug, Clone, Copy)]
@@ -59,15 +53,18 @@ impl<'a> Tile<'a> {
             Row { item: out.binary(Binary::Add, start, x), local_id: tiling.ids_of_row(out, x, y) }
         });
         let rows = rows.collect();
-        let parts = (0..tiling.parts()).map(|part| {
+        let packing = group.target.mask();
+let parts = (0..tiling.parts()).map(|part| {
             if !tiling.has_tail() {
-                return tiling.vector(Elem::Bool).constant(1);
+                return tiling.vector(packing).constant(packing.mask());
             }
-            let x = out.cast(crate::ir::Cast::Trunc, x, Elem::I32);
+            let x = out.cast(Cast::Trunc, x, Elem::I32);
             let items = tiling.spread(out, x, 1, part);
-            out.compare(Compare::SLt, items, Type::I32.constant(tiling.row_length()))
+            let exists = out.compare(Compare::SLt, items, Type::I32.constant(tiling.row_length()));
+pack(out, exists, packing)
         });
-        let mask = Mask { parts: parts.collect(), is_full: !tiling.has_tail() };
+        let parts = parts.collect();
+let mask = Mask::new(out, parts);
         let (values, carried) = Default::default();
         let mut tile =
             Self { out, group, plan, function, tiling, rows, block: function.entry, mask, values, carried };
@@ -84,7 +81,8 @@ impl<'a> Tile<'a> {
         let ty = Type::from(self.function[value].ty);
         let (ty, count) = match self.plan.stride(value) {
             Some(_) => (ty, self.rows.len()),
-            None => (ty.times(self.tiling.lanes), self.tiling.parts()),
+            None if ty.elem == Elem::Bool => (self.tiling.vector(self.group.target.mask()), self.tiling.parts()),
+None => (ty.times(self.tiling.lanes), self.tiling.parts()),
         };
         (0..count).map(|_| self.out.variable_from(ty.undefined())).collect()
     }
@@ -101,7 +99,8 @@ impl<'a> Tile<'a> {
     /// With a mask, vectors keep what they have in the other lanes.
     pub fn write(&mut self, variables: &[Variable], lanes: &[Operand], mask: Option<&Mask>) {
         for (part, (&variable, &new)) in variables.iter().zip(lanes).enumerate() {
-            let blended = mask.filter(|mask| !mask.is_full).map(|mask| {
+            let new = if new.ty.elem == Elem::Bool { pack(self.out, new, variable.ty.elem) } else { new };
+let blended = mask.filter(|mask| !mask.is_full).map(|mask| {
                 let old = self.out.get(variable);
                 self.out.select(mask.parts[part], new, old)
             });
@@ -109,8 +108,10 @@ impl<'a> Tile<'a> {
         }
     }
 
-    pub fn read(&mut self, variables: &[Variable]) -> Lanes {
-        variables.iter().map(|&variable| self.out.get(variable)).collect()
+    /// What one of the variables for `value` holds.
+    pub fn read(&mut self, variable: Variable, value: Value) -> Operand {
+        let held = self.out.get(variable);
+        if self.function[value].ty == Ty::BOOL { unpack(self.out, held) } else { held }
     }
 
     /// The value in the first lane of a row.
@@ -165,7 +166,7 @@ impl<'a> Tile<'a> {
         self.write(&results, &others, None);
         self.out.jump(join);
         self.out.start(join);
-        self.read(&results)
+        results.into_iter().map(|result| self.out.get(result)).collect()
     }
 
     /// The parts of the mask that belong to a row.
@@ -197,7 +198,7 @@ impl<'a> Tile<'a> {
 
     fn piece(&mut self, value: Value, index: usize) -> Operand {
         match self.carried[value].get(index) {
-            Some(&variable) if self.plan.homes[value] != Some(self.block) => self.out.get(variable),
+            Some(&variable) if self.plan.homes[value] != Some(self.block) => self.read(variable, value),
             _ => self.values[value][index],
         }
     }
