@@ -21,11 +21,12 @@ mod workspace;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::{env, thread};
 
 use clferry_compiler::Interface;
-use clferry_compiler::cpu::Strategy;
+use clferry_compiler::cpu::{Strategy, Variant};
 use clferry_protocol::{AllocationId, Launch, ProgramId, Range, View, Work};
 use parking_lot::{Mutex, RwLock};
 
@@ -50,6 +51,8 @@ pub struct CpuDevice {
     strategy: Strategy,
     programs: RwLock<HashMap<ProgramId, Program>>,
     buffers: RwLock<HashMap<AllocationId, Arc<Mapping>>>,
+    /// Whether code must allow for a buffer beyond [`Variant::SMALL_BUFFER`].
+    has_large_buffers: AtomicBool,
     main: queue::Queue,
     side: queue::Queue,
 }
@@ -70,8 +73,17 @@ impl CpuDevice {
 
     pub fn new(info: DeviceInfo, toolchain: Toolchain, strategy: Strategy) -> Result<Self, DeviceError> {
         let queue = |workers| queue::Queue::new(workers).map_err(|error| refused("start its threads", error));
-        let (programs, buffers) = Default::default();
-        Ok(Self { info, toolchain, strategy, programs, buffers, main: queue(*THREADS)?, side: queue(1)? })
+        let (programs, buffers, has_large_buffers) = Default::default();
+        Ok(Self {
+            info,
+            toolchain,
+            strategy,
+            programs,
+            buffers,
+            has_large_buffers,
+            main: queue(*THREADS)?,
+            side: queue(1)?,
+        })
     }
 
     fn span(&self, view: View) -> Result<Span, String> {
@@ -109,7 +121,12 @@ impl CpuDevice {
             needs.check(&self.info).map_err(|unfit| unfit.to_string())?;
         }
         let grids = shape::grids(&range, !kernel.layout.sees_groups).into_iter();
-        Ok(grids.map(|grid| (grid, kernel.build(grid.local, self.strategy))).collect())
+        let build = |grid: Grid| {
+            let mut variant = Variant::new(grid.local, self.strategy);
+            variant.small_buffers = !self.has_large_buffers.load(Ordering::Relaxed);
+            (grid, kernel.build(variant))
+        };
+        Ok(grids.map(build).collect())
     }
 
     fn launch(&self, kernel: &Kernel, launch: &Launch) -> Result<Box<dyn Task>, String> {
@@ -188,6 +205,7 @@ impl Device for CpuDevice {
         }
         let mapping = (!host_memory::lacks(size)).then(|| Mapping::resident(size as usize).ok()).flatten();
         let mapping = mapping.ok_or_else(|| DeviceError::Full { device: ID.into(), bytes: size })?;
+        self.has_large_buffers.fetch_or(size > Variant::SMALL_BUFFER, Ordering::Relaxed);
         self.buffers.write().entry(id).or_insert(Arc::new(mapping));
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::sync::{Arc, OnceLock};
 
-use clferry_compiler::cpu::{self, CodeLayout, KernelLayout, Strategy, Variant};
+use clferry_compiler::cpu::{self, CodeLayout, KernelLayout, Variant};
 use clferry_compiler::{CompileError, relocate};
 use parking_lot::Mutex;
 
@@ -65,8 +65,7 @@ impl Program {
 
 impl Kernel {
     /// Returns at once, with nothing built yet.
-    pub fn build(&self, local: [u64; 3], strategy: Strategy) -> Arc<Build> {
-        let variant = Variant::new(local, strategy);
+    pub fn build(&self, variant: Variant) -> Arc<Build> {
         let new = || Build {
             kernel: self.layout.clone(),
             variant,

@@ -77,7 +77,8 @@ impl Writer {
     /// The same `i32`s, at no cost, but LLVM no longer knows where they came from.
     pub fn conceal(&mut self, x: Operand) -> Operand {
         let floats = self.cast(Cast::Bits, x, Elem::F32);
-        let fenced = self.intrinsic(floats.ty, &format!("arithmetic.fence.{}", floats.ty.suffix()), &[floats]);
+        let fenced =
+            self.intrinsic(floats.ty, &format!("arithmetic.fence.{}", floats.ty.suffix()), &[floats]);
         self.cast(Cast::Bits, fenced, x.ty.elem)
     }
 

@@ -2,7 +2,7 @@
 
 use super::indices::scaled;
 use super::tile::{Lanes, Tile};
-use crate::back::cpu::frame::LINE;
+
 use crate::back::cpu::llvm::{Memory, Operand, Reach, Type};
 use crate::ir::{Access, Binary, Cast, Compare, Elem, Op, Value};
 
@@ -148,8 +148,11 @@ impl Tile<'_> {
         match self.plan.stride(transfer.address) {
             _ if transfer.reach.volatile => self.one_by_one(transfer),
             Some(stride) if stride == transfer.size() => {
-                self.prefetch_for_next_tile(transfer);
-let starts = self.starts(transfer.address, 0); self.adjacent(transfer, &starts)
+                if transfer.reach.memory == Memory::Buffers {
+                    self.prefetch(transfer.address, stride);
+                }
+                let starts = self.starts(transfer.address, 0);
+                self.adjacent(transfer, &starts)
             }
             Some(stride) if stride != 0 && self.mask.is_full => self.spaced(transfer, stride),
             None if self.plan.likely_strides[transfer.address] == Some(transfer.size()) => {
@@ -171,25 +174,6 @@ let starts = self.starts(transfer.address, 0); self.adjacent(transfer, &starts)
             let row = tile.scalar(address, tile.tiling.row_of(part));
             tile.out.offset(row, stride.wrapping_mul(tile.tiling.start_of(part)).wrapping_add(bytes))
         })
-    }
-
-    /// A loop that walks down the columns of an array leaps too far for the processor to see it coming, but
-    /// the tiles that follow will want the bytes next to these.
-    fn prefetch_for_next_tile(&mut self, transfer: Transfer) {
-        let in_loop = self.plan.homes[transfer.address].and_then(|home| self.plan.loops.innermost(home)).is_some();
-        if !in_loop || transfer.reach.memory != Memory::Buffers {
-            return;
-        }
-        let bytes = i64::from(self.tiling.row_lanes()) * transfer.size();
-        let ahead: i64 = std::env::var("PF").map_or(1, |v| v.parse().unwrap());
-        if ahead == 0 { return; }
-        for row in 0..self.rows.len() {
-            let start = self.scalar(transfer.address, row);
-            for line in (0..bytes).step_by(LINE as usize) {
-                let address = self.out.offset(start, ahead * bytes.max(LINE as i64) + line);
-                self.out.prefetch(address);
-            }
-        }
     }
 
     fn adjacent(&mut self, transfer: Transfer, starts: &[Operand]) -> Lanes {

@@ -13,14 +13,16 @@ pub fn hoist_invariants(function: &mut Function) {
     let cfg = Cfg::new(function);
     let (loops, mut homes) = (Loops::new(function, &cfg), homes(function, &cfg));
     for (id, data) in loops.iter() {
-        let Some(ahead) = cfg.dominator(data.header).filter(|&ahead| loops.innermost(ahead) == data.parent) else {
+        let Some(ahead) = cfg.dominator(data.header).filter(|&ahead| loops.innermost(ahead) == data.parent)
+        else {
             continue;
         };
         for &block in data.blocks.iter().filter(|&&block| loops.innermost(block) == Some(id)) {
             for value in std::mem::take(&mut function.blocks[block].body) {
                 let inst = &function[value];
                 let is_outside = |&arg: &Value| homes[arg].is_some_and(|home| !loops.contains(id, home));
-                let moves = inst.op.is_pure() && !matches!(inst.op, Op::Host(_)) && inst.args.iter().all(is_outside);
+                let moves =
+                    inst.op.is_pure() && !matches!(inst.op, Op::Host(_)) && inst.args.iter().all(is_outside);
                 let home = if moves { ahead } else { block };
                 function.blocks[home].body.push(value);
                 homes[value] = Some(home);
@@ -49,7 +51,8 @@ fn insert_copies(function: &mut Function, wants_copy: impl Fn(Value) -> bool) {
     let mut copies = SecondaryMap::<Value, Option<Value>>::new();
     for &block in &cfg.order {
         for value in function.operands(block).collect::<Vec<_>>() {
-            let is_due = is_after(value, block) && copies[value].is_none() && function.constant(value).is_none();
+            let is_due =
+                is_after(value, block) && copies[value].is_none() && function.constant(value).is_none();
             if let Some(home) = homes[value].filter(|_| is_due && wants_copy(value)) {
                 let always = function.append(home, Op::Const(1), &[], Ty::BOOL, None);
                 let ty = function[value].ty;

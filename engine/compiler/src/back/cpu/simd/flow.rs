@@ -2,8 +2,8 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::schedule::{Action, Schedule, Step};
 use super::mask::Mask;
+use super::schedule::{Action, Schedule, Step};
 use super::tile::{Lanes, Tile};
 use crate::CompileError;
 use crate::back::cpu::abi::Fault;
@@ -93,7 +93,8 @@ impl Flow<'_, '_> {
         for &param in
             self.tile.function[block].params.iter().filter(|&&param| !self.arguments[param].is_empty())
         {
-            let lanes = self.arguments[param].iter().map(|&variable| self.tile.read(variable, param)).collect();
+            let lanes =
+                self.arguments[param].iter().map(|&variable| self.tile.read(variable, param)).collect();
             self.tile.define(param, lanes);
         }
     }
@@ -104,8 +105,8 @@ impl Flow<'_, '_> {
             End::Jump(edge) => self.send(block, step, &[(edge, mask)]),
             End::Branch { condition, edges } if tile.plan.shapes.is_divergent(block) => {
                 let condition = tile.vectors(*condition);
-let [yes, no] = mask.split(tile.out, &condition);
-self.send(block, step, &[(&edges[0], yes), (&edges[1], no)]);
+                let [yes, no] = mask.split(tile.out, &condition);
+                self.send(block, step, &[(&edges[0], yes), (&edges[1], no)]);
             }
             End::Branch { condition, edges } => {
                 let (condition, labels) = (tile.scalar(*condition, 0), [tile.out.label(), tile.out.label()]);
@@ -152,7 +153,7 @@ self.send(block, step, &[(&edges[0], yes), (&edges[1], no)]);
     fn admit(&mut self, index: usize, mask: &Mask, has_company: bool) {
         let out = &mut *self.tile.out;
         for (&variable, mut lanes) in self.gates[index].mask.iter().zip(mask.packed.clone()) {
-if has_company {
+            if has_company {
                 let others = out.get(variable);
                 lanes = out.binary(Binary::Or, lanes, others);
             }
@@ -165,7 +166,7 @@ if has_company {
             return self.everyone.clone();
         }
         let packed = self.gates[index].mask.iter().map(|&variable| self.tile.out.get(variable)).collect();
-Mask::new(self.tile.out, packed)
+        Mask::new(self.tile.out, packed)
     }
 
     /// Forgets what waited at a step, so that it holds no register until the step comes up again.

@@ -3,10 +3,11 @@
 mod access;
 mod escapes;
 mod flow;
-mod mask;
 mod indices;
 mod instruction;
+mod mask;
 mod plan;
+mod prefetch;
 mod private;
 mod records;
 mod schedule;
@@ -119,7 +120,7 @@ impl Group<'_> {
         out.jump(labels[Region::new(0)]);
         for (region, function) in self.split.regions.iter() {
             let function = Plan::prepare(function, self);
-let plan = Plan::choose(&function, self);
+            let plan = Plan::choose(&function, self);
             out.start(labels[region]);
             out.set(self.exits[0], Type::I32.constant(RETURNED));
             out.set(self.exits[1], Type::I32.constant(0));

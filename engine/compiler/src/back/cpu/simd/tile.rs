@@ -54,17 +54,17 @@ impl<'a> Tile<'a> {
         });
         let rows = rows.collect();
         let packing = group.target.mask();
-let parts = (0..tiling.parts()).map(|part| {
+        let parts = (0..tiling.parts()).map(|part| {
             if !tiling.has_tail() {
                 return tiling.vector(packing).constant(packing.mask());
             }
             let x = out.cast(Cast::Trunc, x, Elem::I32);
             let items = tiling.spread(out, x, 1, part);
             let exists = out.compare(Compare::SLt, items, Type::I32.constant(tiling.row_length()));
-pack(out, exists, packing)
+            pack(out, exists, packing)
         });
         let parts = parts.collect();
-let mask = Mask::new(out, parts);
+        let mask = Mask::new(out, parts);
         let (values, carried) = Default::default();
         let mut tile =
             Self { out, group, plan, function, tiling, rows, block: function.entry, mask, values, carried };
@@ -81,8 +81,10 @@ let mask = Mask::new(out, parts);
         let ty = Type::from(self.function[value].ty);
         let (ty, count) = match self.plan.stride(value) {
             Some(_) => (ty, self.rows.len()),
-            None if ty.elem == Elem::Bool => (self.tiling.vector(self.group.target.mask()), self.tiling.parts()),
-None => (ty.times(self.tiling.lanes), self.tiling.parts()),
+            None if ty.elem == Elem::Bool => {
+                (self.tiling.vector(self.group.target.mask()), self.tiling.parts())
+            }
+            None => (ty.times(self.tiling.lanes), self.tiling.parts()),
         };
         (0..count).map(|_| self.out.variable_from(ty.undefined())).collect()
     }
@@ -100,7 +102,7 @@ None => (ty.times(self.tiling.lanes), self.tiling.parts()),
     pub fn write(&mut self, variables: &[Variable], lanes: &[Operand], mask: Option<&Mask>) {
         for (part, (&variable, &new)) in variables.iter().zip(lanes).enumerate() {
             let new = if new.ty.elem == Elem::Bool { pack(self.out, new, variable.ty.elem) } else { new };
-let blended = mask.filter(|mask| !mask.is_full).map(|mask| {
+            let blended = mask.filter(|mask| !mask.is_full).map(|mask| {
                 let old = self.out.get(variable);
                 self.out.select(mask.parts[part], new, old)
             });

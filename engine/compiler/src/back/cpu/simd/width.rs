@@ -21,7 +21,7 @@ pub fn parts(plan: &Plan<'_>, target: Target) -> u32 {
         .filter(|(id, data)| data.blocks.iter().all(|&block| plan.loops.innermost(block) == Some(*id)));
     let for_loops = innermost.map(|(id, data)| {
         let carried: u32 = function[data.header].params.iter().map(|&param| registers(param)).sum();
-        let most = if plan.shapes.is_divergent_loop(id) { 4 } else { 8 };
+        let most = if plan.shapes.is_divergent_loop(id) && carried > 0 { 4 } else { 8 };
         (target.registers() * 3 / 4 / carried.max(1)).min(most)
     });
     let size: u32 = plan.values().map(registers).sum();
