@@ -28,7 +28,8 @@ fn damaged_text_gives_an_error_or_a_valid_module() {
     let text = Clang::find().unwrap().compile(SOURCE, "", &EMIT_MODULE).unwrap();
     let (code, metadata) = text.split_at(text.find("\nattributes").unwrap());
     let words: Vec<_> = code.split_inclusive([' ', ',', '(']).collect();
-    let config = Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let config =
+        Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let outcome = TestRunner::new(config).run(&any::<[(Index, Index); 2]>(), |swaps| {
         let mut damaged = words.clone();
         swaps.iter().for_each(|(at, with)| *at.get_mut(&mut damaged) = words[with.index(words.len())]);
@@ -42,7 +43,8 @@ fn damaged_text_gives_an_error_or_a_valid_module() {
 
 #[test]
 fn nesting_has_a_limit() {
-    let allocating = |ty: &str| format!("define spir_kernel void @k() {{\n  %1 = alloca {ty}, align 1\n  ret void\n}}\n");
+    let allocating =
+        |ty: &str| format!("define spir_kernel void @k() {{\n  %1 = alloca {ty}, align 1\n  ret void\n}}\n");
     let deep = format!("{}i8{}", "[1 x ".repeat(100_000), "]".repeat(100_000));
     for text in [allocating(&deep), format!("%a = type {{ %a }}\n{}", allocating("%a"))] {
         assert_eq!(refusal(&text), "types or constants that nest more than 100 deep");

@@ -30,7 +30,7 @@ macro_rules! kernels {
 }
 
 kernels! {
-    async_copies atomics constants doubles floats halves helpers integers lane_stores loops pointers printf
+    async_copies atomics constants doubles floats halves helpers integers lane_stores loops out_parameters pointers printf
     private_arrays structs switch_and_goto three_lanes unions vectors
 }
 
@@ -94,7 +94,8 @@ fn macros_describe_our_device() {
 
 #[test]
 fn a_long_switch_nests_no_deeper_than_a_driver_allows() {
-    let cases: String = (0..1000).map(|case| format!("case {case}: out[i] = in[{}]; break;\n", case % 61)).collect();
+    let cases: String =
+        (0..1000).map(|case| format!("case {case}: out[i] = in[{}]; break;\n", case % 61)).collect();
     let source = format!(
         "kernel void test(global uint *out, global const uint *in) {{
             size_t i = get_global_id(0);

@@ -18,7 +18,8 @@ fn assert_refused(source: &str, options: &str, expected: &str) {
 
 #[test]
 fn statements() {
-    let before = "int missing(int); extern constant int absent; kernel void k(global int *p, constant char *s) {\n";
+    let before =
+        "int missing(int); extern constant int absent; kernel void k(global int *p, constant char *s) {\n";
     for (statement, what) in [
         ("__asm__ volatile(\"nop\");", "inline assembly"),
         ("*p = missing(1);", "`missing`, which is not defined"),

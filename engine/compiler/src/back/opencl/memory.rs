@@ -12,7 +12,7 @@ use crate::Scalar;
 use crate::analysis::Cfg;
 use crate::ir::{Access, Binary, Elem, Function, GlobalId, Op, Space, Ty, Value};
 
-/// How the memory behind each base pointer is accessed: as which type first, and with what alignment at most.
+/// How the memory behind each base pointer is accessed: as which type, and with what alignment at most.
 pub struct Usage(HashMap<Base, (Ty, u64)>);
 
 #[derive(PartialEq, Eq, Hash)]
@@ -21,23 +21,41 @@ enum Base {
     Value(Value),
 }
 
+impl Base {
+    fn of(function: &Function, pointer: Value) -> Self {
+        let base = function.base_of(pointer);
+        if let Op::Global(id) = function[base].op { Self::Variable(id) } else { Self::Value(base) }
+    }
+}
+
 impl Usage {
     pub fn new(function: &Function, cfg: &Cfg) -> Self {
-        let mut accesses = HashMap::new();
+        let mut usage = Self(HashMap::new());
         for inst in cfg.order.iter().flat_map(|&block| &function[block].body).map(|&value| &function[value]) {
-            let (ty, align) = match inst.op {
-                Op::Load(access) => (inst.ty, access.align),
-                Op::Store(access) => (function[inst.args[1]].ty, access.align),
-                Op::Atomic(_) => (inst.ty, inst.ty.bytes()),
-                _ => continue,
-            };
-            let base = function.base_of(inst.args[0]);
-            let base =
-                if let Op::Global(id) = function[base].op { Base::Variable(id) } else { Base::Value(base) };
-            let (_, widest) = accesses.entry(base).or_insert((ty, align));
-            *widest = align.max(*widest);
+            let mut note =
+                |index: usize, ty, align| usage.note(Base::of(function, inst.args[index]), ty, align);
+            match &inst.op {
+                Op::Load(access) => note(0, inst.ty, access.align),
+                Op::Store(access) => note(0, function[inst.args[1]].ty, access.align),
+                Op::Atomic(_) => note(0, inst.ty, inst.ty.bytes()),
+                // The driver's library cannot be told to use types that may alias, so its type wins.
+                Op::Builtin(builtin) => {
+                    for (&arg, param) in
+                        inst.args.iter().zip(&builtin.params).filter(|(_, it)| it.pointer.is_some())
+                    {
+                        let ty = Ty { elem: Elem::of(param.scalar), lanes: param.lanes };
+                        usage.0.entry(Base::of(function, arg)).or_insert((ty, 1)).0 = ty;
+                    }
+                }
+                _ => {}
+            }
         }
-        Self(accesses)
+        usage
+    }
+
+    fn note(&mut self, base: Base, ty: Ty, align: u64) {
+        let (_, widest) = self.0.entry(base).or_insert((ty, align));
+        *widest = align.max(*widest);
     }
 
     pub fn align(&self, pointer: Value) -> u64 {

@@ -106,10 +106,9 @@ impl<'u, 'a> Globals<'u, 'a> {
 
     fn write(&mut self, id: GlobalId, at: u64, bytes: &[u8]) -> Result<()> {
         let room = self.globals[id].bytes.get_mut(at as usize..).and_then(|rest| rest.get_mut(..bytes.len()));
-        room.map_or_else(
-            || refuse("an initialiser that exceeds its variable"),
-            |room| Ok(room.copy_from_slice(bytes)),
-        )
+        let Some(room) = room else { return refuse("an initialiser that exceeds its variable") };
+        room.copy_from_slice(bytes);
+        Ok(())
     }
 
     /// A number, or an offset from the address of a variable.

@@ -2,13 +2,39 @@
 
 use super::body::Body;
 use crate::front::{Result, refuse};
-use crate::ir::{Op, Space, Ty, Value};
+use crate::ir::{Edge, End, Op, Space, Ty, Value};
 
 /// The widest field that `%s` may ask for.
 const MAX_WIDTH: usize = 1 << 16;
+/// Each doubles the calls.
+const MAX_CHOICES: u32 = 6;
 
 impl Body<'_, '_, '_> {
+    /// A choice between strings, such as `ok ? "yes" : "no"`, becomes a choice between calls.
     pub fn printf(&mut self, args: &[Value]) -> Result<Value> {
+        self.printf_choosing(args.to_vec(), MAX_CHOICES)
+    }
+
+    fn printf_choosing(&mut self, mut args: Vec<Value>, choices: u32) -> Result<Value> {
+        let is_choice =
+            |&arg: &Value| self.ty(arg) == Ty::ptr(Space::Constant) && self.function[arg].op == Op::Select;
+        let Some(at) = args.iter().position(is_choice).filter(|_| choices > 0) else {
+            return self.printf_literals(&args);
+        };
+        let choice = self.function[args[at]].args.clone();
+        let [yes, no, join] = [(); 3].map(|()| self.function.add_block());
+        self.function.blocks[self.block].end =
+            End::Branch { condition: choice[0], edges: [yes, no].map(Edge::to) };
+        for (arm, string) in [(yes, choice[1]), (no, choice[2])] {
+            (self.block, args[at]) = (arm, string);
+            let result = self.printf_choosing(args.clone(), choices - 1)?;
+            self.function.blocks[self.block].end = End::Jump(Edge { to: join, args: vec![result] });
+        }
+        self.block = join;
+        Ok(self.function.add_param(join, Ty::I32))
+    }
+
+    fn printf_literals(&mut self, args: &[Value]) -> Result<Value> {
         let mut args = args.iter().copied();
         let template = self.literal(args.next())?;
         let (mut format, mut kept, mut rest) = (String::new(), Vec::new(), template.as_str());
