@@ -132,7 +132,7 @@ pub fn story() -> String {
                 t,
                 Some("sgemm"),
                 "ended",
-                json!({"state": "finished", "progress": 1, "verified": true}),
+                json!({"state": "finished", "device": "gpu:0", "elapsed_s": 25, "progress": 1, "verified": true}),
             ),
             160 => script.migrated(t, "heat", "gpu:0", "cl:0"),
             200 => script.say(t, Some("nbody"), "paused", json!({})),
