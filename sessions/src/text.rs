@@ -51,7 +51,9 @@ pub fn bytes(bytes: u64) -> String {
 
 /// Rounds down, so that 100% means done.
 pub fn percent(progress: Option<f64>) -> String {
-    progress.map_or("-".into(), |progress| format!("{}%", (progress * 100.0).floor()))
+    // Progress is itself rounded down, so that two fifths arrive as 0.39999999999999991.
+    let whole = |part: f64| if part < 0.995 { part * 100.0 + 1e-9 } else { part * 100.0 }.floor();
+    progress.map_or("-".into(), |progress| format!("{}%", whole(progress)))
 }
 
 /// A moment in seconds since 1970, in UTC.
@@ -162,6 +164,12 @@ mod tests {
     fn escape_codes_become_text() {
         assert_eq!(plain("é\u{1b}[2J\u{9b}\n\u{202e}"), "é\\u{1b}[2J\\u{9b}\\n\\u{202e}");
         assert_eq!(plain_lines("a\tb\r\n\u{7}"), "a\tb\n\\u{7}");
+    }
+
+    #[test]
+    fn a_percentage_is_reached_on_its_mark_and_not_before() {
+        let parts = [0.399, 0.399_999_999_999_999_9, 0.29, 0.999_999_999_999_9, 1.0];
+        assert_eq!(parts.map(|part| percent(Some(part))), ["39%", "40%", "29%", "99%", "100%"]);
     }
 
     #[test]
