@@ -22,10 +22,11 @@ use crate::exit::BadInput;
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
 pub fn require() -> Result<(), BadInput> {
-    match io::stdin().is_terminal() && io::stdout().is_terminal() {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|kind| kind == "dumb");
+    match io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb {
         true => Ok(()),
         false => {
-            Err(BadInput("the workbench needs a terminal; `clferry --help` lists the other commands".into()))
+            Err(BadInput("the workbench needs a terminal that can move its cursor; `clferry --help` lists the other commands".into()))
         }
     }
 }
