@@ -6,6 +6,7 @@ pub mod edit;
 pub mod evaluate;
 mod flatten;
 mod fold;
+mod hoist;
 mod inline;
 mod local_size;
 mod merge_blocks;
@@ -27,8 +28,8 @@ use crate::CompileError;
 use crate::ir::{Function, Module, verify};
 
 /// Leaves only the kernels, each of them reducible and without calls. A private variable is in memory only if
-/// its address escapes or its index is not constant. Vectors remain only as the parameters of kernels and
-/// around `Load`, `Store`, `Builtin` and `Printf`: a `Build` just before, `Extract`s just after.
+/// it is large, its address escapes or its index is not constant. Vectors remain only as the parameters of
+/// kernels and around `Load`, `Store`, `Builtin` and `Printf`, with a `Build` before and `Extract`s after.
 pub fn normalize(module: &mut Module) -> Result<(), CompileError> {
     check(module, "import");
     // Each function is tidied on its own first. That is done once however often it is called, the limit on
@@ -45,7 +46,10 @@ pub fn normalize(module: &mut Module) -> Result<(), CompileError> {
     for kernel in module.functions.values_mut() {
         // After inlining, no vector has to cross a call.
         scalar_values::scalarize_values(kernel);
+        // Puts the arguments of calls in place of parameters, which the next two would not see through.
+        simplify(kernel);
         narrow::narrow_arithmetic(kernel);
+        hoist::hoist_from_headers(kernel);
         optimize(kernel);
     }
     check(module, "normalizing");

@@ -1,5 +1,5 @@
 //! Unrolls the short loops that count through a private array, so that the array can be promoted. Other
-//! loops are left to the back end's compiler, and a loop with a barrier is never copied.
+//! loops are left to the back end's compiler. A loop with a barrier or `#pragma unroll 1` is never copied.
 
 use std::collections::HashMap;
 
@@ -27,7 +27,9 @@ pub fn unroll_loops(function: &mut Function, budget: &mut usize) -> bool {
     let loops = Loops::new(function, &cfg);
     let wanted = counting_loops(function, &cfg, &loops);
     let (mut plans, mut waiting) = (Vec::new(), EntitySet::new());
-    for (id, data) in loops.iter().filter(|&(id, _)| wanted.contains(id)) {
+    for (id, data) in
+        loops.iter().filter(|&(id, data)| wanted.contains(id) && function[data.header].unroll != Some(1))
+    {
         let values = || data.blocks.iter().flat_map(|&block| function[block].values());
         if waiting.contains(id) || values().any(|value| matches!(function[value].op, Op::Barrier { .. })) {
             continue;

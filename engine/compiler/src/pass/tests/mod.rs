@@ -46,9 +46,23 @@ fn only_loops_that_free_an_array_are_unrolled() {
         "KERNEL(plain) { for (int i = 0; i < 4; i++) OUT(i) = in[i]; }
          KERNEL(scattered) { uint a[4]; for (int i = 0; i < 4; i++) a[i] = in[i]; OUT(0) = a[GID % 4]; }
          KERNEL(long_one) { uint a[4] = {0}; for (int i = 0; i < 200; i++) a[i % 4] += i; OUT(0) = a[1]; }
+         KERNEL(asked) { uint a[4]; _Pragma(\"unroll 1\") for (int i = 0; i < 4; i++) a[i] = in[i]; OUT(0) = a[1]; }
          KERNEL(waiting) { uint a[4]; for (int i = 0; i < 4; i++) { a[i] = in[i]; SYNC; } OUT(0) = a[1]; }",
     );
     module.kernels().for_each(|(_, kernel)| assert_eq!(loops(kernel), 1, "{kernel}"));
+}
+
+#[test]
+fn a_bound_is_loaded_once_unless_the_loop_may_change_it() {
+    let module = check(
+        "KERNEL(steady) { uint x = 1; for (uint i = 0; i < in[GID] % 8; i++) x *= 3; OUT(0) = x; }
+         KERNEL(moving) { OUT(0) = 9; for (uint i = 0; i < OUT(0); i++) OUT(0) = 8 - i; }",
+    );
+    let loads_before_loop = |name| {
+        let kernel = kernel(&module, name);
+        kernel[kernel.entry].values().filter(|&value| matches!(kernel[value].op, Op::Load(_))).count()
+    };
+    assert_eq!(["steady", "moving"].map(loads_before_loop), [1, 0]);
 }
 
 #[test]
