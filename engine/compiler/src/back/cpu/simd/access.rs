@@ -4,20 +4,21 @@ use super::indices::scaled;
 use super::tile::{Lanes, Tile};
 
 use crate::back::cpu::llvm::{Memory, Operand, Reach, Type};
+use crate::back::cpu::target::Target;
 use crate::ir::{Access, Binary, Cast, Compare, Elem, Op, Value};
 
 /// One load or store.
 #[derive(Debug, Clone, Copy)]
-struct Transfer {
-    address: Value,
+pub struct Transfer {
+    pub address: Value,
     /// What a store stores.
-    stored: Option<Value>,
-    elem: Elem,
-    reach: Reach,
+    pub stored: Option<Value>,
+    pub elem: Elem,
+    pub reach: Reach,
 }
 
 impl Transfer {
-    fn size(self) -> i64 {
+    pub fn size(self) -> i64 {
         self.elem.bytes() as i64
     }
 }
@@ -41,62 +42,6 @@ impl Tile<'_> {
         Lanes::new()
     }
 
-    /// Defines all `fields` where `first`, the first of them in the block, stands.
-    pub fn load_record(&mut self, fields: &[Value], first: Value) {
-        let (load, count) = (self.transfer(first), fields.len() as u32);
-        let before = fields.iter().take_while(|&&field| field != first).count() as i64;
-        let starts = self.starts(load.address, -before * load.size());
-        let (ty, stride) = (self.tiling.vector(load.elem), i64::from(count) * load.size());
-        let whole = |tile: &mut Self| {
-            let records = tile.each_part(|tile, part| {
-                let pieces = (0..i64::from(count)).map(|piece| {
-                    let address = tile.out.offset(starts[part], piece * i64::from(ty.lanes) * load.size());
-                    tile.out.load(ty, address, load.reach)
-                });
-                let pieces: Vec<_> = pieces.collect();
-                tile.out.concatenate(&pieces)
-            });
-            let columns = (0..count).flat_map(|field| records.iter().map(move |&all| (field, all)));
-            columns
-                .map(|(field, all)| {
-                    tile.out.shuffle(all, all, (0..ty.lanes).map(|lane| lane * count + field))
-                })
-                .collect()
-        };
-        let apart = |tile: &mut Self| {
-            let columns =
-                (0..i64::from(count)).flat_map(|field| (0..starts.len()).map(move |part| (field, part)));
-            let gather = |(field, part): (i64, usize)| {
-                let offsets = ty.of(Elem::I32).series((field * load.size()) as u64, stride);
-                let addresses = tile.out.element(starts[part], Elem::I8, offsets);
-                tile.out.load_masked(ty, addresses, tile.mask.parts[part], load.reach)
-            };
-            columns.map(gather).collect()
-        };
-        let columns = self.if_full(whole, apart);
-        fields
-            .iter()
-            .zip(columns.chunks(starts.len()))
-            .for_each(|(&field, lanes)| self.define(field, lanes.to_vec()));
-    }
-
-    pub fn store_record(&mut self, fields: &[Value]) {
-        let stores: Vec<_> = fields.iter().map(|&field| self.transfer(field)).collect();
-        let (first, count, lanes) = (stores[0], fields.len() as u32, self.tiling.lanes);
-        let whole = |tile: &mut Self| {
-            for (part, start) in tile.starts(first.address, 0).into_iter().enumerate() {
-                let columns: Vec<_> =
-                    stores.iter().flat_map(|store| store.stored).map(|it| tile.vector(it, part)).collect();
-                let all = tile.out.concatenate(&columns);
-                let records =
-                    tile.out.shuffle(all, all, (0..count * lanes).map(|at| at % count * lanes + at / count));
-                tile.out.store(start, records, first.reach);
-            }
-            Lanes::new()
-        };
-        self.if_full(whole, |tile| stores.iter().flat_map(|&store| tile.scattered(store)).collect());
-    }
-
     /// An address as `(array, index, element)`, if the index is a small one and the array the same along a row.
     pub fn indexed(&self, address: Value) -> Option<(Value, Value, Elem)> {
         let (function, plan) = (self.function, self.plan);
@@ -113,7 +58,7 @@ impl Tile<'_> {
             .then(|| (array, function[index].args[0], elem))
     }
 
-    fn transfer(&self, value: Value) -> Transfer {
+    pub fn transfer(&self, value: Value) -> Transfer {
         let inst = &self.function[value];
         let (address, stored) = (inst.args[0], inst.args.get(1).copied());
         let elem = self.function[stored.unwrap_or(value)].ty.elem;
@@ -154,7 +99,7 @@ impl Tile<'_> {
                 let starts = self.starts(transfer.address, 0);
                 self.adjacent(transfer, &starts)
             }
-            Some(stride) if stride != 0 && self.mask.is_full => self.spaced(transfer, stride),
+
             None if self.plan.likely_strides[transfer.address] == Some(transfer.size()) => {
                 let (is_adjacent, starts) = self.test_adjacency(transfer);
                 self.either(
@@ -168,7 +113,7 @@ impl Tile<'_> {
     }
 
     /// The address of each part's first lane, plus `bytes`, for an address with a stride.
-    fn starts(&mut self, address: Value, bytes: i64) -> Vec<Operand> {
+    pub fn starts(&mut self, address: Value, bytes: i64) -> Vec<Operand> {
         let stride = self.plan.stride(address).unwrap_or(0);
         self.each_part(|tile, part| {
             let row = tile.scalar(address, tile.tiling.row_of(part));
@@ -201,37 +146,22 @@ impl Tile<'_> {
         }
     }
 
-    /// All lanes are active. Scalar accesses at constant offsets beat a gather or a scatter.
-    fn spaced(&mut self, transfer: Transfer, stride: i64) -> Lanes {
-        let (ty, mut loaded) = (self.tiling.vector(transfer.elem), Lanes::new());
-        for (part, start) in self.starts(transfer.address, 0).into_iter().enumerate() {
-            let mut vector = transfer.stored.map_or(ty.undefined(), |stored| self.vector(stored, part));
-            for lane in 0..ty.lanes {
-                let address = self.out.offset(start, stride.wrapping_mul(lane.into()));
-                if transfer.stored.is_some() {
-                    let element = self.out.lane(vector, Type::I32.constant(lane.into()));
-                    self.out.store(address, element, transfer.reach);
-                } else {
-                    let element = self.out.load(ty.times(1), address, transfer.reach);
-                    vector = self.out.with_lane(vector, lane, element);
-                }
-            }
-            loaded.extend(transfer.stored.is_none().then_some(vector));
-        }
-        loaded
-    }
-
     fn scattered(&mut self, transfer: Transfer) -> Lanes {
         let (target, Transfer { elem, reach, .. }) = (self.group.target, transfer);
-        if !if transfer.stored.is_some() { target.scatters(elem) } else { target.gathers(elem) } {
+        let has_instruction =
+            if transfer.stored.is_some() { target.scatters(elem) } else { target.gathers(elem) };
+        // With no mask to heed, scalar accesses beat all but the widest gathers.
+        if self.mask.is_full && (target != Target::Avx512 || !has_instruction) {
+            return self.unrolled(transfer);
+        } else if !has_instruction {
             return self.one_by_one(transfer);
         }
         let loaded = self.each_part(|tile, part| {
             let addresses = match tile.indexed(transfer.address) {
-                Some((array, index, elem)) => {
+                Some((array, index, unit)) => {
                     let (array, index) =
                         (tile.scalar(array, tile.tiling.row_of(part)), tile.vector(index, part));
-                    tile.out.element(array, elem, index)
+                    tile.out.element(array, if unit.bytes() == elem.bytes() { elem } else { unit }, index)
                 }
                 None => tile.vector(transfer.address, part),
             };
@@ -246,14 +176,45 @@ impl Tile<'_> {
         loaded.into_iter().flatten().collect()
     }
 
-    fn one_by_one(&mut self, Transfer { address, stored, elem, reach }: Transfer) -> Lanes {
-        let args: Vec<_> = [address].into_iter().chain(stored).collect();
-        self.each_lane(&args, |out, args| match *args {
-            [address, stored] => {
-                out.store(address, stored, reach);
-                None
+    /// A scalar access for each lane, all of which are active.
+    fn unrolled(&mut self, transfer: Transfer) -> Lanes {
+        let (ty, addresses) = (self.tiling.vector(transfer.elem), self.source(transfer.address));
+        let loaded = self.each_part(|tile, part| {
+            let mut vector = transfer.stored.map_or(ty.undefined(), |stored| tile.vector(stored, part));
+            for lane in 0..ty.lanes {
+                let address = addresses
+                    .at(tile.out, Type::I64.constant(part as u64 * u64::from(ty.lanes) + u64::from(lane)));
+                if transfer.stored.is_some() {
+                    let element = tile.out.lane(vector, Type::I32.constant(lane.into()));
+                    tile.out.store(address, element, transfer.reach);
+                } else {
+                    let element = tile.out.load(ty.times(1), address, transfer.reach);
+                    vector = tile.out.with_lane(vector, lane, element);
+                }
             }
-            _ => Some(out.load(Type::scalar(elem), args[0], reach)),
+            transfer.stored.is_none().then_some(vector)
+        });
+        loaded.into_iter().flatten().collect()
+    }
+
+    pub fn one_by_one(&mut self, transfer: Transfer) -> Lanes {
+        self.one_by_one_at(transfer, 0)
+    }
+
+    /// So many bytes beyond its address.
+    pub fn one_by_one_at(
+        &mut self,
+        Transfer { address, stored, elem, reach }: Transfer,
+        bytes: i64,
+    ) -> Lanes {
+        let args: Vec<_> = [address].into_iter().chain(stored).collect();
+        self.each_lane(&args, |out, args| {
+            let address = out.offset(args[0], bytes);
+            let Some(&stored) = args.get(1) else {
+                return Some(out.load(Type::scalar(elem), address, reach));
+            };
+            out.store(address, stored, reach);
+            None
         })
     }
 
@@ -287,7 +248,7 @@ impl Tile<'_> {
         (self.out.not(has_strays), starts)
     }
 
-    fn if_full(
+    pub fn if_full(
         &mut self,
         full: impl FnOnce(&mut Self) -> Lanes,
         partial: impl FnOnce(&mut Self) -> Lanes,

@@ -93,8 +93,7 @@ impl Flow<'_, '_> {
         for &param in
             self.tile.function[block].params.iter().filter(|&&param| !self.arguments[param].is_empty())
         {
-            let lanes =
-                self.arguments[param].iter().map(|&variable| self.tile.read(variable, param)).collect();
+            let lanes = self.tile.read(&self.arguments[param]);
             self.tile.define(param, lanes);
         }
     }
@@ -104,7 +103,7 @@ impl Flow<'_, '_> {
         match &tile.function[block].end {
             End::Jump(edge) => self.send(block, step, &[(edge, mask)]),
             End::Branch { condition, edges } if tile.plan.shapes.is_divergent(block) => {
-                let condition = tile.vectors(*condition);
+                let condition = tile.each_part(|tile, part| tile.packed(*condition, part));
                 let [yes, no] = mask.split(tile.out, &condition);
                 self.send(block, step, &[(&edges[0], yes), (&edges[1], no)]);
             }

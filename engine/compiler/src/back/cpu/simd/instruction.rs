@@ -10,18 +10,17 @@ use crate::CompileError;
 use crate::back::cpu::frame::Position;
 use crate::back::cpu::llvm::{Memory, Operand, Type};
 use crate::back::cpu::unexpected;
-use crate::ir::{Binary, Cast, Elem, Inst, Op, Query, Slot, Value};
+use crate::ir::{Binary, Cast, Elem, Inst, Op, Query, Slot, Ty, Value};
 
 impl Tile<'_> {
     /// Those of the current block.
     pub fn instructions(&mut self) -> Result<(), CompileError> {
         let (function, plan) = (self.function, self.plan);
-        let records = records::find(function, self.block, &plan.shapes, &plan.small_indices);
-        let record_of: HashMap<_, _> = records
-            .iter()
-            .enumerate()
-            .flat_map(|(index, fields)| fields.iter().map(move |&field| (field, index)))
-            .collect();
+        let records = records::find(plan, self.block);
+        let mut record_of = HashMap::new();
+        for (index, record) in records.iter().enumerate() {
+            record_of.extend(record.fields.iter().map(|&(_, access)| (access, index)));
+        }
         let mut met = vec![0; records.len()];
         for &value in &function[self.block].body {
             let Some(&index) = record_of.get(&value) else {
@@ -31,7 +30,9 @@ impl Tile<'_> {
             met[index] += 1;
             match function[value].op {
                 Op::Load(_) if met[index] == 1 => self.load_record(&records[index], value),
-                Op::Store(_) if met[index] == records[index].len() => self.store_record(&records[index]),
+                Op::Store(_) if met[index] == records[index].fields.len() => {
+                    self.store_record(&records[index])
+                }
                 _ => {}
             }
         }
@@ -46,7 +47,7 @@ impl Tile<'_> {
             Op::WorkItem(query, at) => self.query(value, query, at),
             Op::Load(_) => self.load(value),
             Op::Store(_) => self.store(value),
-            Op::LoadSlot(slot) => self.load_slot(slot, inst.ty.elem),
+            Op::LoadSlot(slot) => self.load_slot(slot),
             Op::StoreSlot(slot) => self.store_slot(slot, inst.args[0]),
             Op::Atomic(op) => self.atomic(op, inst),
             Op::Fence => {
@@ -93,6 +94,11 @@ impl Tile<'_> {
                 return Some(self.each_row(|tile, row| tile.extend_active(cast, inst, stride, row)));
             }
             (Some(_), _) => self.each_row(for_row),
+            (None, Op::Binary { op: Binary::And | Binary::Or | Binary::Xor, .. } | Op::Select)
+                if inst.ty == Ty::BOOL =>
+            {
+                return Some(self.each_part(|tile, part| tile.logic(inst, part)));
+            }
             (None, _) => self.each_part(|tile, part| {
                 let operand = |&arg: &Value| match plan.shapes.is_uniform(arg) {
                     true => tile.scalar(arg, tile.tiling.row_of(part)),
@@ -103,6 +109,18 @@ impl Tile<'_> {
             }),
         };
         lanes.into_iter().collect()
+    }
+
+    /// On `bool`s, which stay packed.
+    fn logic(&mut self, inst: &Inst, part: usize) -> Operand {
+        let args: Vec<_> = inst.args.iter().map(|&arg| self.packed(arg, part)).collect();
+        if let Op::Binary { op, .. } = inst.op {
+            return self.out.binary(op, args[0], args[1]);
+        }
+        let otherwise = self.out.not(args[0]);
+        let [yes, no] =
+            [(args[0], args[1]), (otherwise, args[2])].map(|(a, b)| self.out.binary(Binary::And, a, b));
+        self.out.binary(Binary::Or, yes, no)
     }
 
     /// Only the active lanes are known not to wrap, so this extends the first of them and counts back.
@@ -167,13 +185,13 @@ impl Tile<'_> {
         }
     }
 
-    fn load_slot(&mut self, slot: Slot, wanted: Elem) -> Lanes {
+    fn load_slot(&mut self, slot: Slot) -> Lanes {
         match self.group.slots[slot] {
             Storage::Shared { current, .. } => vec![self.out.get(current); self.rows.len()],
             Storage::PerItem(array, elem) => self.each_part(|tile, part| {
                 let address = tile.slot_address(array, elem, part);
                 let held = tile.out.load(tile.tiling.vector(elem), address, Memory::Slots.aligned(1));
-                if wanted == elem { held } else { unpack(tile.out, held) }
+                if tile.group.split.slots[slot].ty == Ty::BOOL { unpack(tile.out, held) } else { held }
             }),
         }
     }

@@ -22,10 +22,9 @@ impl Mask {
         Self { parts: packed.iter().map(|&part| unpack(out, part)).collect(), packed, is_full }
     }
 
-    /// The lanes in which `condition` holds, and the others.
+    /// The lanes in which `condition`, which is packed, holds, and the others.
     pub fn split(&self, out: &mut Writer, condition: &[Operand]) -> [Self; 2] {
         let halves = self.packed.iter().zip(condition).map(|(&all, &holds)| {
-            let holds = pack(out, holds, all.ty.elem);
             let yes = out.binary(Binary::And, all, holds);
             (yes, out.binary(Binary::Xor, all, yes))
         });
@@ -35,7 +34,7 @@ impl Mask {
 }
 
 pub fn pack(out: &mut Writer, flags: Operand, to: Elem) -> Operand {
-    if to == Elem::Bool {
+    if flags.ty.elem == to {
         return flags;
     }
     let wide = out.cast(Cast::SExt, flags, to);

@@ -12,6 +12,7 @@ mod private;
 mod records;
 mod schedule;
 mod serial;
+mod source;
 mod tile;
 mod tiling;
 mod width;

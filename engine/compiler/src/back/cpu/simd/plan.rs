@@ -139,7 +139,7 @@ impl<'a> Plan<'a> {
             && params.all(|&param| self.stride(param).is_none())
     }
 
-    fn scattered_accesses(&self) -> usize {
+    pub fn scattered_accesses(&self) -> usize {
         let accesses = self.values().map(|value| &self.function[value]);
         accesses
             .filter(|inst| {

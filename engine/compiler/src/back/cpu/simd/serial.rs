@@ -92,57 +92,6 @@ impl Tile<'_> {
         out.start(done);
         result
     }
-
-    fn source(&mut self, value: Value) -> Source {
-        if self.plan.is_uniform(value) {
-            return Source::Same(self.scalar(value, 0));
-        }
-        if let Some((array, index, elem)) =
-            self.indexed(value).filter(|&(array, ..)| self.plan.is_uniform(array))
-        {
-            return Source::Element(self.scalar(array, 0), elem, Box::new(self.source(index)));
-        }
-        let elem = self.function[value].ty.elem;
-        let buffer = self.buffer(elem);
-        for (part, vector) in self.vectors(value).into_iter().enumerate() {
-            let address = self.in_buffer(buffer, elem, part);
-            self.out.store(address, vector, Memory::Bookkeeping.aligned(1));
-        }
-        Source::Buffer(buffer, elem)
-    }
-
-    fn buffer(&mut self, elem: Elem) -> Operand {
-        let part = u64::from(self.tiling.lanes) * elem.bytes();
-        self.out.stack(self.tiling.parts() as u64 * part, part.min(32))
-    }
-
-    fn in_buffer(&mut self, buffer: Operand, elem: Elem, part: usize) -> Operand {
-        self.out.offset(buffer, part as i64 * i64::from(self.tiling.lanes) * elem.bytes() as i64)
-    }
-}
-
-/// Where a lane finds its operand.
-enum Source {
-    Same(Operand),
-    Buffer(Operand, Elem),
-    /// The address of an element of an array.
-    Element(Operand, Elem, Box<Source>),
-}
-
-impl Source {
-    fn at(&self, out: &mut Writer, lane: Operand) -> Operand {
-        match *self {
-            Self::Same(operand) => operand,
-            Self::Buffer(buffer, elem) => {
-                let address = out.element(buffer, elem, lane);
-                out.load(Type::scalar(elem), address, Memory::Bookkeeping.aligned(1))
-            }
-            Self::Element(array, elem, ref index) => {
-                let index = index.at(out, lane);
-                out.element(array, elem, index)
-            }
-        }
-    }
 }
 
 /// What an atomic leaves in memory.

@@ -10,6 +10,7 @@ use crate::back::cpu::llvm::{Operand, Type, Variable, Writer};
 use crate::ir::{Binary, Block, Cast, Compare, Elem, Function, Op, Ty, Value};
 
 /// A value in all lanes of a tile: a scalar for each row if it has a stride, or else a vector for each part.
+/// Vectors of `bool`s may be packed, as masks are.
 pub type Lanes = Vec<Operand>;
 
 /// The first lane of a row.
@@ -110,10 +111,8 @@ impl<'a> Tile<'a> {
         }
     }
 
-    /// What one of the variables for `value` holds.
-    pub fn read(&mut self, variable: Variable, value: Value) -> Operand {
-        let held = self.out.get(variable);
-        if self.function[value].ty == Ty::BOOL { unpack(self.out, held) } else { held }
+    pub fn read(&mut self, variables: &[Variable]) -> Lanes {
+        variables.iter().map(|&variable| self.out.get(variable)).collect()
     }
 
     /// The value in the first lane of a row.
@@ -121,14 +120,29 @@ impl<'a> Tile<'a> {
         if self.plan.stride(value).is_some() {
             return self.piece(value, row);
         }
-        let vector = self.piece(value, row * self.tiling.columns as usize);
+        let vector = self.vector(value, row * self.tiling.columns as usize);
         self.out.lane(vector, Type::I32.constant(0))
     }
 
     pub fn vector(&mut self, value: Value, part: usize) -> Operand {
-        let Some(stride) = self.plan.stride(value) else { return self.piece(value, part) };
+        let Some(stride) = self.plan.stride(value) else {
+            let held = self.piece(value, part);
+            return if self.function[value].ty == Ty::BOOL { unpack(self.out, held) } else { held };
+        };
         let first = self.piece(value, self.tiling.row_of(part));
         self.tiling.spread(self.out, first, stride, part)
+    }
+
+    /// Of a `bool`.
+    pub fn packed(&mut self, value: Value, part: usize) -> Operand {
+        let index = if self.plan.stride(value).is_some() { self.tiling.row_of(part) } else { part };
+        let (held, packing) = (self.piece(value, index), self.group.target.mask());
+        if held.ty.lanes > 1 {
+            return pack(self.out, held, packing);
+        }
+        let [yes, no] = [packing.mask(), 0].map(|bits| Type::scalar(packing).constant(bits));
+        let lane = self.out.select(held, yes, no);
+        self.out.splat(lane, self.tiling.lanes)
     }
 
     pub fn vectors(&mut self, value: Value) -> Lanes {
@@ -139,6 +153,9 @@ impl<'a> Tile<'a> {
     pub fn lanes_like(&mut self, value: Value, like: Value) -> Lanes {
         match self.plan.stride(like) {
             Some(_) => self.each_row(|tile, row| tile.scalar(value, row)),
+            None if self.function[value].ty == Ty::BOOL => {
+                self.each_part(|tile, part| tile.packed(value, part))
+            }
             None => self.vectors(value),
         }
     }
@@ -168,7 +185,7 @@ impl<'a> Tile<'a> {
         self.write(&results, &others, None);
         self.out.jump(join);
         self.out.start(join);
-        results.into_iter().map(|result| self.out.get(result)).collect()
+        self.read(&results)
     }
 
     /// The parts of the mask that belong to a row.
@@ -200,7 +217,7 @@ impl<'a> Tile<'a> {
 
     fn piece(&mut self, value: Value, index: usize) -> Operand {
         match self.carried[value].get(index) {
-            Some(&variable) if self.plan.homes[value] != Some(self.block) => self.read(variable, value),
+            Some(&variable) if self.plan.homes[value] != Some(self.block) => self.out.get(variable),
             _ => self.values[value][index],
         }
     }

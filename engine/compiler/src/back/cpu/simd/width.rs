@@ -9,6 +9,9 @@ use crate::back::cpu::target::Target;
 /// Of vector instructions in a region, beyond which more parts only make the build slow.
 const CODE_BUDGET: u32 = 1600;
 
+/// What an access counts for that may be done lane by lane.
+const SCATTERED_SIZE: u32 = 40;
+
 pub fn parts(plan: &Plan<'_>, target: Target) -> u32 {
     let function = plan.function;
     let registers = |value| match plan.stride(value) {
@@ -24,7 +27,9 @@ pub fn parts(plan: &Plan<'_>, target: Target) -> u32 {
         let most = if plan.shapes.is_divergent_loop(id) && carried > 0 { 4 } else { 8 };
         (target.registers() * 3 / 4 / carried.max(1)).min(most)
     });
-    let size: u32 = plan.values().map(registers).sum();
-    let parts = for_loops.min().unwrap_or(4).min(CODE_BUDGET / size.max(1));
+    let scattered = plan.scattered_accesses() as u32;
+    let size = plan.values().map(registers).sum::<u32>() + scattered * SCATTERED_SIZE;
+    let most = if scattered > 0 { 4 } else { 8 };
+    let parts = for_loops.min().unwrap_or(4).min(most).min(CODE_BUDGET / size.max(1));
     1 << parts.max(1).ilog2()
 }

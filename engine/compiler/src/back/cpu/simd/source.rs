@@ -1,0 +1,80 @@
+//! Operands for scalar code that picks a lane at run time.
+
+use super::tile::Tile;
+use crate::back::cpu::llvm::{Memory, Operand, Type, Writer};
+use crate::ir::{Binary, Compare, Elem, Value};
+
+impl Tile<'_> {
+    pub fn source(&mut self, value: Value) -> Source {
+        if self.plan.is_uniform(value) {
+            return Source::Same(self.scalar(value, 0));
+        }
+        if let (Some(stride), Elem::Ptr(_)) = (self.plan.stride(value), self.function[value].ty.elem) {
+            return Source::Strided {
+                starts: self.each_row(|tile, row| tile.scalar(value, row)),
+                row_lanes: self.tiling.row_lanes().into(),
+                stride,
+            };
+        }
+        if let Some((array, index, elem)) = self.indexed(value) {
+            let array = Box::new(self.source(array));
+            return Source::Element(array, elem, Box::new(self.source(index)));
+        }
+        let elem = self.function[value].ty.elem;
+        let buffer = self.buffer(elem);
+        for (part, vector) in self.vectors(value).into_iter().enumerate() {
+            let address = self.in_buffer(buffer, elem, part);
+            self.out.store(address, vector, Memory::Bookkeeping.aligned(1));
+        }
+        Source::Buffer(buffer, elem)
+    }
+
+    pub fn buffer(&mut self, elem: Elem) -> Operand {
+        let part = u64::from(self.tiling.lanes) * elem.bytes();
+        self.out.stack(self.tiling.parts() as u64 * part, part.min(32))
+    }
+
+    pub fn in_buffer(&mut self, buffer: Operand, elem: Elem, part: usize) -> Operand {
+        self.out.offset(buffer, part as i64 * i64::from(self.tiling.lanes) * elem.bytes() as i64)
+    }
+}
+
+/// Where a lane finds its operand.
+pub enum Source {
+    Same(Operand),
+    Buffer(Operand, Elem),
+    /// An address that each lane of a row adds so much to.
+    Strided {
+        starts: Vec<Operand>,
+        row_lanes: u64,
+        stride: i64,
+    },
+    /// The address of an element of an array.
+    Element(Box<Source>, Elem, Box<Source>),
+}
+
+impl Source {
+    pub fn at(&self, out: &mut Writer, lane: Operand) -> Operand {
+        match *self {
+            Self::Same(operand) => operand,
+            Self::Buffer(buffer, elem) => {
+                let address = out.element(buffer, elem, lane);
+                out.load(Type::scalar(elem), address, Memory::Bookkeeping.aligned(1))
+            }
+            Self::Strided { ref starts, row_lanes, stride } => {
+                let mut start = starts[0];
+                for (row, &later) in (0..).zip(starts).skip(1) {
+                    let is_reached = out.compare(Compare::ULe, Type::I64.constant(row * row_lanes), lane);
+                    let later = out.offset(later, stride.wrapping_mul(-((row * row_lanes) as i64)));
+                    start = out.select(is_reached, later, start);
+                }
+                let offset = out.binary(Binary::Mul, lane, Type::I64.constant(stride as u64));
+                out.element(start, Elem::I8, offset)
+            }
+            Self::Element(ref array, elem, ref index) => {
+                let (array, index) = (array.at(out, lane), index.at(out, lane));
+                out.element(array, elem, index)
+            }
+        }
+    }
+}
