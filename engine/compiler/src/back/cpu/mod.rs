@@ -6,6 +6,8 @@ mod layout;
 mod llvm;
 mod simd;
 mod target;
+#[cfg(test)]
+mod tests;
 mod threads;
 
 use std::ffi::c_void;

@@ -5,6 +5,7 @@
 
 use super::plan::Plan;
 use crate::back::cpu::target::Target;
+use crate::ir::{Elem, Value};
 
 /// Of vector instructions in a region, beyond which more parts only make the build slow.
 const CODE_BUDGET: u32 = 1600;
@@ -23,9 +24,12 @@ pub fn parts(plan: &Plan<'_>, target: Target) -> u32 {
         .iter()
         .filter(|(id, data)| data.blocks.iter().all(|&block| plan.loops.innermost(block) == Some(*id)));
     let for_loops = innermost.map(|(id, data)| {
-        let carried: u32 = function[data.header].params.iter().map(|&param| registers(param)).sum();
-        let most = if plan.shapes.is_divergent_loop(id) && carried > 0 { 4 } else { 8 };
-        (target.registers() * 3 / 4 / carried.max(1)).min(most)
+        let values = data.blocks.iter().flat_map(|&block| function[block].values());
+        let is_carried =
+            |&value: &Value| plan.survivors.contains(value) || function[data.header].params.contains(&value);
+        let mask = plan.shapes.is_divergent_loop(id) && target.mask() != Elem::Bool;
+        let carried = values.filter(is_carried).map(registers).sum::<u32>() + u32::from(mask);
+        target.registers() * 3 / 4 / carried.max(1)
     });
     let scattered = plan.scattered_accesses() as u32;
     let size = plan.values().map(registers).sum::<u32>() + scattered * SCATTERED_SIZE;
