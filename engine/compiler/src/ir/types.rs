@@ -118,6 +118,11 @@ impl Ty {
         Self::scalar(self.elem)
     }
 
+    /// Where each lane lies in memory.
+    pub fn offsets(self) -> impl Iterator<Item = u64> {
+        (0..self.bytes()).step_by(self.elem.bytes() as usize)
+    }
+
     /// The bytes that a load or store touches, which for three lanes leaves out the padding.
     pub fn bytes(self) -> u64 {
         self.elem.bytes() * u64::from(self.lanes)

@@ -42,7 +42,8 @@ pub fn count(function: &Function, matches: impl Fn(&Op) -> bool) -> usize {
     values.filter(|&value| matches(&function[value].op)).count()
 }
 
-/// Takes each kernel through every pass, and asserts that what it writes stays the same. Gives the normalized module.
+/// Takes each kernel through every pass, and asserts that what it writes stays the same.
+/// Gives the normalized module.
 pub fn check(source: &str) -> Module {
     let original = imported(source);
     let mut module = original.clone();

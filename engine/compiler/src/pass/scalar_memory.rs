@@ -13,13 +13,12 @@ pub fn scalarize_accesses(function: &mut Function) {
         let Inst { op, args, ty, .. } = builder.function[value].clone();
         match op {
             Op::Load(access) if ty.is_vector() => {
-                let offsets = (0..ty.bytes()).step_by(ty.elem.bytes() as usize);
-                let lanes: Vec<_> = offsets.map(|at| builder.load_at(args[0], at, access, ty.elem)).collect();
+                let lanes: Vec<_> =
+                    ty.offsets().map(|at| builder.load_at(args[0], at, access, ty.elem)).collect();
                 builder.redefine(value, Op::Build, &lanes);
             }
             Op::Store(access) if builder.ty(args[1]).is_vector() => {
-                let offsets = (0..).step_by(builder.ty(args[1]).elem.bytes() as usize);
-                for (at, lane) in offsets.zip(builder.lanes(args[1])) {
+                for (at, lane) in builder.ty(args[1]).offsets().zip(builder.lanes(args[1])) {
                     builder.store_at(args[0], at, access, lane);
                 }
             }

@@ -60,10 +60,9 @@ impl Lanes {
             Op::Build => args.iter().map(|arg| self.of(arg)[0]).collect(),
             Op::Extract(lane) => vec![self.of(&args[0])[usize::from(lane)]],
             Op::Cast(Cast::Bits) if builder.ty(args[0]).lanes != ty.lanes => {
-                let offsets = (0..).step_by(builder.ty(args[0]).elem.bytes() as usize);
+                let offsets = builder.ty(args[0]).offsets();
                 let parts: Vec<_> = offsets.zip(self.of(&args[0]).iter().copied()).collect();
-                let offsets = (0..ty.bytes()).step_by(ty.elem.bytes() as usize);
-                offsets.map(|offset| builder.reinterpret(&parts, offset, ty.elem)).collect()
+                ty.offsets().map(|offset| builder.reinterpret(&parts, offset, ty.elem)).collect()
             }
             Op::Unary(_) | Op::Binary { .. } | Op::Fma | Op::Compare(_) | Op::Cast(_) | Op::Select
                 if ty.is_vector() =>

@@ -85,7 +85,8 @@ impl Variables {
         // Each holds the last name for which it was true of a block.
         let [mut assigns, mut is_live] = [(); 2].map(|()| SecondaryMap::<Block, Option<Value>>::new());
         for (name, Sites { assigning, reading }) in self.sites(function, cfg).iter_mut() {
-            if matches!(assigning[..], [only] if reading.iter().all(|&block| block != only && cfg.dominates(only, block)))
+            if let [only] = assigning[..]
+                && reading.iter().all(|&block| block != only && cfg.dominates(only, block))
             {
                 continue;
             }

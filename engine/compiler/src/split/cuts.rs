@@ -19,7 +19,7 @@ pub struct Extent {
 }
 
 impl Cuts {
-    /// Takes the barriers out. The entry block keeps only the parameters and the allocas, which all regions have.
+    /// Takes the barriers out. The entry block keeps only what all regions have: parameters and allocas.
     pub fn at_barriers(kernel: &mut Function) -> Self {
         let mut starts = Vec::new();
         let entry = kernel.entry;

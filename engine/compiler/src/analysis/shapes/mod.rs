@@ -71,7 +71,7 @@ impl Shapes {
         self.out_of_step.contains(value)
     }
 
-    /// The blocks that some lanes may pass by on their way to the next iteration of a loop, while others run them.
+    /// The blocks that some lanes run while others pass them by, on their way to a loop's next iteration.
     pub fn bypassed(&self, cfg: &Cfg, loops: &Loops) -> EntitySet<Block> {
         let mut blocks = self.divergence.bypassed.clone();
         for &block in &cfg.order {

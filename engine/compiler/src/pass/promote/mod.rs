@@ -81,7 +81,7 @@ impl Promoter {
 
     fn observe(&self, function: &Function, inst: &Inst, survey: &mut Survey) {
         let mut scalars =
-            |spot: Spot, ty: Ty| offsets(ty).for_each(|at| survey.scalar(spot.plus(at), ty.elem));
+            |spot: Spot, ty: Ty| ty.offsets().for_each(|at| survey.scalar(spot.plus(at), ty.elem));
         match (&inst.op, self.spots(inst)) {
             (Op::Load(_), [Some(spot), _]) => scalars(spot, inst.ty),
             (Op::Store(_), [Some(spot), _]) => scalars(spot, function[inst.args[1]].ty),
@@ -103,13 +103,13 @@ impl Promoter {
             (Op::Load(_), [Some(from), _]) => {
                 let parts = self.parts(from, inst.ty.bytes());
                 let lanes: Vec<_> =
-                    offsets(inst.ty).map(|at| builder.reinterpret(&parts, at, inst.ty.elem)).collect();
+                    inst.ty.offsets().map(|at| builder.reinterpret(&parts, at, inst.ty.elem)).collect();
                 let whole = builder.build(&lanes);
                 builder.redefine(value, COPY, &[whole]);
             }
             (Op::Store(_), [Some(to), _]) => {
                 let ty = builder.ty(inst.args[1]);
-                let parts: Parts = offsets(ty).zip(builder.lanes(inst.args[1])).collect();
+                let parts: Parts = ty.offsets().zip(builder.lanes(inst.args[1])).collect();
                 self.write(builder, to, ty.bytes(), |builder, at, elem| {
                     builder.reinterpret(&parts, at, elem)
                 });
@@ -155,9 +155,4 @@ impl Promoter {
             self.variables.assign(name, builder.emit(COPY, &[new], ty));
         }
     }
-}
-
-/// Of the lanes, in bytes.
-fn offsets(ty: Ty) -> impl Iterator<Item = u64> {
-    (0..ty.bytes()).step_by(ty.elem.bytes() as usize)
 }

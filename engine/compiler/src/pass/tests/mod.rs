@@ -46,7 +46,8 @@ fn only_loops_that_free_an_array_are_unrolled() {
         "KERNEL(plain) { for (int i = 0; i < 4; i++) OUT(i) = in[i]; }
          KERNEL(scattered) { uint a[4]; for (int i = 0; i < 4; i++) a[i] = in[i]; OUT(0) = a[GID % 4]; }
          KERNEL(long_one) { uint a[4] = {0}; for (int i = 0; i < 200; i++) a[i % 4] += i; OUT(0) = a[1]; }
-         KERNEL(asked) { uint a[4]; _Pragma(\"unroll 1\") for (int i = 0; i < 4; i++) a[i] = in[i]; OUT(0) = a[1]; }
+         KERNEL(asked) { uint a[4]; _Pragma(\"unroll 1\")
+                         for (int i = 0; i < 4; i++) a[i] = in[i]; OUT(0) = a[1]; }
          KERNEL(waiting) { uint a[4]; for (int i = 0; i < 4; i++) { a[i] = in[i]; SYNC; } OUT(0) = a[1]; }",
     );
     module.kernels().for_each(|(_, kernel)| assert_eq!(loops(kernel), 1, "{kernel}"));
