@@ -25,7 +25,7 @@ fn a_broken_workload_gets_its_file_place_and_cause() {
         ("/steps/0/steps/0/kernel", json!("chrun"), "chrun", "`churn`"),
         ("/steps/0/steps/0/local/0", json!(100), "100", "does not divide"),
         ("/steps/0/repeat", json!("0xffffffffffffffff * 0xffffffffffffffff"), "0xffff", "overflow"),
-        ("/buffers/chaos/count", json!(1u64 << 46), "\"chaos\": {", "cl:0"),
+        ("/buffers/chaos/count", json!(1u64 << 46), "\"chaos\": {", "cpu"),
         ("/buffers/chaos/save", json!("../chaos.npy"), "../chaos.npy", "--out"),
         ("/buffers/now/from", json!("gone.npy"), "gone.npy", "gone.npy"),
     ];

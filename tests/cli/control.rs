@@ -27,7 +27,7 @@ fn a_run_that_starts_paused_does_nothing_until_resumed() {
     let following = sandbox.spawn("logs churn --follow");
     sandbox.ok("resume churn");
     waiting.wait().exits(0).says("verified now");
-    following.wait().exits(0).says("resumed").says("finished on cl:0");
+    following.wait().exits(0).says("resumed").says("finished on cpu");
     sandbox.finishes("wait churn");
     sandbox.run("pause churn").exits(1).says("finished");
 }
@@ -71,7 +71,7 @@ fn ps_names_the_kernel_and_discard_does_not_wait_for_it() {
     let sandbox = churn::sandbox();
     let run = sandbox.spawn(&format!("run {SPIN}"));
     let status = sandbox.wait_for_status("spin", |status| status["kernel"] == "spin");
-    assert_eq!([&status["state"], &status["device"]], ["running", "cl:0"]);
+    assert_eq!([&status["state"], &status["device"]], ["running", "cpu"]);
     assert_eq!([&status["pid"], &status["progress"]], [&json!(run.pid()), &json!(0.0)]);
     assert_eq!(status["host"].as_str(), nix::unistd::gethostname().unwrap().to_str());
     sandbox.ok("resume spin");
@@ -118,7 +118,7 @@ fn logs_tell_the_story_across_restarts() {
     ];
     let logs = sandbox.json("logs churn");
     assert_eq!(logs.as_array().unwrap().iter().map(|entry| &entry["event"]).collect::<Vec<_>>(), story);
-    sandbox.ok("logs churn").says("moved from cl:0 to cl:1").says("restarted from checkpoint 1");
+    sandbox.ok("logs churn").says("moved from cpu to cl:1").says("restarted from checkpoint 1");
 
     let session = sandbox.read("session.jsonl");
     let entries = session.lines().skip(1).map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());

@@ -107,8 +107,12 @@ fn a_wild_pointer_ends_only_its_own_run() {
         "wild.json",
         r#"{"source": "wild.cl", "steps": [{"kernel": "wild", "global": [1], "args": [8]}]}"#,
     );
-    sandbox.shell("ulimit -c 0 && \"$CLFERRY\" run wild.json --detach").wait().exits(0);
-    sandbox.run("wait wild").exits(1).says("lost");
+    for (device, end) in [("cl", "lost"), ("cpu", "the kernel wild")] {
+        let start =
+            format!("ulimit -c 0 && \"$CLFERRY\" run wild.json --device {device} --name {device} --detach");
+        sandbox.shell(&start).wait().exits(0);
+        sandbox.run(&format!("wait {device}")).exits(1).says(end);
+    }
     sandbox.ok("resume churn");
     sandbox.finishes("wait churn");
 }

@@ -17,8 +17,10 @@ fn a_busy_run_goes_to_the_cpu_and_back() {
     let sandbox = Sandbox::with_every_device();
     sandbox.write_churn();
     sandbox.ok(&format!("run churn.json {ENDLESS} --device gpu --detach"));
-    hop(&sandbox, "gpu:0", "cl:0");
-    hop(&sandbox, "cl:0", "gpu:0");
+    for other in ["cpu", "cl:0"] {
+        hop(&sandbox, "gpu:0", other);
+        hop(&sandbox, other, "gpu:0");
+    }
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! `devices`, `workloads` and `doctor`.
 
-use std::fs;
-
 use serde_json::json;
 
 use crate::support::Sandbox;
@@ -10,8 +8,11 @@ use crate::support::Sandbox;
 fn devices_have_ids_and_distinct_uuids() {
     let sandbox = Sandbox::new();
     let devices = sandbox.json("devices");
-    let [first, second] = &devices.as_array().unwrap()[..] else { panic!("{devices}") };
+    let [cpu, first, second] = &devices.as_array().unwrap()[..] else { panic!("{devices}") };
     assert_eq!([&first["id"], &second["id"]], ["cl:0", "cl:1"]);
+    assert_eq!([&cpu["id"], &cpu["kind"], &cpu["emulated"]], [&json!("cpu"), &json!("cpu"), &json!(false)]);
+    assert_eq!(cpu["uuid"].as_str().unwrap(), Sandbox::new().json("devices")[0]["uuid"]);
+    assert!(cpu["uuid"] != first["uuid"] && cpu["uuid"] != second["uuid"]);
     assert_ne!(first["uuid"].as_str().unwrap(), second["uuid"].as_str().unwrap());
     assert_eq!([&first["kind"], &first["emulated"]], [&json!("other"), &json!(false)]);
     assert!(first["memory_bytes"].as_u64().unwrap() > 0);
@@ -31,27 +32,41 @@ fn an_absent_device_is_an_error_that_lists_those_present() {
 fn doctor_tries_each_device() {
     let report = Sandbox::new().json("doctor");
     assert_eq!(report["ok"], true);
-    for name in ["cl:0", "cl:1", "clang", "state"] {
+    for name in ["cpu", "cl:0", "cl:1", "clang", "state"] {
         assert!(report["checks"].as_array().unwrap().iter().any(|check| check["name"] == name), "{report}");
     }
 }
 
 #[test]
-fn without_a_driver_doctor_says_what_to_install() {
+fn without_a_driver_cpu_runs_and_without_clang_too_doctor_says_what_to_install() {
     let mut sandbox = Sandbox::new();
-    fs::create_dir(sandbox.path("no drivers")).unwrap();
-    sandbox.set_env("OCL_ICD_VENDORS", sandbox.path("no drivers"));
-    assert_eq!(sandbox.json("devices"), json!([]));
-    sandbox.run("doctor").exits(1).says("pocl-opencl-icd");
-    sandbox.run("run chain").exits(2).says("clferry doctor");
+    sandbox.remove_drivers();
+    assert_eq!(sandbox.json("devices").as_array().unwrap().len(), 1);
+    sandbox.ok("doctor").says("only `cpu` is there");
+    assert_eq!(sandbox.json("run chain")["verified"], true);
+
+    sandbox.set_env("CLFERRY_CLANG", sandbox.path("no clang"));
+    sandbox.run("doctor").exits(1).says("none can run kernels").says("apt install clang");
+    sandbox.run("run chain").exits(2).says("apt install clang");
 }
 
 #[test]
-fn without_clferry_home_runs_live_in_the_xdg_state_folder() {
+fn cpu_needs_no_opencl_loader() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("libOpenCL.so.1", "hides the real one");
+    sandbox.set_env("LD_LIBRARY_PATH", sandbox.work());
+    sandbox.ok("doctor").says("libOpenCL.so.1 is missing");
+    assert_eq!(sandbox.json("run chain")["verified"], true);
+}
+
+#[test]
+fn without_clferry_home_runs_live_in_the_xdg_folders() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("CLFERRY_HOME", "");
     sandbox.set_env("XDG_STATE_HOME", sandbox.path("state"));
+    sandbox.set_env("XDG_CACHE_HOME", sandbox.path("cache"));
     sandbox.ok("run chain --set rounds=1");
+    assert!(sandbox.path("cache/clferry/kernels").is_dir());
     assert!(sandbox.path("state/clferry/runs/chain").is_dir());
 }
 

@@ -31,7 +31,7 @@ fn pinned() -> Sandbox {
 #[test]
 fn a_busy_run_moves_there_and_back() {
     let sandbox = churn::sandbox();
-    sandbox.ok(&format!("run churn.json {ENDLESS} --detach"));
+    sandbox.ok(&format!("run churn.json {ENDLESS} --device cl:0 --detach"));
     hop(&sandbox, "cl:0", "cl:1");
     hop(&sandbox, "cl:1", "cl:0");
     sandbox.ok("migrate churn cl:0").says("already on cl:0");
@@ -49,7 +49,7 @@ fn the_source_s_memory_is_given_back() {
     let resident = || process.status().unwrap().rssanon.unwrap() * 1024;
     let before = resident();
     assert!(before > BALLAST);
-    for device in ["cl:1", "cl:0"] {
+    for device in ["cl:1", "cl:0", "cpu"] {
         sandbox.ok(&format!("migrate churn {device}"));
         assert!(resident() < before + BALLAST / 2, "{} bytes, from {before}", resident());
     }
@@ -75,7 +75,7 @@ fn a_request_names_its_device_whatever_the_asker_s_numbers() {
     sandbox.ok("run churn.json --paused --detach");
     // The run has not seen this driver, and may know its number as another device.
     let oclgrind = sandbox.add_oclgrind();
-    sandbox.run(&format!("migrate churn {oclgrind}")).exits(1).says("stays on cl:0");
+    sandbox.run(&format!("migrate churn {oclgrind}")).exits(1).says("stays on cpu");
 }
 
 #[test]
@@ -93,10 +93,9 @@ fn pinned_steps_survive_a_restart() {
 
 #[test]
 fn a_run_moves_beside_its_pinned_steps_and_onto_their_device() {
-    let mut sandbox = pinned();
-    sandbox.set_env("POCL_DEVICES", "pthread pthread pthread");
+    let sandbox = pinned();
     sandbox.ok(&format!("run churn.json {ENDLESS} --detach"));
-    for (from, to, devices) in [("cl:0", "cl:2", 2), ("cl:2", "cl:1", 1), ("cl:1", "cl:0", 1)] {
+    for (from, to, devices) in [("cpu", "cl:0", 2), ("cl:0", "cl:1", 1), ("cl:1", "cpu", 1)] {
         hop(&sandbox, from, to);
         assert_eq!(sandbox.status("churn")["device_uuids"].as_array().unwrap().len(), devices);
     }

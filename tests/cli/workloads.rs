@@ -25,6 +25,11 @@ pub fn verify_bundled(sandbox: &Sandbox, device: &str) {
 
 #[test]
 fn bundled_workloads_verify() {
+    verify_bundled(&Sandbox::new(), "cpu");
+}
+
+#[test]
+fn bundled_workloads_verify_on_a_driver() {
     verify_bundled(&Sandbox::new(), "cl:0");
 }
 
@@ -32,10 +37,7 @@ fn bundled_workloads_verify() {
 fn a_finished_run_says_what_it_saved() {
     let sandbox = churn::sandbox();
     let run = sandbox.ok(&format!("run churn.json {UNHELD} --out 'new/résultats 1'"));
-    run.says("churn finished on cl:0")
-        .says("new/résultats 1/end.npy")
-        .says("uint[4096]")
-        .says("verified now");
+    run.says("churn finished on cpu").says("new/résultats 1/end.npy").says("uint[4096]").says("verified now");
     assert!(
         npy::decode(&sandbox.read("new/résultats 1/end.npy")) == npy::decode(&sandbox.read("expected.npy"))
     );

@@ -34,8 +34,8 @@ fn all_pass_with_two_devices() {
 
 #[test]
 fn all_pass_with_one_device_and_say_what_they_left_out() {
-    let mut sandbox = sandbox();
-    sandbox.set_env("POCL_DEVICES", "pthread");
+    let sandbox = sandbox();
+    sandbox.remove_drivers();
     assert_eq!(play_all(&sandbox), json!([[1, 0], [1, 0], [1, 2], [1, 1], [1, 1], [1, 2]]));
     sandbox.ok("drill round-trip").says("left out: there is no spare device").says("the main device");
 }
@@ -44,8 +44,8 @@ fn all_pass_with_one_device_and_say_what_they_left_out() {
 fn the_main_device_can_be_chosen_and_is_never_an_evacuated_one() {
     let sandbox = sandbox();
     let route = |line| sandbox.json(line)["runs"][0]["devices"].clone();
-    assert_eq!(route("drill round-trip --device cl:1"), json!(["cl:1", "cl:0", "cl:1"]));
-    sandbox.ok("evacuate cl:0");
-    assert_eq!(route("drill round-trip"), json!(["cl:1"]));
-    sandbox.run("drill round-trip --device cl:0").exits(2).says("cl:0 is evacuated");
+    assert_eq!(route("drill round-trip --device cl:0"), json!(["cl:0", "cpu", "cl:0"]));
+    sandbox.ok("evacuate cpu");
+    assert_eq!(route("drill round-trip"), json!(["cl:0"]));
+    sandbox.run("drill round-trip --device cpu").exits(2).says("cpu is evacuated");
 }

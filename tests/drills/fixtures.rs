@@ -15,9 +15,10 @@ kernel void tell(global float *bits, float one) {
     bits[bit] = ((ulong)bits >> bit & 1) == 0 ? 1.0f : one < 0 ? NAN : one;
 }";
 
-/// `mix.json` has 1000 launches, which take a few milliseconds in all unless they are paced.
+/// The devices are `cpu` and `cl:0`. `mix.json` has 1000 launches, which take a few milliseconds in all unless they are paced.
 pub fn sandbox() -> Sandbox {
     let mut sandbox = Sandbox::new();
+    sandbox.set_env("POCL_DEVICES", "pthread");
     fs::create_dir(temporary(&sandbox)).unwrap();
     sandbox.set_env("TMPDIR", temporary(&sandbox));
     sandbox.write("kernels.cl", KERNELS);
@@ -28,6 +29,14 @@ pub fn sandbox() -> Sandbox {
         "steps": [{"repeat": 100, "steps": [{"kernel": "tell", "global": [64], "args": ["bits", "one"]}]}],
     });
     sandbox.write("tell.json", tell.to_string());
+    sandbox
+}
+
+/// The devices that take runs are of one kind: `cl:0` and `cl:1`.
+pub fn twins() -> Sandbox {
+    let mut sandbox = sandbox();
+    sandbox.set_env("POCL_DEVICES", "pthread pthread");
+    sandbox.ok("evacuate cpu");
     sandbox
 }
 

@@ -15,7 +15,7 @@ fn a_file_from_windows_finds_its_workload_beside_it() {
 
 #[test]
 fn an_absent_device_is_an_error_before_anything_runs() {
-    let mut sandbox = sandbox();
+    let sandbox = sandbox();
     // A run would fail on this, with another message.
     sandbox.write("kernels.cl", "broken");
     for keys in [
@@ -25,7 +25,7 @@ fn an_absent_device_is_an_error_before_anything_runs() {
     ] {
         drill(&sandbox, keys).exits(2).says("d.json:1:").says("there is no device \"ve:7\" here; present: ");
     }
-    sandbox.set_env("POCL_DEVICES", "pthread");
+    sandbox.remove_drivers();
     drill(&sandbox, json!({"steps": [{"do": "migrate", "to": "spare"}]})).exits(2).says("no spare device");
     assert_clean(&sandbox);
 }
@@ -44,7 +44,7 @@ fn a_workload_that_cannot_serve_is_named_with_its_cause() {
     drill(&sandbox, steps.clone()).exits(2).says("mix saves no buffer");
 
     sandbox.write("kernels.cl", "kernel void stir(global uint *state) { undeclared; }");
-    drill(&sandbox, steps).exits(2).says("mix cannot start on cl:0").says("undeclared");
+    drill(&sandbox, steps).exits(2).says("mix cannot start on cpu").says("undeclared");
 }
 
 #[test]

@@ -20,12 +20,12 @@ fn a_move_before_the_deadline_passes_with_no_work_lost() {
     let sandbox = sandbox();
     reclaim(&sandbox);
     let mut operator = open(&sandbox, "drill d.json --practice --notice 10s --record practice.jsonl");
-    operator.sees("DRILL INCIDENT  cl:0 is reclaimed in 10 s").sees("s left").sees("mix on cl:0");
+    operator.sees("DRILL INCIDENT  cpu is reclaimed in 10 s").sees("s left").sees("mix on cpu");
     operator.press("m").sees("Migrate mix").press(ENTER).sees("DRILL PASSED  score");
     operator
         .press("q")
         .exits(0)
-        .sees("safe on cl:1")
+        .sees("safe on cl:0")
         .sees("answered in")
         .sees("identical to the undisturbed run");
     assert_clean(&sandbox);
@@ -42,7 +42,7 @@ fn without_an_answer_the_device_is_really_lost_and_a_restart_saves_only_the_outp
     operator.press("r").sees("Restart mix").press(ENTER).sees("DRILL FAILED").press("q").exits(1);
     operator
         .sees("no answer came before the deadline")
-        .sees("on cl:1 from checkpoint 1")
+        .sees("on cl:0 from checkpoint 1")
         .sees("score 0 of 100");
     operator.sees("identical to the undisturbed run");
     assert_clean(&sandbox);
@@ -50,13 +50,13 @@ fn without_an_answer_the_device_is_really_lost_and_a_restart_saves_only_the_outp
 
 #[test]
 fn the_only_device_is_evacuated_by_key_and_given_back_for_the_restart() {
-    let mut sandbox = sandbox();
-    sandbox.set_env("POCL_DEVICES", "pthread");
+    let sandbox = sandbox();
+    sandbox.remove_drivers();
     write_drill(&sandbox, json!({"steps": [{"at": "10%", "do": "evacuate"}]}));
     let mut operator = open(&sandbox, "drill d.json --practice --notice 10s");
-    operator.sees("cl:0 is reclaimed").sees("mix on cl:0").press("2e").sees("Evacuate cl:0?").press("y");
-    operator.sees("cl:0 is back; restart mix").press("1r").sees("Restart mix").press(ENTER);
-    operator.sees("DRILL PASSED").press("q").exits(0).sees("on cl:0 from checkpoint 1").sees("answered in");
+    operator.sees("cpu is reclaimed").sees("mix on cpu").press("2e").sees("Evacuate cpu?").press("y");
+    operator.sees("cpu is back; restart mix").press("1r").sees("Restart mix").press(ENTER);
+    operator.sees("DRILL PASSED").press("q").exits(0).sees("on cpu from checkpoint 1").sees("answered in");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{column, drill, mix, sandbox};
+use crate::fixtures::{column, drill, mix, sandbox, twins};
 
 /// The progress of each step, in thousandths of the job.
 fn marks(verdict: &Value) -> Vec<Option<u64>> {
@@ -14,18 +14,18 @@ fn marks(verdict: &Value) -> Vec<Option<u64>> {
 fn marks_are_hit_in_a_job_that_is_over_in_milliseconds() {
     let steps = json!([
         {"at": "20%", "do": "checkpoint"},
-        {"at": "40%", "do": "migrate", "to": "cl:1"},
+        {"at": "40%", "do": "migrate", "to": "cl:0"},
         {"do": "checkpoint"},
         {"at": "50%", "do": "pause"},
         {"after": "50ms", "do": "resume"},
         {"at": "70%", "do": "stop"},
-        {"do": "restart", "on": "cl:0"},
+        {"do": "restart", "on": "cpu"},
         {"at": "99.9%", "do": "preempt"},
         {"do": "restart"},
     ]);
     let verdict = drill(&sandbox(), json!({"steps": steps})).exits(0).json();
     assert_eq!(marks(&verdict), [200, 400, 400, 500, 500, 700, 700, 999, 999].map(Some));
-    assert_eq!(verdict["runs"][0]["devices"], json!(["cl:0", "cl:1", "cl:0"]));
+    assert_eq!(verdict["runs"][0]["devices"], json!(["cpu", "cl:0", "cpu"]));
     assert_eq!(column(&verdict, "launches_lost"), json!([null, null, null, null, null, null, 0, null, 0]));
     assert!(verdict["steps"][1]["pause_s"].as_f64().unwrap() > 0.0);
 }
@@ -59,7 +59,7 @@ fn a_restart_falls_back_past_every_corrupt_checkpoint_until_none_is_left() {
 
 #[test]
 fn a_lost_device_saves_nothing_and_never_comes_back() {
-    let sandbox = sandbox();
+    let sandbox = twins();
     let after_loss = |rest: Value| {
         let loss = [json!({"at": "20%", "do": "checkpoint"}), json!({"at": "50%", "do": "lose"})];
         let steps = [&loss[..], rest.as_array().unwrap()].concat();
@@ -82,7 +82,7 @@ fn a_step_takes_the_runs_that_it_names_and_a_device_takes_all_that_are_on_it() {
         {"do": "kill", "run": "b"},
         {"do": "restart"},
     ]);
-    let verdict = drill(&sandbox(), json!({"runs": runs, "steps": steps})).exits(0).json();
+    let verdict = drill(&twins(), json!({"runs": runs, "steps": steps})).exits(0).json();
     assert_eq!(verdict["steps"][1]["detail"], "a: moved from cl:0 to cl:1; b: moved from cl:0 to cl:1");
     assert_eq!(verdict["steps"][3]["detail"], "b: on cl:1 from checkpoint 1 at 10%");
     assert_eq!(verdict["steps"][3]["launches_lost"], 200);
@@ -141,7 +141,7 @@ fn a_step_that_cannot_be_taken_fails_and_says_why() {
         (json!([{"do": "restart"}]), "nothing is down to restart"),
         (json!([{"do": "pause"}, {"at": "10%", "do": "kill"}]), "it is paused"),
         (json!([{"do": "stop"}, {"do": "checkpoint"}]), "it is stopped"),
-        (json!([{"do": "evacuate", "device": "cl:1"}]), "no run is on cl:1"),
+        (json!([{"do": "evacuate", "device": "cl:0"}]), "no run is on cl:0"),
         (json!([{"at": "10%", "do": "pause"}]), "is paused after the last step"),
         (json!([{"at": "10%", "do": "kill"}]), "is lost after the last step"),
     ] {

@@ -29,7 +29,7 @@ impl Default for Sandbox {
 }
 
 impl Sandbox {
-    /// Has PoCL as `cl:0` and `cl:1`, and no other device.
+    /// Has `cpu`, PoCL as `cl:0` and `cl:1`, and no other device.
     pub fn new() -> Self {
         let mut sandbox = Self::with_every_device();
         fs::create_dir(sandbox.vendors()).expect("a new folder");
@@ -50,6 +50,13 @@ impl Sandbox {
         let cache = if shared.is_dir() { shared } else { sandbox.root.path() }.join("pocl");
         sandbox.set_env("POCL_CACHE_DIR", cache);
         sandbox
+    }
+
+    /// Leaves `cpu` as the only device.
+    pub fn remove_drivers(&self) {
+        fs::remove_dir_all(self.vendors())
+            .and_then(|()| fs::create_dir(self.vendors()))
+            .expect("a new folder");
     }
 
     /// Adds a second driver with 128 MiB, and gives its device's id. PoCL's ids may change.

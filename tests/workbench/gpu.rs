@@ -1,4 +1,4 @@
-//! Run this with `cargo test --test workbench -- --ignored`, on a machine that has an NVIDIA GPU and PoCL.
+//! Run this with `cargo test --test workbench -- --ignored`, on a machine that has an NVIDIA GPU.
 //!
 //! `CLFERRY_TEST_SESSION` names a file to keep the session in.
 
@@ -26,7 +26,7 @@ fn choose(bench: &mut Console, device: &str) {
 #[ignore = "needs a GPU"]
 fn the_demo_goes_to_the_cpu_and_back_by_keys_survives_a_kill_and_verifies() {
     let sandbox = Sandbox::with_every_device();
-    let (cpu, devices) = (sandbox.device_of("Portable"), sandbox.json("devices"));
+    let (cpu, devices) = ("cpu", sandbox.json("devices"));
     let uuid = devices.as_array().unwrap().iter().find(|device| device["id"] == GPU).unwrap()["uuid"]
         .as_str()
         .unwrap();
@@ -46,7 +46,7 @@ fn the_demo_goes_to_the_cpu_and_back_by_keys_survives_a_kill_and_verifies() {
     bench.sees("● running").press("c").sees("checkpoint 1 is durable");
     reach(0.25);
     assert!(gpu_memory() > idle_memory + (64 << 20), "a context takes memory");
-    choose(bench.press("m"), &cpu);
+    choose(bench.press("m"), cpu);
     bench.sees(&format!("moved from {GPU} to {cpu}"));
     wait_until("the GPU's memory to be free", || gpu_memory() < idle_memory + (16 << 20));
     reach(0.45);

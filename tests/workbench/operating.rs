@@ -23,14 +23,14 @@ fn a_job_is_launched_checkpointed_migrated_killed_restarted_and_replayed() {
 
     let mut bench = Console::open(&sandbox, "--record live.jsonl", (160, 48));
     bench.sees("No runs yet").sees("cl:1").press("n").sees("Workloads").press(ENTER).sees("Launch demo");
-    bench.press(&format!("{DOWN}64{DOWN}600")).sees("it builds for cl:0").press(ENTER);
+    bench.press(&format!("{DOWN}64{DOWN}600")).sees("it builds for cpu").press(ENTER);
     bench.sees("● running").sees("diffuse").press("p").sees("‖ paused");
     bench.press("c").sees("checkpoint 1 is durable");
-    bench.press("m").sees("it is there now").sees("✓ about").press(ENTER).sees("moved from cl:0 to cl:1");
+    bench.press("m").sees("it is there now").sees("✓ about").press(ENTER).sees("moved from cpu to cl:0");
     bench.sees("│ to dev").sees("│ to host").press("c").sees("checkpoint 2 is durable");
     bench.press("X").sees("Kill demo?").press("y").sees("checkpoint 2 can restart it");
     assert_eq!(sandbox.status("demo")["state"], "lost");
-    bench.press("r").sees("it ran here").press("k").press(ENTER).sees("restarted from checkpoint 2 on cl:0");
+    bench.press("r").sees("it ran here").press("k").press(ENTER).sees("restarted from checkpoint 2 on cpu");
     bench.sees("✓ demo: finished");
     for saved in fs::read_dir(sandbox.path("undisturbed")).unwrap() {
         let name = saved.unwrap().file_name().into_string().unwrap();
@@ -44,7 +44,7 @@ fn a_job_is_launched_checkpointed_migrated_killed_restarted_and_replayed() {
     // One row more makes room for the replay's bar.
     let mut replay = Console::open(&sandbox, "replay live.jsonl --follow", (160, 49));
     assert_eq!(panels(&replay.sees("✓ demo: finished").text()), panels(&live));
-    replay.press("4").sees("asked to migrate to cl:1").sees("was lost: its process").press("q").exits(0);
+    replay.press("4").sees("asked to migrate to cl:0").sees("was lost: its process").press("q").exits(0);
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_saved_kernel_is_built_again_and_its_diagnostics_shown() {
     bench.sees("it does not build").sees("undefined_name");
     bench.press(ENTER).sees("it was not launched");
     sandbox.write("my jobs/fill.cl", kernel("7"));
-    bench.sees("it builds for cl:0");
+    bench.sees("it builds for cpu");
     sandbox.write("my jobs/fill.json", workload.replace("{\"n\": 8}", "{\"n\": 8, \"added\": 1}"));
     bench.sees("added").press(ENTER).sees("✓ finished");
     assert!(sandbox.read("out.npy").ends_with(&7i32.to_le_bytes().repeat(8)));
@@ -129,15 +129,15 @@ fn a_saved_kernel_is_built_again_and_its_diagnostics_shown() {
 #[test]
 fn devices_show_their_latency_and_are_evacuated() {
     let sandbox = Sandbox::new();
-    sandbox.ok(&format!("{ENDLESS} --device cl:0"));
-    let mut bench = Console::open(&sandbox, "", (120, 40));
+    sandbox.ok(&format!("{ENDLESS} --device cpu"));
+    let mut bench = Console::open(&sandbox, "", (120, 60));
     bench.sees("● running").press("2");
-    bench.until("the latency of the busy and the idle device", |screen| {
-        screen.matches(" chase ").count() == 2
+    bench.until("the latency of the busy and the idle devices", |screen| {
+        screen.matches(" chase ").count() == 3
     });
-    bench.press("e").sees("This moves demo.").press("y").sees("cl:0 is evacuated");
-    assert_eq!(sandbox.status("demo")["device"], "cl:1");
-    bench.press("1m").sees("✕ evacuated").press(ESC).press("2u").sees("cl:0 takes runs again");
+    bench.press("e").sees("This moves demo.").press("y").sees("cpu is evacuated");
+    assert_eq!(sandbox.status("demo")["device"], "cl:0");
+    bench.press("1m").sees("✕ evacuated").press(ESC).press("2u").sees("cpu takes runs again");
 }
 
 #[test]

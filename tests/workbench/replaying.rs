@@ -39,7 +39,7 @@ fn a_run_is_replayed_by_name_as_it_goes_on_across_a_restart() {
     sandbox.ok("stop demo");
     replay.sees("■ stopped");
     sandbox.ok("restart demo --detach --device cl:1");
-    replay.sees("restarted from checkpoint 1 on cl:1").press("0").sees("demo: started on cl:0");
+    replay.sees("restarted from checkpoint 1 on cl:1").press("0").sees("demo: started on cpu");
 }
 
 #[test]

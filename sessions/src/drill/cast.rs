@@ -18,8 +18,8 @@ pub struct Cast {
 impl Cast {
     pub fn new(present: Vec<DeviceInfo>, gate: &Gate, main: Option<&str>) -> Result<Self, DeviceError> {
         let main = gate.select(&present, main)?;
-        let spare =
-            present.iter().find(|other| other.uuid != main.uuid && gate.closure(other).is_none()).cloned();
+        let takes_runs = |device: &&DeviceInfo| device.unusable.is_none() && gate.closure(device).is_none();
+        let spare = present.iter().filter(takes_runs).find(|other| other.uuid != main.uuid).cloned();
         Ok(Self { present, main, spare })
     }
 

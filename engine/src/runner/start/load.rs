@@ -97,12 +97,14 @@ impl Starter {
     }
 
     /// Today's device for each slot: the one asked for, else the same, else the first of its kind.
+    /// Steps that are placed elsewhere go to the one asked for only as a last resort.
     fn rebind(&mut self, earlier: &[DeviceInfo]) -> Result<Vec<DeviceInfo>, StartError> {
         let choose = |last: &DeviceInfo| match self.settings.device.clone() {
             Some(wanted) if last.uuid == earlier[0].uuid => Ok(self.admit(Some(&wanted))?),
-            _ => self
+            wanted => self
                 .admit(Some(&last.uuid))
                 .or_else(|_| self.admit(Some(last.kind.prefix())))
+                .or_else(|absent| wanted.map_or(Err(absent), |wanted| self.admit(Some(&wanted))))
                 .map_err(|cause| StartError::KindAbsent { last: last.id.clone(), cause }),
         };
         earlier.iter().map(choose).collect()
