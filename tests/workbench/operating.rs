@@ -130,7 +130,7 @@ fn a_saved_kernel_is_built_again_and_its_diagnostics_shown() {
 fn devices_show_their_latency_and_are_evacuated() {
     let sandbox = Sandbox::new();
     sandbox.ok(&format!("{ENDLESS} --device cpu"));
-    let mut bench = Console::open(&sandbox, "", (120, 60));
+    let mut bench = Console::open(&sandbox, "", (160, 40));
     bench.sees("● running").press("2");
     bench.until("the latency of the busy and the idle devices", |screen| {
         screen.matches(" chase ").count() == 3

@@ -211,7 +211,9 @@ impl App {
             Screen::Devices => {
                 for device in listed() {
                     let uuid = &device.info.uuid;
-                    let may_wake = !device.evacuated && device.info.kind != DeviceKind::Gpu;
+                    let may_wake = !device.evacuated
+                        && device.info.unusable.is_none()
+                        && device.info.kind != DeviceKind::Gpu;
                     match session.runs_on(uuid).min_by_key(|run| run.state != State::Running) {
                         Some(run) => attention.runs.extend([run.name.clone()]),
                         None if may_wake || self.probed.contains(uuid) => {

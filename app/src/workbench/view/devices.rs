@@ -181,7 +181,9 @@ pub fn latency(view: &mut View, area: Rect, device: Option<&DeviceState>, times:
 fn why_no_latency(app: &App, device: &DeviceState) -> String {
     let attention = app.attention();
     let uuid = &device.info.uuid;
-    if attention.idle_devices.contains(uuid)
+    if let Some(reason) = &device.info.unusable {
+        reason.clone()
+    } else if attention.idle_devices.contains(uuid)
         || app.session().runs_on(uuid).any(|run| attention.runs.contains(&run.name))
     {
         "waiting for a sample…".into()

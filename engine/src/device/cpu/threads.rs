@@ -14,6 +14,7 @@ use super::trap;
 use super::workspace::Stack;
 
 type Barrier = u32;
+type Item<'stack> = Coroutine<(), Barrier, Status, &'stack mut Stack>;
 
 /// Runs one group with a work-item on each stack. `item` gets its index, and the context for [`barrier`].
 pub fn run_group(stacks: &mut [Stack], item: &impl Fn(u64, *mut c_void) -> Status) -> Option<Fault> {
@@ -32,7 +33,7 @@ pub fn run_group(stacks: &mut [Stack], item: &impl Fn(u64, *mut c_void) -> Statu
     fault
 }
 
-fn take_turns(items: &mut [(usize, Coroutine<(), Barrier, Status, &mut Stack>)]) -> Result<(), Fault> {
+fn take_turns(items: &mut [(usize, Item)]) -> Result<(), Fault> {
     loop {
         let mut stops = items.iter_mut().map(|(end, item)| match trap::guarded(*end, || item.resume(())) {
             CoroutineResult::Yield(barrier) => Ok(Some(barrier)),
