@@ -12,7 +12,7 @@ mod uses;
 pub use bounds::upper_bounds;
 pub use cfg::Cfg;
 pub use liveness::Liveness;
-pub use loops::{Loop, Loops};
+pub use loops::{Loop, LoopData, Loops};
 pub use post_dominators::PostDominators;
 pub use shapes::{Shape, Shapes};
 pub use uses::{homes, incoming};

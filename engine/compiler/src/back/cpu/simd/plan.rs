@@ -47,6 +47,11 @@ impl<'a> Plan<'a> {
         let (target, wish) = (group.target, group.variant.lanes);
         let one_part = Tiling::new(group.variant.local, target.lanes().min(wish.unwrap_or(u32::MAX)));
         let mut flat = Self::new(function, group, one_part);
+        if one_part.lanes == 1 {
+            return flat;
+        } else if wish.is_none() && width::is_better_scalar(&flat, target) {
+            return Self::new(function, group, Tiling::new(group.variant.local, 1));
+        }
         let parts = wish.map_or_else(|| width::parts(&flat, target), |lanes| (lanes / one_part.lanes).max(1));
         flat.tiling = one_part.widened(parts);
         let stacked = flat.tiling.stacked(parts);
@@ -167,6 +172,7 @@ fn seeds(function: &Function, group: &Group<'_>, tiling: Tiling) -> SecondaryMap
     let mut seeds = SecondaryMap::new();
     for (value, inst) in function.insts.iter() {
         seeds[value] = match inst.op {
+            _ if tiling.lanes == 1 => Some(Shape::Uniform),
             Op::WorkItem(Query::LocalId | Query::GlobalId, at) => Some(match tiling.along {
                 _ if group.variant.local[usize::from(at)] == 1 => Shape::Uniform,
                 Some(along) if along == usize::from(at) => Shape::Strided(1),
@@ -177,7 +183,7 @@ fn seeds(function: &Function, group: &Group<'_>, tiling: Tiling) -> SecondaryMap
             _ => None,
         };
     }
-    for ((value, ..), (array, _)) in allocas(function).zip(&group.arrays) {
+    for ((value, ..), (array, _)) in allocas(function).zip(&group.arrays).filter(|_| tiling.lanes > 1) {
         seeds[value] = Some(Shape::Strided(array.stride as i64));
     }
     seeds

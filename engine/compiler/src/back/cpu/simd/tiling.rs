@@ -16,7 +16,7 @@ pub struct Tiling {
     local: [u64; 3],
     /// The dimension that rows run along. Without one, the whole group is a single row.
     pub along: Option<usize>,
-    /// In a part.
+    /// In a part. With one, the region is scalar code.
     pub lanes: u32,
     /// Parts in a row.
     pub columns: u32,
@@ -35,7 +35,7 @@ impl Tiling {
             true => (Some(first), fitted),
             false => (None, lanes.min(items.next_power_of_two())),
         };
-        Self { local, along, lanes: lanes.max(2) as u32, columns: 1, rows: 1 }
+        Self { local, along, lanes: lanes as u32, columns: 1, rows: 1 }
     }
 
     /// With up to so many parts in a row, none of which is ever idle for lack of work-items.
@@ -136,6 +136,6 @@ mod tests {
         assert_eq!(tile([4, 1, 6]), (Some(0), 4, 1, 3, false));
         assert_eq!(tile([1, 20, 1]), (Some(1), 8, 3, 1, true));
         assert_eq!(tile([2, 32, 1]), (None, 8, 4, 1, false));
-        assert_eq!(tile([1, 1, 1]), (Some(0), 2, 1, 1, true));
+        assert_eq!(tile([1, 1, 1]), (Some(0), 1, 1, 1, false));
     }
 }

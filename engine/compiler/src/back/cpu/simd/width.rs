@@ -4,8 +4,9 @@
 //! more registers, more time to build, and wait longer for the slowest lane of a loop.
 
 use super::plan::Plan;
+use crate::analysis::{Loop, LoopData};
 use crate::back::cpu::target::Target;
-use crate::ir::{Elem, Value};
+use crate::ir::{Binary, Elem, Op, Unary, Value};
 
 /// Of vector instructions in a region, beyond which more parts only make the build slow.
 const CODE_BUDGET: u32 = 1600;
@@ -13,17 +14,16 @@ const CODE_BUDGET: u32 = 1600;
 /// What an access counts for that may be done lane by lane.
 const SCATTERED_SIZE: u32 = 40;
 
+/// How much longer the slowest lane of a divergent loop is taken to run than the average one.
+const IDLING: f64 = 1.7;
+
 pub fn parts(plan: &Plan<'_>, target: Target) -> u32 {
     let function = plan.function;
     let registers = |value| match plan.stride(value) {
         Some(_) => 0,
         None => function[value].ty.elem.bits().div_ceil(32),
     };
-    let innermost = plan
-        .loops
-        .iter()
-        .filter(|(id, data)| data.blocks.iter().all(|&block| plan.loops.innermost(block) == Some(*id)));
-    let for_loops = innermost.map(|(id, data)| {
+    let for_loops = innermost_loops(plan).map(|(id, data)| {
         let values = data.blocks.iter().flat_map(|&block| function[block].values());
         let is_carried =
             |&value: &Value| plan.survivors.contains(value) || function[data.header].params.contains(&value);
@@ -36,4 +36,38 @@ pub fn parts(plan: &Plan<'_>, target: Target) -> u32 {
     let most = if scattered > 0 { 4 } else { 8 };
     let parts = for_loops.min().unwrap_or(4).min(most).min(CODE_BUDGET / size.max(1));
     1 << parts.max(1).ilog2()
+}
+
+/// Whether the region's time goes into loops that lanes leave at different times and that do little but gather,
+/// as over the rows of a compressed matrix. One item at a time then does less work, and reads memory in order.
+pub fn is_better_scalar(plan: &Plan<'_>, target: Target) -> bool {
+    // Rough cycles for one item, as scalar code and in a lane.
+    let lane = 1.0 / f64::from(target.lanes());
+    let costs = |value: Value| match plan.function[value].op {
+        Op::Param | Op::Const(_) | Op::PtrAdd => (0.0, 0.0),
+        Op::Load(_) | Op::Store(_) => match plan.likely_strides[plan.function[value].args[0]] {
+            Some(0) => (0.5, lane),
+            // One item at a time leaps from line to line.
+            Some(_) => (4.0, 2.0 * lane),
+            None => (0.5, if target == Target::Avx512 { 1.0 } else { 2.0 }),
+        },
+        Op::Atomic(_) | Op::Host(_) | Op::Printf(_) => (2.0, 2.0 / IDLING),
+        Op::Unary(Unary::Sqrt) | Op::Binary { op: Binary::FDiv, .. } => (4.0, 5.0 * lane),
+        _ => (0.3, 0.5 * lane),
+    };
+    let (mut scalar, mut vector) = (0.0, 0.0);
+    for (id, data) in innermost_loops(plan) {
+        let idling = if plan.shapes.is_divergent_loop(id) { IDLING } else { 1.0 };
+        for (own, shared) in data.blocks.iter().flat_map(|&block| plan.function[block].values()).map(costs) {
+            scalar += own;
+            vector += shared * idling;
+        }
+    }
+    innermost_loops(plan).any(|(id, _)| plan.shapes.is_divergent_loop(id)) && scalar < vector
+}
+
+fn innermost_loops<'a>(plan: &'a Plan<'_>) -> impl Iterator<Item = (Loop, &'a LoopData)> {
+    plan.loops
+        .iter()
+        .filter(|(id, data)| data.blocks.iter().all(|&block| plan.loops.innermost(block) == Some(*id)))
 }

@@ -9,7 +9,7 @@ use super::*;
 const KERNELS: &str = include_str!("kernels.cl");
 
 /// Rows that fill their tiles, that are stacked, that leave a tail, that run along another dimension, and none.
-const TILINGS: [([u64; 3], Target, Option<u32>); 8] = [
+const TILINGS: [([u64; 3], Target, Option<u32>); 9] = [
     ([64, 2, 1], Target::Avx2, None),
     ([8, 4, 2], Target::Avx2, Some(32)),
     ([30, 2, 1], Target::Avx2, Some(16)),
@@ -17,6 +17,7 @@ const TILINGS: [([u64; 3], Target, Option<u32>); 8] = [
     ([3, 5, 2], Target::Avx512, None),
     ([1, 12, 3], Target::Narrow, None),
     ([2, 9, 1], Target::Narrow, Some(8)),
+    ([5, 2, 1], Target::Avx2, Some(1)),
     ([1, 1, 1], Target::Avx2, None),
 ];
 
