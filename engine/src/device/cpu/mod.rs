@@ -21,7 +21,7 @@ mod workspace;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::{env, thread};
 
@@ -51,8 +51,8 @@ pub struct CpuDevice {
     strategy: Strategy,
     programs: RwLock<HashMap<ProgramId, Program>>,
     buffers: RwLock<HashMap<AllocationId, Arc<Mapping>>>,
-    /// Whether code must allow for a buffer beyond [`Variant::SMALL_BUFFER`].
-    has_large_buffers: AtomicBool,
+    /// Of all so far, in bytes. Code is built for it.
+    largest_buffer: AtomicU64,
     main: queue::Queue,
     side: queue::Queue,
 }
@@ -73,14 +73,14 @@ impl CpuDevice {
 
     pub fn new(info: DeviceInfo, toolchain: Toolchain, strategy: Strategy) -> Result<Self, DeviceError> {
         let queue = |workers| queue::Queue::new(workers).map_err(|error| refused("start its threads", error));
-        let (programs, buffers, has_large_buffers) = Default::default();
+        let (programs, buffers, largest_buffer) = Default::default();
         Ok(Self {
             info,
             toolchain,
             strategy,
             programs,
             buffers,
-            has_large_buffers,
+            largest_buffer,
             main: queue(*THREADS)?,
             side: queue(1)?,
         })
@@ -122,8 +122,8 @@ impl CpuDevice {
         }
         let grids = shape::grids(&range, !kernel.layout.sees_groups).into_iter();
         let build = |grid: Grid| {
-            let mut variant = Variant::new(grid.local, self.strategy);
-            variant.small_buffers = !self.has_large_buffers.load(Ordering::Relaxed);
+            let variant = Variant::new(grid.local, self.strategy)
+                .for_buffers_up_to(self.largest_buffer.load(Ordering::Relaxed));
             (grid, kernel.build(variant))
         };
         Ok(grids.map(build).collect())
@@ -205,7 +205,7 @@ impl Device for CpuDevice {
         }
         let mapping = (!host_memory::lacks(size)).then(|| Mapping::resident(size as usize).ok()).flatten();
         let mapping = mapping.ok_or_else(|| DeviceError::Full { device: ID.into(), bytes: size })?;
-        self.has_large_buffers.fetch_or(size > Variant::SMALL_BUFFER, Ordering::Relaxed);
+        self.largest_buffer.fetch_max(size, Ordering::Relaxed);
         self.buffers.write().entry(id).or_insert(Arc::new(mapping));
         Ok(())
     }

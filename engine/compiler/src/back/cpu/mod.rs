@@ -53,17 +53,21 @@ pub struct Variant {
     /// How many work-items run at once, a power of two up to 64, if the compiler is not to choose.
     /// Results do not depend on it.
     pub lanes: Option<u32>,
-    /// A promise that no buffer of the launch is larger than [`Variant::SMALL_BUFFER`]. Then a 32-bit index
-    /// cannot wrap round within one, and the code is faster for not testing that.
-    pub small_buffers: bool,
+    /// A promise that no buffer of the launch has more bytes. A 32-bit index cannot wrap within a small
+    /// buffer, and the code is faster for not testing that.
+    largest_buffer: u64,
 }
 
 impl Variant {
-    /// In bytes.
-    pub const SMALL_BUFFER: u64 = 1 << 30;
-
     pub fn new(local: [u64; 3], strategy: Strategy) -> Self {
-        Self { local, strategy, lanes: None, small_buffers: false }
+        Self { local, strategy, lanes: None, largest_buffer: u64::MAX }
+    }
+
+    /// For buffers of at most so many bytes. Sizes are rounded up, so that few builds serve all.
+    #[must_use]
+    pub fn for_buffers_up_to(self, bytes: u64) -> Self {
+        let classes = [1 << 30, 1 << 32, 1 << 34];
+        Self { largest_buffer: classes.into_iter().find(|&class| bytes <= class).unwrap_or(u64::MAX), ..self }
     }
 }
 

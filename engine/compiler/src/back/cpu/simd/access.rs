@@ -1,11 +1,11 @@
 //! Loads and stores, by how the addresses of neighbouring lanes lie. No lane touches memory unless it is active.
 
-use super::indices::scaled;
+use super::indices::Indexed;
 use super::tile::{Lanes, Tile};
 
 use crate::back::cpu::llvm::{Memory, Operand, Reach, Type};
 use crate::back::cpu::target::Target;
-use crate::ir::{Access, Binary, Cast, Compare, Elem, Op, Value};
+use crate::ir::{Access, Cast, Elem, Op, Value};
 
 /// One load or store.
 #[derive(Debug, Clone, Copy)]
@@ -42,22 +42,6 @@ impl Tile<'_> {
         Lanes::new()
     }
 
-    /// An address as `(array, index, element)`, if the index is a small one and the array the same along a row.
-    pub fn indexed(&self, address: Value) -> Option<(Value, Value, Elem)> {
-        let (function, plan) = (self.function, self.plan);
-        let (Op::PtrAdd, &[array, offset]) = (&function[address].op, &function[address].args[..]) else {
-            return None;
-        };
-        let (index, scale) = scaled(function, offset).unwrap_or((offset, 1));
-        let elem = [Elem::I8, Elem::I16, Elem::I32, Elem::I64]
-            .into_iter()
-            .find(|elem| elem.bytes() as i64 == scale)?;
-        // Only what this block uses is sure to be at hand in it.
-        let is_here = [address, offset, index].iter().all(|&value| plan.homes[value] == Some(self.block));
-        (is_here && plan.shapes.is_uniform(array) && plan.small_indices.contains(index))
-            .then(|| (array, function[index].args[0], elem))
-    }
-
     pub fn transfer(&self, value: Value) -> Transfer {
         let inst = &self.function[value];
         let (address, stored) = (inst.args[0], inst.args.get(1).copied());
@@ -90,17 +74,26 @@ impl Tile<'_> {
     }
 
     fn access(&mut self, transfer: Transfer) -> Lanes {
-        match self.plan.stride(transfer.address) {
+        let (plan, Transfer { address, .. }) = (self.plan, transfer);
+        let steps_by_one = |indexed: &Indexed| plan.stride(indexed.index) == Some(1);
+        match (plan.stride(address), plan.indexed(address).filter(steps_by_one)) {
             _ if transfer.reach.volatile => self.one_by_one(transfer),
-            Some(stride) if stride == transfer.size() => {
-                if transfer.reach.memory == Memory::Buffers {
-                    self.prefetch(transfer.address, stride);
-                }
-                let starts = self.starts(transfer.address, 0);
+            _ if plan.likely_strides[address] != Some(transfer.size()) => self.scattered(transfer),
+            (Some(_), _) => {
+                let starts = self.starts(address, 0);
+                self.prefetch(transfer, &starts);
                 self.adjacent(transfer, &starts)
             }
-
-            None if self.plan.likely_strides[transfer.address] == Some(transfer.size()) => {
+            (None, Some(indexed)) => {
+                let (is_adjacent, starts) = self.test_wrapping(indexed);
+                self.prefetch(transfer, &starts);
+                self.either(
+                    is_adjacent,
+                    |tile| tile.adjacent(transfer, &starts),
+                    |tile| tile.one_by_one(transfer),
+                )
+            }
+            (None, None) => {
                 let (is_adjacent, starts) = self.test_adjacency(transfer);
                 self.either(
                     is_adjacent,
@@ -108,7 +101,6 @@ impl Tile<'_> {
                     |tile| tile.scattered(transfer),
                 )
             }
-            _ => self.scattered(transfer),
         }
     }
 
@@ -157,13 +149,13 @@ impl Tile<'_> {
             return self.one_by_one(transfer);
         }
         let loaded = self.each_part(|tile, part| {
-            let addresses = match tile.indexed(transfer.address) {
-                Some((array, index, unit)) => {
+            let addresses = match tile.plan.indexed(transfer.address) {
+                Some(Indexed { array, index, unit, cast: Cast::SExt, .. }) => {
                     let (array, index) =
                         (tile.scalar(array, tile.tiling.row_of(part)), tile.vector(index, part));
                     tile.out.element(array, if unit.bytes() == elem.bytes() { elem } else { unit }, index)
                 }
-                None => tile.vector(transfer.address, part),
+                _ => tile.vector(transfer.address, part),
             };
             let mask = tile.mask.parts[part];
             let Some(stored) = transfer.stored else {
@@ -216,36 +208,6 @@ impl Tile<'_> {
             out.store(address, stored, reach);
             None
         })
-    }
-
-    /// Whether within each part the active lanes' addresses follow on from lane 0's, and those of lane 0.
-    fn test_adjacency(&mut self, transfer: Transfer) -> (Operand, Vec<Operand>) {
-        let indexed =
-            self.indexed(transfer.address).filter(|(.., elem)| elem.bytes() == transfer.elem.bytes());
-        let tests = self.each_part(|tile, part| {
-            let (keys, step) = match indexed {
-                Some((_, index, _)) => (tile.vector(index, part), 1),
-                None => {
-                    let addresses = tile.vector(transfer.address, part);
-                    (tile.out.cast(Cast::PtrToInt, addresses, Elem::I64), transfer.size())
-                }
-            };
-            let keys = tile.out.freeze(keys);
-            let first = tile.out.lane(keys, Type::I32.constant(0));
-            let expected = tile.tiling.spread(tile.out, first, step, 0);
-            let differs = tile.out.compare(Compare::Ne, keys, expected);
-            let start = match indexed {
-                Some((array, _, elem)) => {
-                    let array = tile.scalar(array, tile.tiling.row_of(part));
-                    tile.out.element(array, elem, first)
-                }
-                None => tile.out.cast(Cast::IntToPtr, first, Type::PTR.elem),
-            };
-            (tile.out.binary(Binary::And, differs, tile.mask.parts[part]), start)
-        });
-        let (strays, starts): (Vec<_>, _) = tests.into_iter().unzip();
-        let has_strays = self.out.any(&strays);
-        (self.out.not(has_strays), starts)
     }
 
     pub fn if_full(

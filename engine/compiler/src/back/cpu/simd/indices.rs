@@ -5,31 +5,57 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use crate::analysis::{Cfg, Shape, Shapes, incoming};
 use crate::ir::{Binary, Cast, Elem, Function, Op, Space, Ty, Value};
 
-/// The extensions of 32-bit integers that only ever index an object of at most 1 GiB.
+/// Up to here, neither an index nor its neighbours in other lanes are near to wrapping.
+const SMALL: u64 = 1 << 30;
+
+/// An address as `array + cast(index) * size of unit`, with an index of 32 bits.
+#[derive(Debug, Clone, Copy)]
+pub struct Indexed {
+    pub array: Value,
+    pub index: Value,
+    pub cast: Cast,
+    pub unit: Elem,
+    /// The index cannot wrap between lanes that use the address.
+    pub is_small: bool,
+}
+
+/// The extensions of 32-bit integers that do nothing but index objects of at most [`SMALL`] elements.
 ///
-/// Where such an index leads to an access it is small, so neither it nor its neighbours in other lanes have
-/// wrapped, and it may be taken as signed. That turns `a[i]` into one vector's load, without a test.
-pub fn small_indices(function: &Function, cfg: &Cfg, small_buffers: bool) -> EntitySet<Value> {
-    let (mut indices, mut has_other_uses) = (EntitySet::new(), EntitySet::new());
+/// Wherever such an index leads to an access, it may be taken as signed and as not having wrapped.
+/// That turns `a[i]` into one vector's load, without a test.
+pub fn small_indices(function: &Function, cfg: &Cfg, largest_buffer: u64) -> EntitySet<Value> {
+    // How large each value can be where it matters.
+    let (mut indices, mut reach) = (EntitySet::new(), SecondaryMap::<Value, u64>::new());
     for &block in cfg.order.iter().rev() {
-        has_other_uses.extend(function[block].end.operands());
+        function[block].end.operands().for_each(|operand| reach[operand] = u64::MAX);
         for &value in function[block].body.iter().rev() {
-            let (inst, is_offset) = (&function[value], !has_other_uses.contains(value));
-            let offset = match inst.op {
-                Op::PtrAdd => {
-                    let is_buffer = matches!(inst.ty.elem, Elem::Ptr(Space::Global | Space::Constant));
-                    (small_buffers || !is_buffer).then(|| inst.args[1])
-                }
-                _ => scaled(function, value).filter(|_| is_offset).map(|(index, _)| index),
+            let inst = &function[value];
+            let bounded = match (&inst.op, inst.ty.elem) {
+                (Op::PtrAdd, Elem::Ptr(Space::Local | Space::Private)) => Some((inst.args[1], SMALL)),
+                (Op::PtrAdd, _) => Some((inst.args[1], largest_buffer)),
+                _ if reach[value] == u64::MAX => None,
+                _ => scaled(function, value).map(|(factor, by)| (factor, reach[value].div_ceil(by as u64))),
             };
-            has_other_uses.extend(inst.args.iter().copied().filter(|&arg| Some(arg) != offset));
-            let extends = matches!(inst.op, Op::Cast(Cast::SExt | Cast::ZExt));
-            if is_offset && extends && function[inst.args[0]].ty == Ty::I32 {
+            for &arg in &inst.args {
+                let most = bounded.filter(|&(operand, _)| operand == arg).map_or(u64::MAX, |(_, most)| most);
+                reach[arg] = reach[arg].max(most);
+            }
+            if reach[value] <= SMALL && extension(function, value).is_some() {
                 indices.insert(value);
             }
         }
     }
     indices
+}
+
+/// The cast and its operand, if `value` extends a 32-bit integer.
+pub fn extension(function: &Function, value: Value) -> Option<(Cast, Value)> {
+    match (&function[value].op, &function[value].args[..]) {
+        (&Op::Cast(cast @ (Cast::SExt | Cast::ZExt)), &[narrow]) if function[narrow].ty == Ty::I32 => {
+            Some((cast, narrow))
+        }
+        _ => None,
+    }
 }
 
 /// `value` as another times a positive constant of a sane size.

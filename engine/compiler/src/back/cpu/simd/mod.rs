@@ -1,6 +1,7 @@
 //! Code that runs whole work-groups: region after region, and each over tiles of work-items in SIMD lanes.
 
 mod access;
+mod adjacency;
 mod escapes;
 mod flow;
 mod indices;

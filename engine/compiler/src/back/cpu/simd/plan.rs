@@ -2,13 +2,13 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::indices::{likely_strides, small_indices};
+use super::indices::{Indexed, extension, likely_strides, scaled, small_indices};
 use super::private::allocas;
 use super::schedule::Schedule;
 use super::tiling::Tiling;
 use super::{Group, escapes, width};
 use crate::analysis::{Cfg, Loops, Shape, Shapes, homes};
-use crate::ir::{Block, End, Function, Op, Query, Value};
+use crate::ir::{Block, Cast, Elem, End, Function, Op, Query, Value};
 
 /// A block of up to so many instructions is not worth a test for whether any lane wants it.
 const CHEAP: usize = 6;
@@ -62,7 +62,7 @@ impl<'a> Plan<'a> {
 
     fn new(function: &'a Function, group: &Group<'_>, tiling: Tiling) -> Self {
         let cfg = Cfg::new(function);
-        let small_indices = small_indices(function, &cfg, group.variant.small_buffers);
+        let small_indices = small_indices(function, &cfg, group.variant.largest_buffer);
         let mut seeds = seeds(function, group, tiling);
         let tile_shapes = (tiling.rows > 1).then(|| {
             Shapes::seeded_by_value(function, &cfg, |value| match function[value].op {
@@ -119,6 +119,30 @@ impl<'a> Plan<'a> {
             && self.tile_shapes.as_ref().is_none_or(|shapes| shapes.is_uniform(value))
     }
 
+    /// If the address has that form, with an array that is the same along a row.
+    pub fn indexed(&self, address: Value) -> Option<Indexed> {
+        let (Op::PtrAdd, &[array, offset]) = (&self.function[address].op, &self.function[address].args[..])
+        else {
+            return None;
+        };
+        let (wide, scale) = scaled(self.function, offset).unwrap_or((offset, 1));
+        let (cast, index) = extension(self.function, wide)?;
+        let unit = [Elem::I8, Elem::I16, Elem::I32, Elem::I64]
+            .into_iter()
+            .find(|unit| unit.bytes() as i64 == scale)?;
+        let is_small = self.small_indices.contains(wide);
+        // What a survivor was made from has moved on since.
+        let is_current = [address, offset, wide].iter().all(|&value| !self.survivors.contains(value));
+        let cast = if is_small { Cast::SExt } else { cast };
+        (is_current && self.shapes.is_uniform(array)).then_some(Indexed {
+            array,
+            index,
+            cast,
+            unit,
+            is_small,
+        })
+    }
+
     pub fn schedule(&self) -> Schedule {
         let is_divergent = |block| self.shapes.is_divergent(block);
         Schedule::new(self.function, &self.cfg, &self.loops, is_divergent, |block| self.is_cheap(block))
@@ -164,6 +188,9 @@ impl<'a> Plan<'a> {
                 }
             }
         }
+        // An access may use the pieces of its address.
+        let pieces: Vec<_> = self.values().filter_map(|value| self.indexed(value)).collect();
+        self.travellers.extend(pieces.into_iter().flat_map(|indexed| [indexed.array, indexed.index]));
     }
 }
 

@@ -3,21 +3,24 @@
 //! Kernels are written for GPUs, where neighbouring items take neighbouring elements and a loop leaps from
 //! one row of a buffer to the next. A processor does not see such leaps coming.
 
+use super::access::Transfer;
 use super::tile::Tile;
 use crate::back::cpu::frame::LINE;
-use crate::back::cpu::llvm::Type;
-use crate::ir::{Binary, Cast, Elem, Value};
+use crate::back::cpu::llvm::{Memory, Operand, Type};
+use crate::ir::{Binary, Cast, Elem};
 
 const ITERATIONS_AHEAD: u64 = 3;
 
 impl Tile<'_> {
     /// If the address changes in a loop: the bytes of a later iteration, and those of this one in the next tile.
-    pub fn prefetch(&mut self, address: Value, element_bytes: i64) {
-        if self.plan.homes[address].and_then(|home| self.plan.loops.innermost(home)).is_none() {
+    pub fn prefetch(&mut self, transfer: Transfer, part_starts: &[Operand]) {
+        let in_loop =
+            self.plan.homes[transfer.address].and_then(|home| self.plan.loops.innermost(home)).is_some();
+        if !in_loop || transfer.reach.memory != Memory::Buffers {
             return;
         }
-        let bytes = i64::from(self.tiling.row_lanes()) * element_bytes;
-        let mut starts = self.each_row(|tile, row| tile.scalar(address, row));
+        let bytes = i64::from(self.tiling.row_lanes()) * transfer.size();
+        let mut starts: Vec<_> = part_starts.iter().copied().step_by(self.tiling.columns as usize).collect();
         starts.dedup();
         let out = &mut *self.out;
         let (now, last) = (out.cast(Cast::PtrToInt, starts[0], Elem::I64), out.variable(Type::I64));

@@ -1,5 +1,6 @@
 //! Operands for scalar code that picks a lane at run time.
 
+use super::indices::Indexed;
 use super::tile::Tile;
 use crate::back::cpu::llvm::{Memory, Operand, Type, Writer};
 use crate::ir::{Binary, Compare, Elem, Value};
@@ -16,9 +17,11 @@ impl Tile<'_> {
                 stride,
             };
         }
-        if let Some((array, index, elem)) = self.indexed(value) {
-            let array = Box::new(self.source(array));
-            return Source::Element(array, elem, Box::new(self.source(index)));
+        if let Some(indexed) = self.plan.indexed(value) {
+            return Source::Element(
+                indexed,
+                Box::new([self.source(indexed.array), self.source(indexed.index)]),
+            );
         }
         let elem = self.function[value].ty.elem;
         let buffer = self.buffer(elem);
@@ -50,7 +53,7 @@ pub enum Source {
         stride: i64,
     },
     /// The address of an element of an array.
-    Element(Box<Source>, Elem, Box<Source>),
+    Element(Indexed, Box<[Source; 2]>),
 }
 
 impl Source {
@@ -71,9 +74,10 @@ impl Source {
                 let offset = out.binary(Binary::Mul, lane, Type::I64.constant(stride as u64));
                 out.element(start, Elem::I8, offset)
             }
-            Self::Element(ref array, elem, ref index) => {
-                let (array, index) = (array.at(out, lane), index.at(out, lane));
-                out.element(array, elem, index)
+            Self::Element(Indexed { cast, unit, .. }, ref pieces) => {
+                let [array, index] = pieces.each_ref().map(|piece| piece.at(out, lane));
+                let index = out.cast(cast, index, Elem::I64);
+                out.element(array, unit, index)
             }
         }
     }

@@ -59,7 +59,12 @@ fn agrees_with_threads(kernel: &str) {
     for (index, (local, target, lanes)) in TILINGS.into_iter().enumerate() {
         let (expected, _) = bench.run(kernel, &Variant::new(local, Strategy::Threads), target);
         assert!(expected[0] == 0 && expected.iter().any(|&word| word != 0));
-        let variant = Variant { local, strategy: Strategy::Split, lanes, small_buffers: index % 3 != 2 };
+        let variant = Variant {
+            local,
+            strategy: Strategy::Split,
+            lanes,
+            largest_buffer: [1 << 30, 1 << 32, u64::MAX][index % 3],
+        };
         let (found, _) = bench.run(kernel, &variant, target);
         let items = 6 * local.iter().product::<u64>() as usize;
         let wrong = found[1..].iter().zip(&expected[1..]).position(|(a, b)| a != b);
@@ -109,7 +114,7 @@ fn neighbouring_elements_are_one_vector() {
         a[i] = k + b[i].x + b[i].z;
     }";
     let program = Program::compile(&Clang::find().unwrap(), source, "").unwrap();
-    let variant = Variant { small_buffers: true, ..Variant::new([64, 1, 1], Strategy::Split) };
+    let variant = Variant::new([64, 1, 1], Strategy::Split).for_buffers_up_to(1 << 32);
     let (llvm, _) = program.generate("k", &variant, Target::Avx512).unwrap();
     assert!(llvm.contains("masked.load.v16f32") && llvm.contains("store <16 x float>"), "{llvm}");
     assert!(!llvm.contains("gather") && !llvm.contains("load float"), "{llvm}");
