@@ -28,6 +28,28 @@ fn write_job(sandbox: &Sandbox, body: &str) {
     sandbox.write("job.json", workload.to_string());
 }
 
+/// What `p` holds after `body` has run twice.
+fn result_of(body: &str) -> Vec<u32> {
+    let sandbox = Sandbox::new();
+    write_job(&sandbox, body);
+    sandbox.ok("run job.json");
+    npy::decode(&sandbox.read("p.npy"))
+}
+
+#[test]
+fn a_large_index_that_another_offset_takes_back_stays_unsigned() {
+    for access in ["*(p + far - first)", "(p - first)[far]"] {
+        let body = format!("uint first = 0x80000000u + turn, far = first + i; {access} += i;");
+        assert_eq!(result_of(&body), Vec::from_iter((0..128).map(|i| 2 * i)), "{access}");
+    }
+}
+
+#[test]
+fn a_spin_lock_lets_every_work_item_through() {
+    let body = "while (atomic_cmpxchg(p, 0, 1)); ((volatile global int *)p)[1]++; atomic_xchg(p, 0);";
+    assert_eq!(result_of(body)[..2], [0, 256]);
+}
+
 #[test]
 fn a_killed_run_gives_the_same_bits() {
     survives_kills(&Sandbox::new(), "cpu");
@@ -54,6 +76,7 @@ fn a_fault_names_its_kernel_and_leaves_the_checkpoint_usable() {
     for (fault, cause) in [
         ("p[i + turn * 50000000] = 0;", "outside its buffers"),
         ("if (turn) *(volatile global int *)(size_t)(8 * turn) = 0;", "(address 0x8)"),
+        ("global int *none = 0; if (turn && i == 3) *none = 1;", "(address 0x0)"),
         ("if (i != 70 || !turn) barrier(CLK_LOCAL_MEM_FENCE);", "reached the barrier at job.cl:2"),
     ] {
         for strategy in STRATEGIES {

@@ -28,9 +28,9 @@ use crate::{Clang, CompileError, front, library, pass};
 /// Stack for what the code calls: host functions, and those of libc that LLVM may use.
 const CALLEES_STACK: u64 = 16 << 10;
 
-/// Without the widths, LLVM halves vectors of 512 bits.
-const ATTRIBUTES: &str =
-    r#"nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins""#;
+/// Without the widths, LLVM halves vectors of 512 bits. Unless null counts as valid, it deletes the code around
+/// an access there, which should fault.
+const ATTRIBUTES: &str = r#"nounwind null_pointer_is_valid "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins""#;
 
 /// How a group's work-items wait for each other at a barrier.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -22,22 +22,32 @@ pub struct Indexed {
 /// The extensions of 32-bit integers that do nothing but index objects of at most [`SMALL`] elements.
 ///
 /// Wherever such an index leads to an access, it may be taken as signed and as not having wrapped.
-/// That turns `a[i]` into one vector's load, without a test.
+/// That turns `a[i]` into one vector's load, without a test. An index is only as small as its object if nothing
+/// else in the address takes it back, as `first` does in `*(a + i - first)`.
 pub fn small_indices(function: &Function, cfg: &Cfg, largest_buffer: u64) -> EntitySet<Value> {
-    // How large each value can be where it matters.
+    // How large each value can be where it matters. For a pointer: zero, unless it may yet be moved far back.
     let (mut indices, mut reach) = (EntitySet::new(), SecondaryMap::<Value, u64>::new());
     for &block in cfg.order.iter().rev() {
         function[block].end.operands().for_each(|operand| reach[operand] = u64::MAX);
         for &value in function[block].body.iter().rev() {
             let inst = &function[value];
             let bounded = match (&inst.op, inst.ty.elem) {
+                (Op::Load(_) | Op::Store(_) | Op::Atomic(_), _)
+                    if !inst.args[1..].contains(&inst.args[0]) =>
+                {
+                    Some((inst.args[0], 0))
+                }
+                (Op::PtrAdd, _) if reach[value] > 0 || !is_anchored(function, inst.args[0]) => None,
                 (Op::PtrAdd, Elem::Ptr(Space::Local | Space::Private)) => Some((inst.args[1], SMALL)),
                 (Op::PtrAdd, _) => Some((inst.args[1], largest_buffer)),
                 _ if reach[value] == u64::MAX => None,
                 _ => scaled(function, value).map(|(factor, by)| (factor, reach[value].div_ceil(by as u64))),
             };
+            let base = (inst.op == Op::PtrAdd && is_forward(function, inst.args[1]))
+                .then(|| (inst.args[0], reach[value]));
             for &arg in &inst.args {
-                let most = bounded.filter(|&(operand, _)| operand == arg).map_or(u64::MAX, |(_, most)| most);
+                let known = [bounded, base].into_iter().flatten().find(|&(operand, _)| operand == arg);
+                let most = known.map_or(u64::MAX, |(_, most)| most);
                 reach[arg] = reach[arg].max(most);
             }
             if reach[value] <= SMALL && extension(function, value).is_some() {
@@ -46,6 +56,22 @@ pub fn small_indices(function: &Function, cfg: &Cfg, largest_buffer: u64) -> Ent
         }
     }
     indices
+}
+
+/// Whether a pointer is the start of an object, or was only moved forward from one.
+fn is_anchored(function: &Function, mut pointer: Value) -> bool {
+    while function[pointer].op == Op::PtrAdd && is_forward(function, function[pointer].args[1]) {
+        pointer = function[pointer].args[0];
+    }
+    matches!(function[pointer].op, Op::Global(_) | Op::Alloca { .. }) || function.params().contains(&pointer)
+}
+
+/// Whether an offset is surely not negative, or only by a little.
+fn is_forward(function: &Function, offset: Value) -> bool {
+    match function[scaled(function, offset).map_or(offset, |(factor, _)| factor)].op {
+        Op::Const(bytes) => bytes as i64 > -0x10_0000,
+        ref op => matches!(op, Op::Cast(Cast::ZExt) | Op::WorkItem(..)),
+    }
 }
 
 /// The cast and its operand, if `value` extends a 32-bit integer.

@@ -49,7 +49,9 @@ impl<'a> Plan<'a> {
         let mut flat = Self::new(function, group, one_part);
         if one_part.lanes == 1 {
             return flat;
-        } else if wish.is_none() && width::is_better_scalar(&flat, target) {
+        } else if width::may_wait_for_others(&flat)
+            || (wish.is_none() && width::is_better_scalar(&flat, target))
+        {
             return Self::new(function, group, Tiling::new(group.variant.local, 1));
         }
         let parts = wish.map_or_else(|| width::parts(&flat, target), |lanes| (lanes / one_part.lanes).max(1));
