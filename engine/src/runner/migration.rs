@@ -63,8 +63,9 @@ impl Preparation {
             }
         };
         check_kernels(&self.plan, &self.slots, &*device)?;
-        foresee(&self.plan, &self.slots, &*device)?;
         self.allocations.iter().try_for_each(|whole| device.allocate(whole.allocation, whole.size))?;
+        // Only now, since code may depend on how large the buffers are.
+        foresee(&self.plan, &self.slots, &*device)?;
         Ok(Target { device, took: began.elapsed() })
     }
 }

@@ -37,7 +37,8 @@ pub fn grids(range: &Range, indifferent: bool) -> Vec<Grid> {
     let Range { global, offset, .. } = *range;
     let items: u64 = global.iter().product();
     let most = 1 << (items / WANTED_GROUPS).clamp(LANES, LARGEST_CHOSEN).ilog2();
-    if let Some(local) = range.local {
+    // Lanes never span groups, so one that is too small for them is kept only if the kernel could tell.
+    if let Some(local) = range.local.filter(|local| !indifferent || local.iter().product::<u64>() >= LANES) {
         return vec![Grid::new(local, global, offset)];
     }
     if !indifferent || global[0] < LANES {
@@ -70,6 +71,12 @@ mod tests {
 
     fn cut(global: [u64; 3], indifferent: bool) -> Vec<Grid> {
         grids(&Range { dimensions: 3, offset: [5, 6, 7], global, local: None }, indifferent)
+    }
+
+    #[test]
+    fn a_tiny_group_is_kept_only_for_a_kernel_that_sees_it() {
+        let range = Range { dimensions: 1, offset: [0; 3], global: [1 << 20, 1, 1], local: Some([1; 3]) };
+        assert_eq!([false, true].map(|indifferent| grids(&range, indifferent)[0].local[0]), [1, 256]);
     }
 
     #[test]

@@ -211,7 +211,7 @@ impl Tile<'_> {
             Storage::PerItem(array, elem) => {
                 for (part, mut new) in self.vectors(value).into_iter().enumerate() {
                     let (address, reach) = (self.slot_address(array, elem, part), Memory::Slots.aligned(1));
-                    if new.ty.elem != elem {
+                    if new.ty.elem == Elem::Bool {
                         new = self.out.cast(Cast::SExt, new, elem);
                     }
                     // No other thread has this memory, so rewriting the other lanes beats a masked store.

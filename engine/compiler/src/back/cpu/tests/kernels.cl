@@ -73,20 +73,21 @@ KERNEL(barriers) {
     local uint bins[8], ring[256];
     uint r = in[GID], kept[5], rounds = 0;
     bool is_odd = r & 1;
-    local uint *from = ring, *to = spare;
+    local uint *from = ring, *to = spare, *mine = ring + LID;
     for (uint i = LID; i < 8; i += SIZE) bins[i] = 0;
     for (int i = 0; i < n - 2; i++) kept[i] = r >> i;
     from[LID] = r;
     SYNC;
     for (uint reach = 1; reach < SIZE + 2; reach *= 2, rounds++) {
-        to[LID] = from[LID] + (LID >= reach ? from[LID - reach] : kept[rounds % 5]);
+        to[LID] = *mine + (LID >= reach ? from[LID - reach] : kept[rounds % 5]);
+        mine = to + LID;
         local uint *swap = from; from = to; to = swap;
         if (is_odd) atomic_add(&bins[r % 8], reach); else atomic_max(&bins[0], 0);
         SYNC;
         if (from[0] % 8 == 0) break;
         is_odd ^= from[SIZE - 1 - LID] & 1;
     }
-    OUT(0) = from[LID] + bins[LID % 8] + kept[r % 5] + is_odd + rounds;
+    OUT(0) = *mine + bins[LID % 8] + kept[r % 5] + is_odd + rounds;
     if (r & 2) OUT(1) = atomic_sub(&ROW(2)[GROUP], r);
     OUT(3) = atomic_max((global int *)&ROW(4)[GROUP], (int)r);
     OUT(5) = atomic_cmpxchg(&ROW(6)[r % 4], 0, r);
