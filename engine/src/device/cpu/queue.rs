@@ -23,6 +23,10 @@ use crate::device::{DeviceError, Pending, Stage, Timing};
 
 /// A worker that has trapped can wake nobody, so waiters look for themselves.
 const TRAP_POLL: Duration = Duration::from_millis(20);
+/// A worker that finds nothing left of this many commands in a row is only in the others' way. It naps,
+/// during which it takes no core and costs nothing to wake, and then looks again.
+const MOST_MISSES: u32 = 4;
+const NAP: Duration = Duration::from_micros(100);
 
 /// Work that comes in independent units.
 pub trait Task: Send + Sync {
@@ -131,7 +135,7 @@ impl Shared {
 
     fn serve(&self, worker: usize, mut workspace: Workspace) {
         trap::watch_this_thread(&self.trap, workspace.signal_stack());
-        let mut seen = 0;
+        let (mut seen, mut misses) = (0, 0);
         loop {
             spin_then(thread::park, || self.opened.load(Acquire) != seen || self.is_closed.load(Acquire));
             if self.has_stopped() {
@@ -139,15 +143,17 @@ impl Shared {
             }
             seen = self.opened.load(Acquire);
             let first = self.commands.lock().front().cloned();
-            if let Some(command) = first
-                && let Err(cause) = self.work_on(&command, worker, &mut workspace)
-            {
-                self.failure.get_or_init(|| cause);
+            match first.map_or(Ok(0), |command| self.work_on(&command, worker, &mut workspace)) {
+                Ok(0) if misses == MOST_MISSES => thread::sleep(NAP),
+                Ok(0) => misses += 1,
+                Ok(_) => misses = 0,
+                Err(cause) => _ = self.failure.set(cause),
             }
         }
     }
 
-    fn work_on(&self, command: &Command, worker: usize, workspace: &mut Workspace) -> Result<(), String> {
+    /// Gives the number of units that this worker ran.
+    fn work_on(&self, command: &Command, worker: usize, workspace: &mut Workspace) -> Result<u64, String> {
         command.task.get_ready()?;
         let mut done = 0;
         for units in command.shares.ranges(worker).take_while(|_| !self.has_stopped()) {
@@ -160,7 +166,7 @@ impl Shared {
         if done > 0 && command.left.fetch_sub(done, AcqRel) == done {
             self.end(command);
         }
-        Ok(())
+        Ok(done)
     }
 
     fn end(&self, command: &Command) {
