@@ -10,22 +10,17 @@ use crate::text;
 use crate::workbench::actions::{Operation, Screen};
 use crate::workbench::task::{Command, Order, Task};
 
+#[expect(clippy::large_enum_variant, reason = "one is made for a key press, and taken apart at once")]
 enum Step {
     Order(Order),
-    Ask(Box<Dialog>),
-}
-
-impl Step {
-    fn ask(dialog: Dialog) -> Self {
-        Self::Ask(Box::new(dialog))
-    }
+    Ask(Dialog),
 }
 
 impl App {
     pub(super) fn operate(&mut self, operation: Operation) {
         match self.step(operation) {
             Ok(Step::Order(order)) => self.tasks.push(Task::Order(order)),
-            Ok(Step::Ask(dialog)) => self.dialog = Some(*dialog),
+            Ok(Step::Ask(dialog)) => self.dialog = Some(dialog),
             Err(obstacle) => self.say(obstacle),
         }
     }
@@ -85,7 +80,7 @@ impl App {
                 let detail = "Its checkpoints and its log are deleted. Its outputs stay.".into();
                 let is_grave = *state != State::Finished && !run.checkpoints.is_empty();
                 let confirm = Confirm::new(format!("Remove {name}?"), detail, order(Command::Remove));
-                Step::ask(Dialog::Confirm(Confirm { typed: is_grave.then(Input::default), ..confirm }))
+                Step::Ask(Dialog::Confirm(Confirm { typed: is_grave.then(Input::default), ..confirm }))
             }
         })
     }
@@ -99,7 +94,7 @@ impl App {
         let (name, id) = (&run.name, checkpoint.stored.summary.id);
         Ok(match operation {
             Operation::Restart => self.restart(run, Some(id))?,
-            Operation::Export => Step::ask(Dialog::Export {
+            Operation::Export => Step::Ask(Dialog::Export {
                 run: name.clone(),
                 id,
                 file: Input::new(format!("{name}-{id}.clferry")),
@@ -113,7 +108,7 @@ impl App {
                 let order = Order::Run { run: name.clone(), command: Command::Delete(id) };
                 let confirm =
                     Confirm::new(format!("Delete checkpoint {id} of {name}?"), detail.into(), order);
-                Step::ask(Dialog::Confirm(Confirm { typed: is_last.then(Input::default), ..confirm }))
+                Step::Ask(Dialog::Confirm(Confirm { typed: is_last.then(Input::default), ..confirm }))
             }
         })
     }
@@ -158,10 +153,10 @@ impl App {
     }
 
     fn pick(&self, run: &RunState, purpose: Purpose) -> Step {
-        Step::ask(Dialog::Pick(Picker::new(self.session(), run, purpose)))
+        Step::Ask(Dialog::Pick(Picker::new(self.session(), run, purpose)))
     }
 }
 
 fn confirm(question: String, detail: String, order: Order) -> Step {
-    Step::ask(Dialog::Confirm(Confirm::new(question, detail, order)))
+    Step::Ask(Dialog::Confirm(Confirm::new(question, detail, order)))
 }
