@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 
 pub use op::{Access, Atomic, Binary, Builtin, BuiltinParam, Cast, Compare, Op, Query, Unary};
 pub use types::{Elem, Space, Ty};
-pub use verify::{Invalid, verify, verify_function};
+pub use verify::{verify, verify_function};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
