@@ -55,6 +55,7 @@ impl Console {
         sandbox.env().for_each(|(name, value)| command.env(name, value));
         command.env("CLFERRY", binary());
         command.env("TZ", "UTC");
+        command.env("TERM", "xterm-256color");
         let first_modes = format!("{:?}", pty.master.get_termios());
         let parser = vt100::Parser::new(side(rows), side(cols), 0);
         let display = Display { parser, text: String::new(), shown_at: Instant::now(), is_closed: false };
