@@ -82,6 +82,17 @@ fn only_a_running_run_without_progress_is_stalled() {
 }
 
 #[test]
+fn a_long_launch_is_no_stall_while_ticks_tell_of_it() {
+    for (kernel, stall) in [(Some("chain"), None), (None, Some(60.0))] {
+        let mut script = Script::new();
+        script.started(0.0, "chain", "gpu:0", None);
+        (1..=60).for_each(|t| script.say(t.into(), Some("chain"), "tick", json!({"kernel": kernel})));
+        let session = folded(&script.text);
+        assert_eq!(session.runs["chain"].stalled_for(session.now), stall);
+    }
+}
+
+#[test]
 fn a_loss_reported_twice_counts_once() {
     let mut script = Script::new();
     script.started(0.0, "a", "cl:0", None);

@@ -126,7 +126,10 @@ fn the_final_copy_stands_in_for_a_store_that_fails() {
     sandbox.ok("stop churn").says("checkpoint 2");
     sandbox.run("wait churn").exits(75);
     sandbox.ok("logs churn").says("only the final copy");
-    assert_eq!(sandbox.audit("last"), 120);
+    assert_eq!(sandbox.checkpoint_ids("churn"), [1, 2]);
+    sandbox.ok("checkpoints churn").says("only in");
+    sandbox.ok("verify churn").says("checkpoint 2 is intact");
+    assert_eq!(["last", "churn", "churn --from 1"].map(|source| sandbox.audit(source)), [120, 120, 60]);
     assert!(!sandbox.path("last.clferry-store").exists());
     fs::remove_dir(lock).unwrap();
     sandbox.ok("restart churn --paused --detach").says("restarted from checkpoint 2");

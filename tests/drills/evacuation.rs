@@ -96,7 +96,8 @@ fn a_run_that_fits_nowhere_is_stopped_and_one_that_fits_further_on_goes_there() 
 
     let report = sandbox.json(&format!("evacuate {} --to {small}", large[1]));
     assert_eq!(fates(&report), json!([["big", "stopped"], ["busy", "moved"]]));
-    assert!(report["runs"][0]["reason"].as_str().unwrap().contains("too large"), "{report}");
+    let reason = report["runs"][0]["reason"].as_str().unwrap();
+    assert!(reason.contains("too large") && !reason.contains("stays on"), "{report}");
     sandbox.ok("verify big");
 }
 

@@ -85,6 +85,8 @@ pub fn list(run: &Run, out: &mut Output) -> Result {
         }
         let rows = listed.iter().map(|listed| {
             let summary = &listed.summary;
+            let copy = listed.files.first().filter(|_| listed.final_only);
+            let place = copy.map(|file| format!("; only in {}", file.display())).unwrap_or_default();
             let known = |cell: String| if listed.problem.is_some() { "-".into() } else { cell };
             [
                 summary.id.to_string(),
@@ -94,7 +96,7 @@ pub fn list(run: &Run, out: &mut Output) -> Result {
                 known(text::bytes(summary.bytes)),
                 known(text::bytes(summary.stored_bytes)),
                 known(text::seconds(summary.pause_s)),
-                listed.problem.clone().unwrap_or(summary.reason.clone()),
+                listed.problem.clone().unwrap_or(format!("{}{place}", summary.reason)),
             ]
         });
         table(["ID", "TAKEN", "DEVICE", "PROGRESS", "SIZE", "STORED", "PAUSE", "REASON"], rows)

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use clferry_engine::event::Entry;
 use clferry_engine::runs::Run;
+use clferry_sessions::{Reader, Record};
 
 use super::Result;
 use crate::exit::Status;
@@ -16,14 +16,14 @@ use crate::text;
 
 const POLL: Duration = Duration::from_millis(100);
 
-/// The lines of a file that may still grow, or not be there yet.
-struct Tail {
+/// What kernels printed, in a file that may still grow or not be there yet.
+struct Printed {
     path: PathBuf,
     reader: Option<BufReader<File>>,
     line: Vec<u8>,
 }
 
-impl Tail {
+impl Printed {
     fn new(path: PathBuf) -> Self {
         Self { path, reader: None, line: Vec::new() }
     }
@@ -41,13 +41,15 @@ impl Tail {
 }
 
 pub fn show(run: &Run, follow: bool, out: &mut Output) -> Result {
-    let (mut events, mut printed) = (Tail::new(run.log_path()), Tail::new(run.output_path()));
+    // A finished run's log may have been pruned, and a full disk may have left one without its header.
+    let has_log = run.log_path().metadata().is_ok_and(|log| log.len() > 0);
+    let mut events = has_log.then(|| Reader::open(&run.log_path())).transpose()?;
+    let mut printed = Printed::new(run.output_path());
     let mut entries = Vec::new();
     loop {
         let is_final = !follow || out.is_abandoned() || !run.status()?.state.is_live();
-        while let Some(line) = events.next(is_final)? {
-            // The header, a torn line and a newer version's events have nothing to say here.
-            let Ok(entry) = serde_json::from_str::<Entry>(&line) else { continue };
+        for record in events.iter_mut().flatten() {
+            let Record::Run(entry) = record? else { continue };
             match text::event(&entry.event) {
                 Some(_) if out.json => entries.push(serde_json::to_value(entry)?),
                 Some(sentence) => {

@@ -19,6 +19,9 @@ use crate::event::{Activity, Migration};
 /// The refusal that is worth asking again after.
 pub(crate) const MIGRATING: &str = "another migration is under way";
 
+/// How the refusal of a migration begins. The device, a colon and the cause follow.
+pub(crate) const STAYS_ON: &str = "the migration failed, and the run stays on ";
+
 const LINE_LIMIT: u64 = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

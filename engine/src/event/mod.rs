@@ -3,6 +3,7 @@
 //! Logs outlive the version that wrote them, so these types only ever gain variants and optional fields.
 
 mod histogram;
+mod log;
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -10,6 +11,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 pub use histogram::Histogram;
+pub use log::Log;
 
 use crate::checkpoint::Summary;
 use crate::device::{DeviceInfo, MemoryLatency, Needs};

@@ -7,11 +7,10 @@ use std::{io, thread};
 
 use parking_lot::Mutex;
 
-use super::log::Log;
 use super::telemetry::Telemetry;
 use super::{Message, Observer};
 use crate::control::server::Asker;
-use crate::event::{self, Entry, Event, Notice, State, Tick};
+use crate::event::{self, Entry, Event, Log, Notice, State, Tick};
 use crate::ownership::{Ownership, OwnershipError};
 use crate::runs::record::{Pulse, Record};
 use crate::runs::{Run, RunError};
@@ -160,13 +159,12 @@ impl Journal {
         written.next_tick = now + SHORTEST_TICK.max(Duration::from_secs_f64(bytes as f64 / TICK_BYTES_PER_S));
     }
 
-    /// Gives the length of the line.
+    /// Gives the length of the line. A log that cannot be written loses it, and the job goes on.
     fn append(&self, written: &mut Written, event: &Event) -> usize {
-        let entry = Entry::new(event::now(), self.run.name(), event.clone());
-        let Some(line) = serde_json::to_string(&entry).ok().filter(|_| written.claim.is_some()) else {
+        if written.claim.is_none() {
             return 0;
-        };
-        written.logs.iter_mut().for_each(|log| log.append(&line));
-        line.len()
+        }
+        let entry = [Entry::new(event::now(), self.run.name(), event.clone())];
+        written.logs.iter_mut().filter_map(|log| log.append(&entry).ok()).max().unwrap_or(0)
     }
 }

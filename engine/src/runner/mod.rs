@@ -6,7 +6,6 @@ mod forecast;
 mod hold;
 mod job;
 mod journal;
-mod log;
 mod main_loop;
 mod migration;
 mod prepare;

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{Home, Run, RunError, Status};
 use crate::checkpoint::Summary;
-use crate::control::{MIGRATING, Reply, Request};
+use crate::control::{MIGRATING, Reply, Request, STAYS_ON};
 use crate::device::{Closure, DeviceInfo};
 use crate::event::{Migration, State};
 use crate::ownership;
@@ -204,7 +204,7 @@ impl Escort<'_> {
                 {
                     thread::sleep(POLL)
                 }
-                Some(Err(error)) => refusals.push(error.to_string()),
+                Some(Err(error)) => refusals.push(why_not(&error.to_string()).to_owned()),
                 None => {
                     *late = Some(asked);
                     return Err(format!("it did not get to {} in time", target.id));
@@ -223,6 +223,11 @@ impl Escort<'_> {
         thread::spawn(move || sender.send(run.request(&request, &mut |_| {})).is_ok());
         Asked(answer)
     }
+}
+
+/// The cause alone, since a run that cannot move does not stay.
+fn why_not(refusal: &str) -> &str {
+    refusal.strip_prefix(STAYS_ON).and_then(|rest| rest.split_once(": ")).map_or(refusal, |(_, cause)| cause)
 }
 
 #[cfg(test)]

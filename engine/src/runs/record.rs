@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::replace;
+use super::{SavedJob, replace};
 use crate::device::DeviceInfo;
 use crate::event::{Outcome, State};
 use crate::ownership::Process;
@@ -51,6 +51,12 @@ impl Options {
             final_copy: self.final_copy.or(earlier.final_copy),
             record: self.record.or(earlier.record),
         }
+    }
+
+    /// The `--final` file, if it holds a checkpoint of a run called `name`.
+    pub(crate) fn final_copy_of(&self, name: &str) -> Option<(PathBuf, SavedJob)> {
+        let path = self.final_copy.clone().filter(|path| path.is_file())?;
+        SavedJob::open(&path).ok().filter(|saved| saved.summary().run == name).map(|saved| (path, saved))
     }
 }
 
@@ -115,6 +121,14 @@ pub struct Pulse {
 }
 
 impl Record {
+    /// Only if it is this run's: an earlier one of the same name may have had other inputs.
+    pub fn final_copy(&self) -> Option<(PathBuf, SavedJob)> {
+        let is_own = |saved: &SavedJob| {
+            saved.summary().created >= self.born && saved.fingerprint() == self.fingerprint
+        };
+        self.options.final_copy_of(&self.status.name).filter(|(_, saved)| is_own(saved))
+    }
+
     pub fn write(&self, path: &Path) -> io::Result<()> {
         replace::durably(path, serde_json::to_vec(self)?)
     }

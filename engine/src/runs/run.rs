@@ -21,7 +21,7 @@ pub struct Run {
     folder: PathBuf,
 }
 
-/// A checkpoint in a run's store.
+/// One of a run's checkpoints.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Listed {
@@ -31,6 +31,8 @@ pub struct Listed {
     /// Why it does not open.
     pub problem: Option<String>,
     pub files: Vec<PathBuf>,
+    /// The store does not have it, and the `--final` file does.
+    pub final_only: bool,
 }
 
 impl Run {
@@ -102,28 +104,54 @@ impl Run {
     pub fn checkpoints(&self) -> Result<Vec<Listed>, RunError> {
         let store = self.current_store()?;
         let list = |id| match store.open(id) {
-            Ok(found) => {
-                Some(Listed { summary: found.summary().clone(), problem: None, files: found.files() })
-            }
+            Ok(found) => Some(Listed {
+                summary: found.summary().clone(),
+                problem: None,
+                files: found.files(),
+                final_only: false,
+            }),
             // Retention may have taken it since the folder was read.
             Err(_) if store.ids().is_ok_and(|ids| !ids.contains(&id)) => None,
             Err(error) => Some(Listed {
                 summary: Summary { id, ..Summary::default() },
                 problem: Some(error.to_string()),
                 files: Vec::new(),
+                final_only: false,
             }),
         };
-        Ok(store.ids()?.into_iter().filter_map(list).collect())
+        let ids = store.ids()?;
+        let copy = self.only_in_final_copy(&ids)?.map(|(path, saved)| Listed {
+            summary: saved.summary().clone(),
+            problem: None,
+            files: vec![path],
+            final_only: true,
+        });
+        let mut listed: Vec<_> = ids.into_iter().filter_map(list).chain(copy).collect();
+        listed.sort_by_key(|listed| listed.summary.id);
+        Ok(listed)
     }
 
     /// Checkpoint `id`, or the newest.
     pub fn checkpoint(&self, id: Option<u64>) -> Result<SavedJob, RunError> {
         let store = self.current_store()?;
-        SavedJob::new(store.open(self.choose(&store, id)?[0])?)
+        let ids = store.ids()?;
+        let is_meant = |copy: u64| id.map_or(ids.last() < Some(&copy), |id| id == copy);
+        match self.only_in_final_copy(&ids)? {
+            Some((_, saved)) if is_meant(saved.summary().id) => Ok(saved),
+            _ => SavedJob::new(store.open(self.choose(&store, id)?[0])?),
+        }
     }
 
     pub fn remove_checkpoint(&self, id: u64) -> Result<(), RunError> {
         let store = self.current_store()?;
+        if let Some((path, saved)) = self.only_in_final_copy(&store.ids()?)?
+            && saved.summary().id == id
+        {
+            return Err(RunError::Refused(format!(
+                "it is the file {}, which is yours to delete",
+                path.display()
+            )));
+        }
         self.choose(&store, Some(id))?;
         Ok(store.remove(id)?)
     }
@@ -195,6 +223,10 @@ impl Run {
             Some(id) => Err(RunError::UnknownCheckpoint { name, id, present }),
             None => Ok(present.into_iter().rev().collect()),
         }
+    }
+
+    fn only_in_final_copy(&self, stored: &[u64]) -> Result<Option<(PathBuf, SavedJob)>, RunError> {
+        Ok(self.record()?.final_copy().filter(|(_, saved)| !stored.contains(&saved.summary().id)))
     }
 
     fn current_store(&self) -> Result<Store, RunError> {

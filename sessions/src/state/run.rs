@@ -158,7 +158,10 @@ impl RunState {
 
     fn tick(&mut self, t: f64, tick: &Tick) {
         let progress = tick.progress.or(self.progress);
-        if (tick.launches, progress, &tick.activity) != (self.launches, self.progress, &self.activity) {
+        let has_moved =
+            (tick.launches, progress, &tick.activity) != (self.launches, self.progress, &self.activity);
+        // A launch may take hours, and tell nothing of its progress.
+        if has_moved || tick.kernel.is_some() {
             self.last_advance = t;
         }
         (self.progress, self.launches, self.queue_depth) = (progress, tick.launches, tick.queue_depth);
@@ -211,7 +214,8 @@ impl RunState {
         (self.state == State::Running && busy > 0.0 && span > 0.0).then(|| f64::from(busy / span).min(1.0))
     }
 
-    /// For how long a running run has made no progress, if that is unusually long for it.
+    /// For how long a running run has neither made progress nor been heard to execute a kernel,
+    /// if that is unusually long for it.
     pub fn stalled_for(&self, now: f64) -> Option<f64> {
         let idle = now - self.last_advance;
         let longest =

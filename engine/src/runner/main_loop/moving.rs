@@ -2,7 +2,7 @@
 
 use super::Runner;
 use super::agenda::{Waiting, answer};
-use crate::control::{MIGRATING, Reply};
+use crate::control::{MIGRATING, Reply, STAYS_ON};
 use crate::device::{self, DeviceError};
 use crate::event::{Event, Migration};
 use crate::runner::Message;
@@ -48,10 +48,7 @@ impl Runner {
     pub(super) fn migration_failed(&mut self, error: &DeviceError) {
         self.agenda.pass = None;
         let asker = self.agenda.migrating.take().flatten();
-        self.refuse(
-            asker,
-            format!("the migration failed, and the run stays on {}: {error}", self.job.home().id),
-        );
+        self.refuse(asker, format!("{STAYS_ON}{}: {error}", self.job.home().id));
     }
 
     /// Completes a migration once the job is seen to run again.

@@ -115,7 +115,7 @@ impl Starter {
             Some(run) if is_taken(run, options) => return Err(in_use(run, options)),
             Some(run) if self.settings.resume && matches!(origin, Origin::Workload { .. }) => {
                 // Starting afresh would write over it, and going on would ignore today's inputs.
-                if let Some((path, _)) = past::copy_of(run.name(), options) {
+                if let Some((path, _)) = options.final_copy_of(run.name()) {
                     return Err(StartError::OrphanCopy { name: run.name().into(), path });
                 }
             }

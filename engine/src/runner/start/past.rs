@@ -49,28 +49,22 @@ pub fn candidates(
     id: Option<u64>,
 ) -> Result<Vec<Candidate>, RunError> {
     let stored = |id| Candidate::Stored(store.clone(), id);
-    if id.is_some() {
-        return Ok(run.choose(store, id)?.into_iter().map(stored).collect());
+    let copy = record.and_then(Record::final_copy);
+    if let Some(id) = id {
+        return Ok(match copy {
+            Some((path, saved)) if saved.summary().id == id && !store.ids()?.contains(&id) => {
+                vec![Candidate::FinalCopy(path)]
+            }
+            _ => run.choose(store, Some(id))?.into_iter().map(stored).collect(),
+        });
     }
     let ids = store.ids()?;
     let mut candidates: Vec<_> = ids.iter().rev().copied().map(stored).collect();
-    if let Some((path, created)) = record.and_then(final_copy) {
+    if let Some((path, saved)) = copy {
+        let created = saved.summary().created;
         let is_older = |&id| store.open(id).is_ok_and(|stored| stored.summary().created < created);
         let place = ids.iter().rev().position(is_older).unwrap_or(ids.len());
         candidates.insert(place, Candidate::FinalCopy(path));
     }
     Ok(candidates)
-}
-
-/// The `--final` file, if it holds a checkpoint of a run called `name`.
-pub fn copy_of(name: &str, options: &Options) -> Option<(PathBuf, SavedJob)> {
-    let path = options.final_copy.clone().filter(|path| path.is_file())?;
-    SavedJob::open(&path).ok().filter(|saved| saved.summary().run == name).map(|saved| (path, saved))
-}
-
-/// With the time of its checkpoint. An earlier run of the same name may have had other inputs.
-fn final_copy(record: &Record) -> Option<(PathBuf, f64)> {
-    let (path, saved) = copy_of(&record.status.name, &record.options)?;
-    let created = saved.summary().created;
-    (created >= record.born && saved.fingerprint() == record.fingerprint).then_some((path, created))
 }

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::StartError;
+use crate::event::Log;
 use crate::ownership::Ownership;
-use crate::runner::log::Log;
 use crate::runs::{Home, Options, Run, RunError};
 
 impl Options {
