@@ -19,6 +19,9 @@ pub struct Cli {
     /// This is the process that `--detach` started.
     #[arg(long, hide = true)]
     pub detached: bool,
+    /// This is a process that `--recover` started, and its supervisor is behind this descriptor.
+    #[arg(long, hide = true)]
+    pub supervisor: Option<i32>,
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten, next_help_heading = "Workbench")]
@@ -278,6 +281,12 @@ pub struct RunArgs {
     /// With --name: start if new, restart if stopped or lost, succeed if finished
     #[arg(long, requires = "name", help_heading = "Checkpoints")]
     pub resume: bool,
+    /// Restart by itself after a crash or the loss of a device, on another device if need be
+    #[arg(long, help_heading = "Checkpoints")]
+    pub recover: bool,
+    /// As --recover, at most this many times in a row; 0 turns it off [default: 5]
+    #[arg(long, value_name = "N", help_heading = "Checkpoints")]
+    pub recoveries: Option<u32>,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use clferry_engine::event::{Event, Outcome, State};
+use clferry_engine::event::{Event, Outcome, Recovery, State};
 use clferry_engine::workload::Params;
 use comfy_table::{Table, presets};
 use serde::Serialize;
@@ -75,7 +75,10 @@ pub fn event(event: &Event) -> Option<String> {
             let how =
                 start.checkpoint.map_or("started".into(), |id| format!("restarted from checkpoint {id}"));
             let paused = if start.paused { ", paused" } else { "" };
-            format!("{how} on {} ({}){paused}", start.device.id, start.device.name)
+            let why = start.recovery.as_ref().map(|Recovery { number, allowed, cause, .. }| {
+                format!("; recovery {number} of {allowed}, after {cause}")
+            });
+            format!("{how} on {} ({}){paused}{}", start.device.id, start.device.name, why.unwrap_or_default())
         }
         Event::Paused => "paused".into(),
         Event::Resumed => "resumed".into(),

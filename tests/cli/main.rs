@@ -16,6 +16,7 @@ mod migration;
 mod npy;
 mod portable;
 mod preemption;
+mod recovery;
 mod restart;
 mod stores;
 mod terminal;

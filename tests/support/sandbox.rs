@@ -167,6 +167,9 @@ impl Drop for Sandbox {
     fn drop(&mut self) {
         let Ok(listed) = self.program(binary()).args(["ps", "--json"]).output() else { return };
         for run in serde_json::from_slice::<Vec<Value>>(&listed.stdout).unwrap_or_default() {
+            if let Some(pid) = run["supervisor"].as_i64() {
+                let _ = kill(Pid::from_raw(pid as i32), Signal::SIGKILL);
+            }
             let is_live = run["state"] == "running" || run["state"] == "paused";
             if let Some(pid) = run["pid"].as_i64().filter(|_| is_live) {
                 let _ = kill(Pid::from_raw(pid as i32), Signal::SIGKILL);

@@ -3,7 +3,7 @@
 use clferry_engine::control::{Reply, Request};
 use clferry_engine::device;
 use clferry_engine::event::Event;
-use clferry_engine::runs::{Home, Run, RunError};
+use clferry_engine::runs::{self, Home, Run, RunError};
 
 use super::{Result, outcome};
 use crate::exit::Status;
@@ -22,7 +22,7 @@ pub fn ps(home: &Home, out: &mut Output) -> Result {
         let rows = runs.iter().map(|run| {
             [
                 run.name.clone(),
-                run.state.to_string(),
+                standing(run),
                 run.device.clone(),
                 text::percent(run.progress),
                 or_dash(run.kernel.clone()),
@@ -35,6 +35,10 @@ pub fn ps(home: &Home, out: &mut Output) -> Result {
         table(["NAME", "STATE", "DEVICE", "PROGRESS", "KERNEL", "CHECKPOINT", "STARTED", "HOST", "PID"], rows)
     })?;
     Ok(Status::SUCCESS)
+}
+
+fn standing(status: &runs::Status) -> String {
+    if status.recovering { "recovering".into() } else { status.state.to_string() }
 }
 
 /// Sends a request, with a bar for what the run is busy with meanwhile.
@@ -72,7 +76,7 @@ pub fn migrate(home: &Home, run: &str, device: &str, out: &mut Output) -> Result
 pub fn wait(run: &Run, out: &mut Output) -> Result {
     let ended = Progress::during(run.name(), |progress| {
         run.wait(&mut |status| {
-            progress.show(run.name(), status.progress, &format!("{} on {}", status.state, status.device))
+            progress.show(run.name(), status.progress, &format!("{} on {}", standing(status), status.device))
         })
     })?;
     outcome::print(&ended, out)?;

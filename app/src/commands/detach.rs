@@ -2,13 +2,13 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::Context;
+use clferry_engine::runs::Run;
 use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout};
 
-use super::Result;
+use super::{Result, outcome};
 use crate::exit::Status;
 use crate::output::Output;
 
@@ -32,13 +32,21 @@ pub fn start_child(out: &mut Output) -> Result {
     ended.code().map(Status).with_context(|| format!("the run's process ended before it was ready: {ended}"))
 }
 
-/// Lets the parent return, and sends whatever kernels and drivers print to `file`.
-pub fn leave_parent(file: &Path, out: &mut Output) -> io::Result<()> {
+/// Tells the parent of a run that is ready, and lets it return.
+pub fn announce(run: &Run, out: &mut Output) -> anyhow::Result<()> {
+    let told = run.outcome().map_err(Into::into).and_then(|standing| outcome::print(&standing, out));
+    let left = leave(run, READY, out);
+    told.and(left.map_err(Into::into))
+}
+
+/// Lets go of the parent's streams, after `last` on stdout. What kernels and drivers print goes to the run's file.
+pub fn leave(run: &Run, last: &[u8], out: &mut Output) -> io::Result<()> {
     let nothing = OpenOptions::new().read(true).write(true).open("/dev/null")?;
     // Without room for the file, the job is worth more than what it prints.
-    let file = File::options().append(true).create(true).open(file).or_else(|_| nothing.try_clone())?;
+    let file = File::options().append(true).create(true).open(run.output_path());
+    let file = file.or_else(|_| nothing.try_clone())?;
     dup2_stdin(&nothing)?;
     dup2_stderr(&file)?;
-    out.close_with(READY);
+    out.close_with(last);
     Ok(dup2_stdout(&file)?)
 }

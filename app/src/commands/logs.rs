@@ -47,7 +47,7 @@ pub fn show(run: &Run, follow: bool, out: &mut Output) -> Result {
     let mut printed = Printed::new(run.output_path());
     let mut entries = Vec::new();
     loop {
-        let is_final = !follow || out.is_abandoned() || !run.status()?.state.is_live();
+        let is_final = !follow || out.is_abandoned() || run.status()?.has_ended();
         for record in events.iter_mut().flatten() {
             let Record::Run(entry) = record? else { continue };
             match text::event(&entry.event) {

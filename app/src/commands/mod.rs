@@ -11,6 +11,7 @@ mod evacuate;
 mod logs;
 mod outcome;
 mod readings;
+mod recover;
 pub mod replay;
 mod report;
 mod run;
@@ -30,6 +31,7 @@ use crate::workbench;
 pub type Result = anyhow::Result<Status>;
 
 pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
+    let link = cli.supervisor.map(recover::Link::inherit).transpose()?;
     let home = Home::from_env()?;
     let Some(command) = cli.command else {
         if cli.json {
@@ -56,8 +58,8 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         {
             detach::start_child(out)
         }
-        Command::Run { workload, options } => run::run(home, workload, options, out),
-        Command::Restart(args) => run::restart(home, args, out),
+        Command::Run { workload, options } => run::run(home, workload, options, link, out),
+        Command::Restart(args) => run::restart(home, args, link, out),
         Command::Ps => control::ps(&home, out),
         Command::Pause { run } => control::ask(&home.run(&run)?, &Request::Pause, out),
         Command::Resume { run } => control::ask(&home.run(&run)?, &Request::Resume, out),

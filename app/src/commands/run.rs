@@ -1,4 +1,4 @@
-//! `run` and `restart`: this process becomes the run.
+//! `run` and `restart`: this process becomes the run, or with `--recover` its supervisor.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,9 +7,11 @@ use std::time::Instant;
 use std::{io, thread};
 
 use clferry_engine::event::Event;
-use clferry_engine::runner::{Origin, Remote, Settings, Started, Starter};
+use clferry_engine::runner::{JobError, Origin, Remote, Settings, StartError, Started, Starter};
 use clferry_engine::runs::Home;
 
+use super::recover::{self, Link, Word};
+use super::source::Source;
 use super::{Result, detach, outcome, signals};
 use crate::cli::{RestartArgs, RunArgs, WorkloadArgs};
 use crate::exit::{BadInput, Status};
@@ -17,58 +19,115 @@ use crate::output::Output;
 use crate::progress::{Progress, REDRAW};
 use crate::text;
 
-pub fn run(home: Home, workload: WorkloadArgs, args: RunArgs, out: &mut Output) -> Result {
-    execute(home, Origin::Workload { path: workload.workload, set: workload.set }, (), args, out)
+pub fn run(
+    home: Home,
+    workload: WorkloadArgs,
+    args: RunArgs,
+    link: Option<Arc<Link>>,
+    out: &mut Output,
+) -> Result {
+    execute(home, Origin::Workload { path: workload.workload, set: workload.set }, (), args, link, out)
 }
 
-pub fn restart(home: Home, args: RestartArgs, out: &mut Output) -> Result {
+pub fn restart(home: Home, args: RestartArgs, link: Option<Arc<Link>>, out: &mut Output) -> Result {
     if !args.set.is_empty() {
         return Err(BadInput(
             "a restart refuses --set: its buffers were computed with the params that it has".into(),
         )
         .into());
     }
-    let source = args.source.find(&home)?;
-    execute(home, source.origin(), source, args.options, out)
+    let source = match link.as_ref().map(|link| &link.brief.again) {
+        None => args.source.find(&home)?,
+        Some(None) => args.source.find_again(&home)?,
+        Some(Some((name, _))) => Source::Run { run: home.run(name)?, checkpoint: None },
+    };
+    execute(home, source.origin(), source, args.options, link, out)
 }
 
-/// `backing` keeps the origin readable until the job is loaded.
-fn execute(home: Home, origin: Origin, backing: impl Sized, args: RunArgs, out: &mut Output) -> Result {
-    let signals = signals::hold()?;
-    if args.detach {
-        nix::unistd::setsid()?;
+/// `backing` keeps the origin readable until the job is loaded. `link` leads to this process's supervisor.
+fn execute(
+    home: Home,
+    origin: Origin,
+    backing: impl Sized,
+    args: RunArgs,
+    link: Option<Arc<Link>>,
+    out: &mut Output,
+) -> Result {
+    let (signals, settings) = (signals::hold()?, settings(&args, link.as_deref())?);
+    if link.is_none() {
+        if args.detach {
+            nix::unistd::setsid()?;
+        }
+        let allowed = recover::allowance(&args, settings.remembered(&home, &origin).recoveries);
+        if allowed > 0 {
+            return recover::supervise(home, signals, allowed, &args, backing, out);
+        }
     }
     out.guard_stdout()?;
-    let (progress, is_quiet) = (Progress::new("starting"), Arc::new(AtomicBool::new(false)));
-    let starter = Starter::new(home.clone(), settings(&args)?, narrator(progress.clone(), is_quiet.clone()));
-    signals.forward(starter.remote(), progress.clone());
+    let is_quiet = Arc::new(AtomicBool::new(link.as_ref().is_some_and(|link| link.brief.is_detached)));
+    let progress = Progress::new("starting");
+    let mut starter =
+        Starter::new(home.clone(), settings, narrator(progress.clone(), is_quiet.clone(), link.clone()));
+    signals.forward(starter.remote(), progress.clone(), link.clone())?;
     keep_drawing(progress.clone(), starter.remote());
+    if let Some(link) = link.clone() {
+        starter.on_naming(move |name| _ = link.hand_over(&Word::Named(name.into())));
+    }
 
-    let started = starter.start(&origin).inspect_err(|_| progress.finish())?;
+    let hand_over = |word| link.as_ref().is_some_and(|link| link.hand_over(&word));
+    let started = match starter.start(&origin) {
+        Ok(started) => started,
+        Err(error) => {
+            progress.finish();
+            let may_pass = matches!(
+                error,
+                StartError::NoDevice | StartError::KindAbsent { .. } | StartError::Job(JobError::Device(_))
+            );
+            let error = error.into();
+            let status = Status::of_error(&error);
+            let word = Word::Unstarted { message: format!("{error:#}"), status: status.0, may_pass };
+            return if hand_over(word) { Ok(status) } else { Err(error) };
+        }
+    };
     drop(backing);
     let ended = match started {
         Started::Finished(outcome) => *outcome,
         Started::Ready(runner) if args.detach => {
             progress.finish();
             let run = home.run(runner.name())?;
-            outcome::print(&run.outcome()?, out)?;
-            is_quiet.store(true, Ordering::Relaxed);
-            detach::leave_parent(&run.output_path(), out)?;
-            return Ok(Status::of_outcome(&runner.run()));
+            let was_detached = is_quiet.swap(true, Ordering::Relaxed);
+            if hand_over(Word::Ready) || was_detached {
+                detach::leave(&run, &[], out)?;
+            } else {
+                detach::announce(&run, out)?;
+            }
+            runner.run()
         }
-        Started::Ready(runner) => runner.run(),
+        Started::Ready(runner) => {
+            hand_over(Word::Ready);
+            runner.run()
+        }
     };
     progress.finish();
-    outcome::print(&ended, out)?;
+    if !hand_over(Word::Ended(Box::new(ended.clone()))) && !is_quiet.load(Ordering::Relaxed) {
+        outcome::print(&ended, out)?;
+    }
     Ok(Status::of_outcome(&ended))
 }
 
-fn settings(args: &RunArgs) -> io::Result<Settings> {
+fn settings(args: &RunArgs, link: Option<&Link>) -> io::Result<Settings> {
     let absolute = |path: &Option<PathBuf>| path.as_ref().map(std::path::absolute).transpose();
     let mut settings = Settings::default();
+    let brief = link.map(|link| &link.brief);
+    settings.paused = brief.map_or(args.paused, |brief| brief.paused);
+    settings.options.recoveries = brief.map(|brief| brief.allowed).or(args.recoveries);
+    if let Some((name, attempt)) = brief.and_then(|brief| brief.again.clone()) {
+        // The run's record has the options.
+        (settings.name, settings.resume, settings.attempt) = (Some(name), true, Some(attempt));
+        return Ok(settings);
+    }
     settings.name = args.name.clone();
     settings.device = args.device.clone();
-    settings.paused = args.paused;
     settings.resume = args.resume;
     settings.options.every = args.every;
     settings.options.keep = args.keep;
@@ -80,8 +139,15 @@ fn settings(args: &RunArgs) -> io::Result<Settings> {
     Ok(settings)
 }
 
-fn narrator(progress: Progress, is_quiet: Arc<AtomicBool>) -> impl Fn(&str, &Event) + Send + Sync {
+fn narrator(
+    progress: Progress,
+    is_quiet: Arc<AtomicBool>,
+    link: Option<Arc<Link>>,
+) -> impl Fn(&str, &Event) + Send + Sync {
     move |run, event| {
+        if let (Some(link), Event::Paused | Event::Resumed) = (&link, event) {
+            link.tell(&Word::Paused(*event == Event::Paused));
+        }
         // The end has a summary of its own, and a loss is old news to one who restarts.
         let is_news = !matches!(event, Event::Ended(_) | Event::Lost) && !is_quiet.load(Ordering::Relaxed);
         if let Some(sentence) = text::event(event).filter(|_| is_news) {

@@ -3,14 +3,15 @@
 //! The signals are blocked in every thread and fetched by one. A handler would not do: the LLVM inside
 //! a driver installs its own when it first compiles.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use clferry_engine::runner::Remote;
 use nix::sys::signal::{SigSet, Signal};
 
+use super::recover::{Link, Order, Word};
 use crate::exit::{self, Status};
 use crate::progress::Progress;
 
@@ -19,6 +20,9 @@ const ABORT_GRACE: Duration = Duration::from_millis(300);
 
 /// Wrappers such as `timeout` and `sudo` can deliver one Ctrl-C twice. No finger is this quick.
 const ECHO: Duration = Duration::from_millis(40);
+
+/// How far apart a signal and its relayed twin may arrive.
+const TWIN: Duration = Duration::from_secs(5);
 
 /// Signals that wait to be fetched.
 pub struct Held(SigSet);
@@ -33,25 +37,84 @@ pub fn hold() -> nix::Result<Held> {
 }
 
 impl Held {
-    pub fn forward(self, remote: Remote, progress: Progress) {
+    /// Hands each signal to `act` on a thread of its own.
+    pub fn each(self, act: impl Fn(Signal) + Send + 'static) {
         thread::spawn(move || {
             let mut interrupted: Option<Instant> = None;
             while let Ok(signal) = self.0.wait() {
-                if signal != Signal::SIGINT {
-                    remote.stop(signal.as_str());
-                } else if interrupted.is_none() {
-                    remote.stop("Ctrl-C");
-                    progress.note("stopping with a checkpoint; press Ctrl-C again to abort");
-                    interrupted = Some(Instant::now());
-                } else if interrupted.is_some_and(|first| first.elapsed() > ECHO) {
+                let is_interrupt = signal == Signal::SIGINT;
+                if !(is_interrupt && interrupted.is_some_and(|first| first.elapsed() <= ECHO)) {
+                    act(signal);
+                }
+                interrupted = interrupted.or(is_interrupt.then(Instant::now));
+            }
+        });
+    }
+
+    /// Has the run obey this process's signals, and its supervisor's orders.
+    pub fn forward(self, remote: Remote, progress: Progress, link: Option<Arc<Link>>) -> io::Result<()> {
+        let (outbox, inbox) = mpsc::channel();
+        if let Some(link) = &link {
+            let (outbox, remote) = (outbox.clone(), remote.clone());
+            link.listen(move |order| match order {
+                Order::Signal(number) => {
+                    _ = Signal::try_from(number).map(|it| outbox.send((it, Way::Relayed)))
+                }
+                Order::Stop => remote.stop("request"),
+                Order::Discard => remote.abort(),
+                Order::Heard => {}
+            })?;
+        }
+        self.each(move |signal| _ = outbox.send((signal, Way::Direct)));
+        thread::spawn(move || {
+            let tell = |word| link.iter().for_each(|link| link.tell(&word));
+            let (mut twins, mut was_interrupted) = (Twins::default(), false);
+            for (signal, _) in inbox.iter().filter(|&(signal, way)| twins.is_new(signal, way, Instant::now()))
+            {
+                if signal == Signal::SIGINT && std::mem::replace(&mut was_interrupted, true) {
+                    tell(Word::Aborting);
                     remote.abort();
                     thread::sleep(ABORT_GRACE);
                     progress.finish();
                     progress.note("aborted");
                     exit::now(Status::FAILED);
                 }
+                tell(Word::Stopping(cause(signal).into()));
+                remote.stop(cause(signal));
+                if signal == Signal::SIGINT {
+                    progress.note("stopping with a checkpoint; press Ctrl-C again to abort");
+                }
             }
         });
+        Ok(())
+    }
+}
+
+/// As the cause of a stop.
+pub fn cause(signal: Signal) -> &'static str {
+    if signal == Signal::SIGINT { "Ctrl-C" } else { signal.as_str() }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Direct,
+    Relayed,
+}
+
+/// A terminal or a batch system signals the run and its supervisor alike, and `kill` only one of them. These
+/// are the signals that have come one way, and may still come the other.
+#[derive(Default)]
+struct Twins(Vec<(Signal, Way, Instant)>);
+
+impl Twins {
+    fn is_new(&mut self, signal: Signal, way: Way, now: Instant) -> bool {
+        self.0.retain(|&(.., then)| now - then < TWIN);
+        let twin = self.0.iter().position(|&(earlier, came, _)| earlier == signal && came != way);
+        match twin {
+            Some(index) => _ = self.0.remove(index),
+            None => self.0.push((signal, way, now)),
+        }
+        twin.is_none()
     }
 }
 
@@ -66,4 +129,22 @@ pub fn raise_on_interruption(flag: &Arc<AtomicBool>) -> io::Result<()> {
 fn is_ignored(signal: Signal) -> bool {
     let status = procfs::process::Process::myself().and_then(|process| process.status());
     status.is_ok_and(|status| status.sigign & (1 << (signal as i32 - 1)) != 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Way::{Direct, Relayed};
+    use super::*;
+
+    #[test]
+    fn a_signal_counts_once_whichever_ways_it_comes() {
+        let count = |arrivals: &[(Way, u32)]| {
+            let (mut twins, began) = (Twins::default(), Instant::now());
+            arrivals.iter().filter(|&&(way, at)| twins.is_new(Signal::SIGINT, way, began + TWIN * at)).count()
+        };
+        assert_eq!(count(&[(Direct, 0), (Relayed, 0)]), 1);
+        assert_eq!(count(&[(Relayed, 0), (Relayed, 0)]), 2);
+        assert_eq!(count(&[(Direct, 0), (Direct, 0), (Relayed, 0), (Relayed, 0)]), 2);
+        assert_eq!(count(&[(Direct, 0), (Relayed, 2)]), 2);
+    }
 }

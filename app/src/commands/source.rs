@@ -45,6 +45,11 @@ impl SourceArgs {
             Err(error) => Err(BadInput(format!("there is no file {name:?}, and {error}")).into()),
         }
     }
+
+    /// As [`Self::find`], in a child whose stdin is its parent's spool.
+    pub fn find_again(&self, home: &Home) -> anyhow::Result<Source> {
+        if is_stdio(&self.source) { Ok(Source::Piped(Spool)) } else { self.find(home) }
+    }
 }
 
 impl Source {

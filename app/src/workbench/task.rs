@@ -65,6 +65,7 @@ pub struct Launch {
     pub out: String,
     pub every: String,
     pub paused: bool,
+    pub recover: bool,
 }
 
 impl Order {

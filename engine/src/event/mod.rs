@@ -131,6 +131,20 @@ pub struct Start {
     pub buffers: Vec<BufferInfo>,
     /// What a migration's target must offer.
     pub needs: Needs,
+    /// Present if `--recover` brought this start about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<Recovery>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Recovery {
+    /// From 1, since the allowance was last full.
+    pub number: u32,
+    pub allowed: u32,
+    /// What became of the attempt before.
+    pub cause: String,
 }
 
 /// Telemetry since the last tick. Ticks come by the clock, however many commands ran.
@@ -240,6 +254,9 @@ pub struct Outcome {
     pub checkpoint: Option<u64>,
     /// Why the run stopped or failed.
     pub cause: Option<String>,
+    /// The uuid of the device whose fault or loss failed the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_device: Option<String>,
     /// Since the last start or restart.
     pub elapsed_s: f64,
     #[serde(flatten)]

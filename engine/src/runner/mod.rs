@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 pub use main_loop::Runner;
-pub use start::{Origin, Settings, StartError, Started, Starter, check};
+pub use start::{Attempt, Origin, Settings, StartError, Started, Starter, check};
 
 use self::telemetry::Telemetry;
 use crate::checkpoint::CheckpointError;

@@ -7,6 +7,7 @@ pub(crate) mod record;
 mod replace;
 mod run;
 pub(crate) mod saved;
+mod supervision;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ pub use home::Home;
 pub use record::{Options, Status};
 pub use run::{Listed, Run};
 pub use saved::SavedJob;
+pub use supervision::Supervision;
 
 use crate::checkpoint::CheckpointError;
 use crate::event::State;
@@ -37,6 +39,8 @@ pub enum RunError {
     Ended { name: String, state: State },
     #[error("{name} is still {state}; stop it first")]
     Live { name: String, state: State },
+    #[error("{name} is in use: process {pid} on {host} keeps it going for --recover; stop the run first")]
+    Supervised { name: String, pid: u32, host: String },
     #[error("{name} lives on {host}; send the request from there")]
     Remote { name: String, host: String },
     #[error("{name} did not answer: {cause}")]

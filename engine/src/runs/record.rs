@@ -37,6 +37,9 @@ pub struct Options {
     /// A file that also gets the run's events.
     #[serde(with = "any_path")]
     pub record: Option<PathBuf>,
+    /// How many times in a row a supervisor restarts the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recoveries: Option<u32>,
 }
 
 impl Options {
@@ -50,6 +53,7 @@ impl Options {
             limit: self.limit.or(earlier.limit),
             final_copy: self.final_copy.or(earlier.final_copy),
             record: self.record.or(earlier.record),
+            recoveries: self.recoveries.or(earlier.recoveries),
         }
     }
 
@@ -80,9 +84,18 @@ pub struct Status {
     pub started: f64,
     /// The newest checkpoint that this process wrote or began from.
     pub checkpoint: Option<u64>,
+    /// The pid of the process that restarts it for `--recover`.
+    pub supervisor: Option<u32>,
+    /// It is lost or has failed, and its supervisor is about to restart it.
+    pub recovering: bool,
 }
 
 impl Status {
+    /// Whether it has no process, and will get none by itself.
+    pub fn has_ended(&self) -> bool {
+        !self.state.is_live() && !self.recovering
+    }
+
     /// `devices` has one for each slot.
     pub(crate) fn set_devices(&mut self, devices: &[DeviceInfo]) {
         self.device = devices.first().map(|home| home.id.clone()).unwrap_or_default();

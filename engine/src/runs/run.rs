@@ -55,7 +55,12 @@ impl Run {
     }
 
     pub fn status(&self) -> Result<Status, RunError> {
+        // In this order, an end that a supervisor wrote before it left is not missed.
+        let supervisor = self.supervisor()?.map(|process| process.pid);
         let Record { status, epoch, outcome, .. } = self.record()?;
+        let is_down =
+            status.state == State::Lost || outcome.as_ref().is_some_and(|it| it.lost_device.is_some());
+        let status = Status { supervisor, recovering: supervisor.is_some() && is_down, ..status };
         Ok(match record::read::<Pulse>(&self.pulse_path()) {
             Ok(pulse) if pulse.epoch == epoch && outcome.is_none() => Status {
                 progress: pulse.progress,
@@ -66,23 +71,44 @@ impl Run {
         })
     }
 
+    /// What a restart would remember.
+    pub fn options(&self) -> Result<Options, RunError> {
+        Ok(self.record()?.options)
+    }
+
     /// How the run ended, or where it stands if it has not.
     pub fn outcome(&self) -> Result<Outcome, RunError> {
         let Status { name, state, device, progress, .. } = self.status()?;
         Ok(self.record()?.outcome.unwrap_or(Outcome { name, state, device, progress, ..Outcome::default() }))
     }
 
-    /// Blocks until no process has the run, calling `meanwhile` many times a second.
+    /// Blocks until the run has no process and is not recovering, calling `meanwhile` many times a second.
     pub fn wait(&self, meanwhile: &mut dyn FnMut(&Status)) -> Result<Outcome, RunError> {
-        while ownership::owner(&self.folder)?.is_some() {
+        while ownership::owner(&self.folder)?.is_some() || !self.status()?.has_ended() {
             meanwhile(&self.status()?);
             thread::sleep(WAIT_POLL);
         }
         self.outcome()
     }
 
-    /// Blocks until the run has answered.
+    /// Blocks until the run has answered. A run that is recovering answers once it is back, but stops at once.
     pub fn request(&self, request: &Request, on_busy: &mut dyn FnMut(&Activity)) -> Result<Reply, RunError> {
+        match self.supervisor()? {
+            Some(supervisor) if *request != Request::Watch && !self.status()?.has_ended() => {
+                if !supervisor.is_local() {
+                    return Err(RunError::Remote { name: self.name.clone(), host: supervisor.host });
+                }
+                self.ask_supervised(request, on_busy)
+            }
+            _ => self.ask(request, on_busy),
+        }
+    }
+
+    pub(super) fn ask(
+        &self,
+        request: &Request,
+        on_busy: &mut dyn FnMut(&Activity),
+    ) -> Result<Reply, RunError> {
         let Record { status: Status { state, host, .. }, process, socket, .. } = self.record()?;
         let name = self.name.clone();
         if !state.is_live() {
@@ -163,6 +189,7 @@ impl Run {
         {
             return Err(RunError::Live { name: self.name, state });
         }
+        self.outwait_supervisor()?;
         let _claim = match Ownership::claim(&self.folder) {
             // A claim needs a block, and a full quota is the usual reason to remove a run.
             Err(OwnershipError::Io { .. }) if ownership::owner(&self.folder)?.is_none() => None,

@@ -40,7 +40,9 @@ pub struct Incident {
 /// What to say of a run's event, if anything.
 pub(super) fn of_run(event: &Event) -> Option<(IncidentKind, String)> {
     let kind = match event {
-        Event::Started(start) if start.checkpoint.is_some() => IncidentKind::Restart,
+        Event::Started(start) if start.checkpoint.is_some() || start.recovery.is_some() => {
+            IncidentKind::Restart
+        }
         Event::Started(_) => IncidentKind::Start,
         Event::Paused => IncidentKind::Pause,
         Event::Resumed => IncidentKind::Resume,

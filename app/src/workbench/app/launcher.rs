@@ -56,6 +56,7 @@ pub struct Form {
     /// `None` leaves it to `clferry run`.
     pub device: Option<DeviceInfo>,
     pub paused: bool,
+    pub recover: bool,
     pub fields: Vec<Field>,
     pub cursor: usize,
     pub status: Status,
@@ -79,6 +80,7 @@ pub enum FieldKind {
     Every,
     Out,
     Paused,
+    Recover,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -214,9 +216,19 @@ impl Form {
             Field::new(FieldKind::Every, "checkpoint", "when asked; or type a period, such as 30s"),
             Field::new(FieldKind::Out, "save in", "the current folder"),
             Field::new(FieldKind::Paused, "start", ""),
+            Field::new(FieldKind::Recover, "on a crash", ""),
         ];
         let status = Status::Building;
-        let mut form = Self { choice, device, paused: false, fields, cursor: 0, status, sources: Vec::new() };
+        let mut form = Self {
+            choice,
+            device,
+            paused: false,
+            recover: false,
+            fields,
+            cursor: 0,
+            status,
+            sources: Vec::new(),
+        };
         match &form.choice {
             &Choice::Bundled(bundled) => form.set_params(&bundled.params),
             _ => form.sources.push(form.job().workload),
@@ -251,7 +263,8 @@ impl Form {
                 self.device = Some(devices[now.map_or(0, |index| (index + turn) % devices.len())].clone());
             }
             (FieldKind::Paused, Some(_)) => self.paused = !self.paused,
-            (FieldKind::Device | FieldKind::Paused, _) => {}
+            (FieldKind::Recover, Some(_)) => self.recover = !self.recover,
+            (FieldKind::Device | FieldKind::Paused | FieldKind::Recover, _) => {}
             _ => _ = edit(&mut field.input, key),
         }
     }
@@ -290,6 +303,7 @@ impl Form {
             out: typed(FieldKind::Out),
             every: typed(FieldKind::Every),
             paused: self.paused,
+            recover: self.recover,
         }
     }
 }

@@ -26,6 +26,7 @@ pub async fn carry_out(home: &Home, order: &Order, post: &Post) -> Result<Option
         Order::Launch(job, launch) => {
             let call = Call::new("run").flag("--detach", true).flag("--paused", launch.paused);
             let call = call
+                .flag("--recover", launch.recover)
                 .option("--name", &launch.name)
                 .option("--out", &launch.out)
                 .option("--every", &launch.every);

@@ -110,13 +110,14 @@ fn pasted_text_is_never_taken_for_keys() {
 
 #[test]
 fn the_form_passes_on_what_was_typed() {
-    let mut app = after(at(90.0, ""), "n/heat\n\n→↓64↓↓ mine ↓30s↓↓→\n");
+    let mut app = after(at(90.0, ""), "n/heat\n\n→↓64↓↓ mine ↓30s↓↓→↓→\n");
     let Some(Task::Order(Order::Launch(job, launch))) = app.tasks.pop() else { panic!("{:?}", app.tasks) };
     assert_eq!(
         (job.workload, job.device.unwrap().id, job.set),
         ("heat".into(), "cl:0".into(), vec!["n=64".into()])
     );
     assert_eq!((&*launch.name, &*launch.every, &*launch.out, launch.paused), ("mine", "30s", "", true));
+    assert!(launch.recover);
 }
 
 #[test]

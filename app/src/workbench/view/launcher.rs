@@ -125,6 +125,7 @@ fn switch(form: &Form, field: &Field) -> Option<String> {
             Some(named.unwrap_or_else(|| field.default.clone()))
         }
         FieldKind::Paused => Some(if form.paused { "paused" } else { "at once" }.into()),
+        FieldKind::Recover => Some(if form.recover { "recover by itself" } else { "stay down" }.into()),
         _ => None,
     }
 }

@@ -16,6 +16,7 @@ pub struct End {
     pub cause: Option<String>,
     pub checkpoint: Option<Summary>,
     pub results: Results,
+    pub lost_device: Option<String>,
 }
 
 impl End {
@@ -44,7 +45,7 @@ impl Runner {
     /// Keeps the work done so far, unless the device's memory cannot be trusted. A checkpoint that
     /// was captured before the error is good either way, and is waited for.
     pub(super) fn rescue(&mut self, error: &JobError) -> End {
-        let failed = End::because(State::Failed, error);
+        let failed = End { lost_device: self.lost_device(error), ..End::because(State::Failed, error) };
         let mut is_sound =
             !matches!(error, JobError::Device(DeviceError::Fault { .. }) | JobError::Superseded);
         while self.agenda.committing.is_some() || (is_sound && !self.job.executor().is_idle()) {
@@ -64,6 +65,13 @@ impl Runner {
         }
     }
 
+    /// The uuid of the device that `error` leaves unfit to go on.
+    fn lost_device(&self, error: &JobError) -> Option<String> {
+        let JobError::Device(DeviceError::Fault { device: id, .. }) = error else { return None };
+        let devices = self.job.devices();
+        Some(devices.iter().find(|device| device.id == *id).unwrap_or(self.job.home()).uuid.clone())
+    }
+
     /// Ends the run as the loss of that device would.
     pub(super) fn revoke(&mut self, uuid: &str, asker: Arc<Asker>) -> Option<End> {
         let Some(device) = self.job.executor().find(uuid).map(|device| device.info().id.clone()) else {
@@ -76,7 +84,7 @@ impl Runner {
         Some(self.rescue(&fault.into()))
     }
 
-    pub(super) fn conclude(mut self, End { state, cause, checkpoint, results }: End) -> Outcome {
+    pub(super) fn conclude(mut self, End { state, cause, checkpoint, results, lost_device }: End) -> Outcome {
         // A migration that has moved the job is answered as done, however soon the end came.
         self.note_arrival();
         let outcome = Outcome {
@@ -88,6 +96,7 @@ impl Runner {
             progress: self.job.telemetry.glance().progress,
             checkpoint: checkpoint.as_ref().map(|summary| summary.id),
             cause,
+            lost_device,
             elapsed_s: self.timers.elapsed().as_secs_f64(),
             results,
         };

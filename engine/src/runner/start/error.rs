@@ -33,6 +33,8 @@ pub enum StartError {
     Damaged { name: String, problems: Vec<String> },
     #[error("the job last ran on {last}, and {cause}; choose one with --device")]
     KindAbsent { last: String, cause: DeviceError },
+    #[error("no device is left that takes runs")]
+    NoDevice,
     #[error("{option} {}: {cause}", path.display())]
     Unwritable { option: &'static str, path: PathBuf, cause: io::Error },
     #[error(transparent)]

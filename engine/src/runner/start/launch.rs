@@ -29,6 +29,7 @@ impl Starter {
         loaded: Loaded,
         earlier: Option<Record>,
     ) -> Result<Started, StartError> {
+        let recovery = self.settings.attempt.as_ref().map(|attempt| attempt.recovery.clone());
         let Self { settings: Settings { paused, .. }, observer, began, inbox, remote, notices, .. } = self;
         let (Remote { outbox, telemetry }, Loaded { mut job, options, checkpoint }) = (remote, loaded);
         job.report();
@@ -41,7 +42,12 @@ impl Starter {
         // The record names one store, which must hold a checkpoint before the old one is forgotten.
         let old_store = earlier.as_ref().map(|record| run.store(&record.options));
         let old_store = old_store.filter(|old| is_another_folder(old.folder(), checkpointer.store.folder()));
-        let moved = old_store.as_ref().map(|_| first_in_new_store(&checkpointer, &job)).transpose()?;
+        // A recovery takes the store's newest checkpoint, which must not be older than this start, or a later past.
+        let needs_base =
+            options.recoveries > Some(0) && checkpointer.store.ids()?.last() != checkpoint.as_ref();
+        let reason = old_store.as_ref().map(|_| "new store").or(needs_base.then_some("restart"));
+        let moved = reason.map(|reason| first_checkpoint(&checkpointer, &job, reason)).transpose()?;
+        (self.on_naming)(run.name());
 
         let requests = outbox.clone();
         let server = Server::start(run.folder(), move |request, asker| {
@@ -73,6 +79,7 @@ impl Starter {
             paused,
             buffers: job.plan.buffers().to_vec(),
             needs: job.plan.needs(DeviceSlot::HOME),
+            recovery,
         };
         let timers = Timers::new(began, options.every, options.limit);
         let (socket, fingerprint) = (server.path().to_owned(), workload.fingerprint());
@@ -88,7 +95,8 @@ impl Starter {
             outcome: None,
         };
         let journal = Arc::new(Journal::open(run.clone(), claim, record, telemetry, observer)?);
-        if earlier.is_some_and(|record| record.status.state == State::Lost) {
+        // A supervisor has logged the loss already.
+        if start.recovery.is_none() && earlier.is_some_and(|record| record.status.state == State::Lost) {
             journal.emit(Event::Lost);
         }
         journal.emit(Event::Started(Box::new(start)));
@@ -104,13 +112,13 @@ impl Starter {
 }
 
 /// Retention would push out whatever is there, so that has to be this job's.
-fn first_in_new_store(checkpointer: &Checkpointer, job: &Job) -> Result<Summary, StartError> {
+fn first_checkpoint(checkpointer: &Checkpointer, job: &Job, reason: &str) -> Result<Summary, StartError> {
     let Checkpointer { run, store, .. } = checkpointer;
     let mut present = store.ids()?.into_iter().filter_map(|id| SavedJob::new(store.open(id).ok()?).ok());
     if present.any(|saved| saved.fingerprint() != job.plan.workload().fingerprint()) {
         return Err(StartError::StoreInUse { name: run.clone(), folder: store.folder().to_owned() });
     }
-    Ok(checkpointer.capture(job, "new store")?.commit(&job.telemetry)?.summary)
+    Ok(checkpointer.capture(job, reason)?.commit(&job.telemetry)?.summary)
 }
 
 fn is_another_folder(old: &Path, new: &Path) -> bool {

@@ -79,9 +79,13 @@ impl Starter {
     }
 
     fn begin(&mut self, workload: Workload, options: Options) -> Result<Loaded, StartError> {
-        let wanted =
-            [self.settings.device.clone()].into_iter().chain(workload.placements().iter().cloned().map(Some));
-        let devices: Vec<_> = wanted.map(|wanted| self.admit(wanted.as_deref())).collect::<Result<_, _>>()?;
+        let mut devices = vec![self.admit(self.settings.device.clone().as_deref())?];
+        for on in workload.placements() {
+            devices.push(match self.admit(Some(on)) {
+                Err(_) if self.settings.attempt.is_some() => devices[0].clone(),
+                placed => placed?,
+            });
+        }
         let (plan, stream) = prepare::plan(workload, &devices, &self.remote.telemetry, &mut self.notices)?;
         let options = options.checked()?;
         plan.check_outputs(options.out_folder())?;
@@ -111,7 +115,13 @@ impl Starter {
     }
 
     fn admit(&mut self, wanted: Option<&str>) -> Result<DeviceInfo, DeviceError> {
-        let (device, pass) = self.home.gate().admit(&device::discover().devices, wanted)?;
+        let mut present = device::discover().devices.clone();
+        if let Some(attempt) =
+            self.settings.attempt.as_ref().filter(|_| wanted != self.settings.device.as_deref())
+        {
+            present.retain(|device| !attempt.shunned.contains(&device.uuid));
+        }
+        let (device, pass) = self.home.gate().admit(&present, wanted)?;
         self.passes.push(pass);
         Ok(device)
     }

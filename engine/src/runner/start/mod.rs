@@ -7,6 +7,7 @@ mod launch;
 mod load;
 mod past;
 mod places;
+mod recovery;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Instant;
 
 pub use error::StartError;
+pub use recovery::Attempt;
 
 use self::places::{claim, in_use, is_taken, reserve};
 use super::{JobError, Message, Observer, Remote, Runner, prepare};
@@ -32,6 +34,8 @@ pub struct Settings {
     /// If the name is in use, go on with that run.
     pub resume: bool,
     pub options: Options,
+    /// Present when a supervisor takes the run up again. The device is then chosen here.
+    pub attempt: Option<Attempt>,
 }
 
 /// Where a job comes from.
@@ -73,6 +77,7 @@ pub struct Starter {
     notices: Vec<String>,
     /// Let an evacuation know that the job is on its way to its devices.
     passes: Vec<Pass>,
+    on_naming: Box<dyn Fn(&str) + Send>,
 }
 
 impl Starter {
@@ -84,16 +89,23 @@ impl Starter {
     ) -> Self {
         let (outbox, inbox) = mpsc::channel();
         let remote = Remote { outbox, telemetry: Arc::default() };
+        let (now, elapsed) = (Instant::now(), settings.attempt.as_ref().map(|attempt| attempt.elapsed));
         Self {
             home,
             settings,
             observer: Box::new(observer),
-            began: Instant::now(),
+            began: now.checked_sub(elapsed.unwrap_or_default()).unwrap_or(now),
             inbox,
             remote,
             notices: Vec::new(),
             passes: Vec::new(),
+            on_naming: Box::new(|_| {}),
         }
+    }
+
+    /// `hook` gets the run's name once its job is loaded, before any other process can see it live.
+    pub fn on_naming(&mut self, hook: impl Fn(&str) + Send + 'static) {
+        self.on_naming = Box::new(hook);
     }
 
     pub fn remote(&self) -> Remote {
@@ -133,6 +145,7 @@ impl Starter {
     /// Goes on with a run that has a record, or checkpoints in the store, under its own name.
     fn take_up(mut self, run: Run, origin: &Origin) -> Result<Started, StartError> {
         let waiting = self.remote.telemetry.begin("making sure that no other process has the run", 0);
+        run.outwait_supervisor()?;
         let claim = claim(&run)?;
         drop(waiting);
         let earlier = run.exists().then(|| run.record()).transpose()?;
@@ -142,7 +155,10 @@ impl Starter {
             Origin::Run { run: source, checkpoint } if *source == run => (true, *checkpoint),
             _ => (false, None),
         };
-        let given = if is_own_origin { None } else { self.fingerprint_of(origin)? };
+        // A job lasts longer than its files stay as they were, so a recovery reads them only to start over.
+        let attempt = self.settings.attempt.clone();
+        let is_own_job = is_own_origin || attempt.is_some();
+        let given = if is_own_job { None } else { self.fingerprint_of(origin)? };
         let same_workload = |fingerprint: &str| match &given {
             Some(given) if given != fingerprint => Err(StartError::OtherWorkload(run.name().into())),
             _ => Ok(()),
@@ -159,18 +175,27 @@ impl Starter {
 
         let store = past::store(&run, earlier.as_ref(), &options)?;
         let candidates = past::candidates(&run, earlier.as_ref(), &store, from)?;
-        let loaded = if candidates.is_empty() && !is_own_origin {
+        let starts_over = candidates.is_empty() && !is_own_origin;
+        if starts_over {
             self.notices
                 .push(format!("there is no checkpoint in {}, so it starts over", store.folder().display()));
-            self.settings.options = options;
-            self.load(origin)?.0
-        } else {
-            self.restore_first(&run, &candidates, &options)?
+            self.settings.options = options.clone();
+        }
+        let load = |starter: &mut Self| match starts_over {
+            true => Ok(starter.load(origin)?.0),
+            false => starter.restore_first(&run, &candidates, &options),
+        };
+        let loaded = match attempt.zip(earlier.as_ref()) {
+            Some((attempt, record)) => self.on_any_device(&record.status, &attempt.shunned, load)?,
+            None => load(&mut self)?,
         };
         // A store that the record does not name may hold anything.
         let fingerprint = loaded.job.plan.workload().fingerprint();
         same_workload(&fingerprint)?;
-        if is_own_origin && earlier.as_ref().is_some_and(|record| record.fingerprint != fingerprint) {
+        if is_own_job && earlier.as_ref().is_some_and(|record| record.fingerprint != fingerprint) {
+            if starts_over {
+                return Err(StartError::OtherWorkload(run.name().into()));
+            }
             return Err(StartError::StoreInUse { name: run.name().into(), folder: store.folder().into() });
         }
         self.launch(run, claim, loaded, earlier)
