@@ -71,6 +71,19 @@ fn a_killed_run_goes_on_from_its_beginning_or_its_checkpoint_and_has_one_result(
 }
 
 #[test]
+fn a_run_whose_checkpoints_are_all_damaged_starts_over() {
+    let sandbox = churn::sandbox();
+    sandbox.hold("run churn.json --recover", 1);
+    sandbox.ok("checkpoint churn");
+    fs::write(sandbox.json("checkpoints churn")[0]["files"][0].as_str().unwrap(), "damage").unwrap();
+    sandbox.crash("churn", Signal::SIGKILL);
+    sandbox.wait_for_thirds("churn", 1);
+    sandbox.ok("stop churn");
+    sandbox.ok("logs churn").says("checkpoint 1 was not restored").says("so it starts over");
+    assert_eq!(sandbox.audit("churn"), 60);
+}
+
+#[test]
 fn a_lost_device_is_replaced_and_a_paused_run_stays_paused() {
     let sandbox = churn::sandbox();
     sandbox.hold("run churn.json --recover --device cl:0", 1);

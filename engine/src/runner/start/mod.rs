@@ -17,6 +17,7 @@ use std::time::Instant;
 pub use error::StartError;
 pub use recovery::Attempt;
 
+use self::past::Candidate;
 use self::places::{claim, in_use, is_taken, reserve};
 use super::{JobError, Message, Observer, Remote, Runner, prepare};
 use crate::device::{self, DeviceError, DeviceInfo};
@@ -175,17 +176,27 @@ impl Starter {
 
         let store = past::store(&run, earlier.as_ref(), &options)?;
         let candidates = past::candidates(&run, earlier.as_ref(), &store, from)?;
-        let starts_over = candidates.is_empty() && !is_own_origin;
-        if starts_over {
-            self.notices
-                .push(format!("there is no checkpoint in {}, so it starts over", store.folder().display()));
-            self.settings.options = options.clone();
-        }
-        let load = |starter: &mut Self| match starts_over {
-            true => Ok(starter.load(origin)?.0),
-            false => starter.restore_first(&run, &candidates, &options),
+        let load = |starter: &mut Self| {
+            if is_own_origin || !candidates.is_empty() {
+                match starter.restore_first(&run, &candidates, &options) {
+                    // Nobody is there to decide, and nothing is left to lose.
+                    Err(StartError::Damaged { problems, .. })
+                        if attempt.is_some()
+                            && !is_own_origin
+                            && candidates.iter().all(Candidate::is_damaged) =>
+                    {
+                        starter.notices.extend(problems)
+                    }
+                    restored => return restored,
+                }
+            }
+            let none = if candidates.is_empty() { "no" } else { "no intact" };
+            let folder = store.folder().display();
+            starter.notices.push(format!("there is {none} checkpoint in {folder}, so it starts over"));
+            starter.settings.options = options.clone();
+            Ok(starter.load(origin)?.0)
         };
-        let loaded = match attempt.zip(earlier.as_ref()) {
+        let loaded = match attempt.as_ref().zip(earlier.as_ref()) {
             Some((attempt, record)) => self.on_any_device(&record.status, &attempt.shunned, load)?,
             None => load(&mut self)?,
         };
@@ -193,7 +204,7 @@ impl Starter {
         let fingerprint = loaded.job.plan.workload().fingerprint();
         same_workload(&fingerprint)?;
         if is_own_job && earlier.as_ref().is_some_and(|record| record.fingerprint != fingerprint) {
-            if starts_over {
+            if loaded.checkpoint.is_none() {
                 return Err(StartError::OtherWorkload(run.name().into()));
             }
             return Err(StartError::StoreInUse { name: run.name().into(), folder: store.folder().into() });

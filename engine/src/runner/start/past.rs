@@ -20,6 +20,11 @@ impl Candidate {
             Self::FinalCopy(path) => SavedJob::open(path),
         }
     }
+
+    /// For good, unlike one on a disk that does not answer just now.
+    pub fn is_damaged(&self) -> bool {
+        matches!(self.open().and_then(|saved| saved.verify()), Err(RunError::Checkpoint(error)) if error.is_damage())
+    }
 }
 
 impl fmt::Display for Candidate {
