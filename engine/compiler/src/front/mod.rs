@@ -3,9 +3,11 @@
 mod llvm;
 mod lower;
 mod mangling;
+mod pragma;
 #[cfg(test)]
 mod tests;
 
+use self::pragma::Marked;
 use crate::ir::{self, Module};
 use crate::{Clang, CompileError, options};
 
@@ -49,11 +51,26 @@ fn refuse<T>(what: impl Into<String>) -> Result<T> {
 
 /// The kernels of a self-contained `source` with all that they call, or every function if there is no kernel.
 pub fn compile(clang: &Clang, source: &str, options: &str) -> Result<Module, CompileError> {
-    let is_meaningful = |option: &str| MEANINGFUL_OPTIONS.iter().any(|start| option.starts_with(start));
-    let kept = options::split(options).filter(|option| option.for_clang().is_some_and(is_meaningful));
-    let options: Vec<_> = kept.map(|option| option.typed).collect();
+    let options = options_among(options, &MEANINGFUL_OPTIONS);
+    let may_have_marks = pragma::may_occur(&[source, &options].join("\n"));
     let source = [include_str!("prelude.cl"), source.trim_start_matches('\u{feff}')].concat();
-    import(&clang.compile(&source, &options.join(" "), &EMIT_MODULE)?)
+    let plain = || clang.compile(&source, &options, &EMIT_MODULE);
+    if !may_have_marks {
+        return import(&plain()?);
+    }
+    let marked =
+        Marked::new(&clang.compile(&source, &options, &[&EMIT_MODULE[..], &["-E", "-dD"]].concat())?)?;
+    // The macros have had their turn.
+    match clang.compile(&marked.source, &options_among(&options, &["-cl-", "-U"]), &EMIT_MODULE) {
+        Err(CompileError::Rejected { diagnostics }) => plain().and(Err(marked.misplaced(diagnostics))),
+        text => import(&text?),
+    }
+}
+
+fn options_among(options: &str, starts: &[&str]) -> String {
+    let is_among = |option: &str| starts.iter().any(|start| option.starts_with(start));
+    let kept = options::split(options).filter(|option| option.for_clang().is_some_and(is_among));
+    kept.map(|option| option.typed).collect::<Vec<_>>().join(" ")
 }
 
 /// As [`compile`], from clang's output for the spir64 target.

@@ -53,6 +53,15 @@ pub enum Op {
     /// Waits for the whole work-group, and orders accesses to local memory and, if `global`, to global memory.
     Barrier { global: bool },
 
+    /// A place where the work-item may stop. By itself it does nothing.
+    Mark,
+    /// `[global pointer]`: reads an `i32` of the launch's control block afresh, since the host or another group
+    /// may write it. With a uniform operand, one work-item may do it for all that run it together.
+    Peek,
+    /// `[global or local pointer, i32]`: atomically sets the word if it is 0, and gives what it holds afterwards.
+    /// With uniform operands, one work-item may do it for all that run it together.
+    Claim,
+
     /// `[arguments...]`. A struct is passed as a pointer to a copy that the caller made.
     Call(FunctionId),
     /// `[arguments...]`: a function of OpenCL's library that has no operation of its own.

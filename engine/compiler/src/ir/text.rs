@@ -89,6 +89,7 @@ impl Display for Inst {
             Op::LoadSlot(slot) => format!("load {slot}"),
             Op::StoreSlot(slot) => format!("store {slot}"),
             op @ (Op::Param | Op::Fma | Op::Select | Op::PtrAdd | Op::Build | Op::Fence) => name(op),
+            op @ (Op::Mark | Op::Peek | Op::Claim) => name(op),
         };
         f.write_str(format!("{op} {}", list(&self.args)).trim_end())
     }

@@ -131,7 +131,11 @@ fn is_typed(module: &Module, function: &Function, inst: &Inst) -> bool {
             let count = if *op == Atomic::CompareExchange { 2 } else { 1 };
             is_writable(*pointer) && [Ty::I32, Ty::I64].contains(&ty) && operands == vec![ty; count]
         }
-        (Op::Fence | Op::Barrier { .. }, []) | (Op::StoreSlot(_), [_]) => ty == Ty::VOID,
+        (Op::Peek, &[pointer]) => pointer == Ty::ptr(Space::Global) && ty == Ty::I32,
+        (Op::Claim, &[pointer, Ty::I32]) => {
+            [Space::Global, Space::Local].map(Ty::ptr).contains(&pointer) && ty == Ty::I32
+        }
+        (Op::Fence | Op::Barrier { .. } | Op::Mark, []) | (Op::StoreSlot(_), [_]) => ty == Ty::VOID,
         (Op::Call(id), _) => module
             .functions
             .get(*id)

@@ -149,12 +149,18 @@ impl<'a> Item<'a> {
             Op::Build => return args.iter().map(|arg| arg[0]).collect(),
             Op::Extract(lane) => args[0][usize::from(lane)],
             Op::Cast(Cast::Bits) => return decode(&encode(&args[0], arg_ty(0)), inst.ty),
-            Op::Load(_) => return memory.load(args[0][0], inst.ty),
+            Op::Load(_) | Op::Peek => return memory.load(args[0][0], inst.ty),
             Op::LoadSlot(slot) => self.slots[&slot],
             Op::Atomic(op) => {
                 let old = memory.load(args[0][0], inst.ty)[0];
                 memory.store(args[0][0], &[atomic(op, old, args, inst.ty)], inst.ty);
                 old
+            }
+            Op::Claim => {
+                if memory.load(args[0][0], inst.ty)[0] == 0 {
+                    memory.store(args[0][0], &args[1], inst.ty);
+                }
+                return memory.load(args[0][0], inst.ty);
             }
             // Any function of the operands will do, since both sides of a comparison have it.
             Op::Builtin(_) if inst.op.is_pure() => {
@@ -189,7 +195,8 @@ impl<'a> Item<'a> {
                 memory.bytes(args[0][0], size).copy_from_slice(&bytes);
             }
             Op::StoreSlot(slot) => self.slots.extend([(slot, args[0][0])]),
-            _ => assert_eq!(inst.op, Op::Fence, "the interpreter lacks `{inst}`"),
+            Op::Fence | Op::Mark => {}
+            _ => panic!("the interpreter lacks `{inst}`"),
         }
     }
 }

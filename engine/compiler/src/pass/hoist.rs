@@ -43,7 +43,7 @@ pub fn hoist_from_headers(function: &mut Function) {
 /// The types of the pointers that the blocks store through, if they have no other effects.
 fn written(function: &Function, blocks: &[Block]) -> Option<HashSet<Ty>> {
     let insts = blocks.iter().flat_map(|&block| &function[block].body).map(|&value| &function[value]);
-    let effects = insts.filter(|inst| inst.op.has_effect());
+    let effects = insts.filter(|inst| inst.op.has_effect() && inst.op != Op::Mark);
     effects.map(|inst| matches!(inst.op, Op::Store(_)).then(|| function[inst.args[0]].ty)).collect()
 }
 

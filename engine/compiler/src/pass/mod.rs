@@ -25,7 +25,7 @@ pub use reducible::make_reducible;
 pub use trivial_params::the_only;
 
 use crate::CompileError;
-use crate::ir::{Function, Module, verify};
+use crate::ir::{Function, Module, Op, verify};
 
 /// Leaves only the kernels, each of them reducible and without calls. A private variable is in memory only if
 /// it is large, its address escapes or its index is not constant. Vectors remain only as the parameters of
@@ -66,6 +66,12 @@ pub fn specialize(kernel: &mut Function, local: [u64; 3]) {
 pub fn scalarize_memory(function: &mut Function) {
     scalar_memory::scalarize_accesses(function);
     simplify(function);
+}
+
+/// For code that never stops, where a mark would only stand in the way of other passes.
+pub fn remove_marks(function: &mut Function) {
+    let Function { blocks, insts, .. } = function;
+    blocks.values_mut().for_each(|block| block.body.retain(|&value| insts[value].op != Op::Mark));
 }
 
 /// Folding makes offsets constant, which lets variables be promoted, which gives more to fold. Unrolling makes

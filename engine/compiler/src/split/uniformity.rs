@@ -84,11 +84,15 @@ fn unsteady_loads(kernel: &Function, cuts: &Cuts) -> EntitySet<Value> {
         for (_, inst) in body() {
             let pointers = match inst.op {
                 Op::Store(_) | Op::CopyBytes { .. } | Op::SetBytes { .. } | Op::Atomic(_) => &inst.args[..1],
+                Op::Claim => &inst.args[..1],
                 Op::Builtin(_) => &inst.args,
                 _ => &[],
             };
             written.extend(pointers.iter().map(|&pointer| target(pointer)));
         }
+        loads.extend(
+            body().filter(|(_, inst)| matches!(inst.op, Op::Peek | Op::Claim)).map(|(value, _)| value),
+        );
         for (value, inst) in body().filter(|(_, inst)| matches!(inst.op, Op::Load(_))) {
             let (space, variable) = target(inst.args[0]);
             let may_change = written.iter().any(|&(other_space, other)| {

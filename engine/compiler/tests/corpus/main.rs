@@ -9,6 +9,7 @@ mod clangs;
 mod oclgrind;
 mod refusals;
 mod signatures;
+mod stops;
 
 use std::fs;
 use std::path::Path;

@@ -73,6 +73,7 @@ impl<'a> Rules<'a> {
         let is_repeatable = match inst.op {
             Op::WorkItem(Query::LocalId | Query::GlobalId, _) => false,
             Op::Load(access) => !access.volatile && self.is_shared(inst.args[0]),
+            Op::Peek | Op::Claim => true,
             ref op => op.is_pure(),
         };
         if is_repeatable && inst.args.iter().all(|&arg| fact_of(arg).shape == Shape::Uniform) {

@@ -88,6 +88,7 @@ impl Program {
     /// `source` is self-contained.
     pub fn compile(clang: &Clang, source: &str, options: &str) -> Result<Self, CompileError> {
         let mut module = front::compile(clang, source, options)?;
+        module.functions.values_mut().for_each(pass::remove_marks);
         pass::normalize(&mut module)?;
         library::link(clang, &mut module)?;
         let kernels = module.kernels().map(|(_, kernel)| KernelLayout::new(&module, kernel)).collect();

@@ -79,6 +79,8 @@ impl Item<'_> {
                 return Ok(Some(out.load(inst.ty.into(), args[0], reach)));
             }
             Op::Atomic(op) => return Ok(Some(out.atomic(op, args[0], &args[1..]))),
+            Op::Peek => return Ok(Some(out.peek(args[0]))),
+            Op::Claim => return Ok(Some(out.claim(args[0], args[1]))),
             Op::Host(index) => return Ok(self.frame.call_host(out, index, &args, inst.ty.into())),
             Op::Printf(ref text) => {
                 let types: Vec<_> = args.iter().map(|arg| arg.ty.elem).collect();
@@ -87,6 +89,7 @@ impl Item<'_> {
             Op::Store(access) => {
                 out.store(args[0], args[1], Reach::through(pointer(), access, args[1].ty.elem))
             }
+            Op::Mark => {}
             Op::Fence => out.fence(),
             Op::Barrier { .. } => {
                 let wait = field(out, Type::PTR, offset_of!(Dispatch, barrier));

@@ -172,6 +172,8 @@ impl<'f> Body<'f> {
             (&Op::Extract(lane), &[vector]) => self.extract(vector, lane),
             (&Op::Load(access), &[pointer]) => self.load(pointer, ty, access),
             (&Op::Atomic(op), [pointer, operands @ ..]) => self.atomic(op, *pointer, operands, ty),
+            (Op::Peek, &[pointer]) => self.on_control_word("peek", pointer, None),
+            (Op::Claim, &[pointer, value]) => self.on_control_word("claim", pointer, Some(value)),
             (Op::Builtin(builtin), _) => return self.builtin(builtin, value),
             (Op::Printf(format), _) => self.printf(format, args),
             _ => return self.effect(value).map(|()| None),
@@ -185,10 +187,8 @@ impl<'f> Body<'f> {
             (&Op::CopyBytes { size, align }, &[to, from]) => self.copy_bytes(to, from, size, align),
             (&Op::SetBytes { size, align }, &[to, byte]) => self.set_bytes(to, byte, size, align),
             (Op::Fence, _) => self.line("mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into()),
-            (Op::Barrier { global: true }, _) => {
-                self.line("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into())
-            }
-            (Op::Barrier { global: false }, _) => self.line("barrier(CLK_LOCAL_MEM_FENCE);".into()),
+            (&Op::Barrier { global }, _) => self.barrier(global, inst.place),
+            (Op::Mark, _) => {}
             _ => {
                 return Err(CompileError::Internal(format!(
                     "`{value}: {} = {inst}` has no form in OpenCL C",

@@ -3,7 +3,7 @@
 use super::body::Body;
 use super::syntax::{CType, Expr, Number, Pointer, string_literal};
 use crate::CompileError;
-use crate::ir::{Atomic, Builtin, BuiltinParam, Query, Ty, Value};
+use crate::ir::{Atomic, Builtin, BuiltinParam, Place, Query, Space, Ty, Value};
 
 impl Body<'_> {
     pub fn query(&self, query: Query, dimension: u8) -> Expr {
@@ -44,6 +44,27 @@ impl Body<'_> {
             &args,
             CType::of(ty, signed),
         )
+    }
+
+    /// With its place, so that a compiler of this text can tell the user which barrier was not reached by all.
+    pub fn barrier(&mut self, global: bool, place: Option<Place>) {
+        if let Some(Place { file, line }) = place {
+            self.line(format!("#line {line} {}", string_literal(&self.module.files[file])));
+        }
+        self.line(format!(
+            "barrier(CLK_LOCAL_MEM_FENCE{});",
+            if global { " | CLK_GLOBAL_MEM_FENCE" } else { "" }
+        ));
+    }
+
+    /// A peek or a claim.
+    pub fn on_control_word(&mut self, name: &str, pointer: Value, operand: Option<Value>) -> Expr {
+        self.preamble.has_control_words = true;
+        let space = self.pointer(pointer).space;
+        let word = self.operand(pointer, CType::Pointer(Pointer::plain(space, Number::of(Ty::I32, false))));
+        let args: Vec<_> = [word].into_iter().chain(operand.map(|value| self.signed(value, false))).collect();
+        let suffix = if space == Space::Local { "_local" } else { "" };
+        Expr::call(&format!("__clferry_{name}{suffix}"), &args, CType::of(Ty::I32, false))
     }
 
     /// An `event_t` cannot be kept as a number, so a copy is awaited at once, and a later wait has nothing to do.

@@ -37,7 +37,7 @@ impl Usage {
             match &inst.op {
                 Op::Load(access) => note(0, inst.ty, access.align),
                 Op::Store(access) => note(0, function[inst.args[1]].ty, access.align),
-                Op::Atomic(_) => note(0, inst.ty, inst.ty.bytes()),
+                Op::Atomic(_) | Op::Peek | Op::Claim => note(0, inst.ty, inst.ty.bytes()),
                 // The driver's library cannot be told to use types that may alias, so its type wins.
                 Op::Builtin(builtin) => {
                     for (&arg, param) in

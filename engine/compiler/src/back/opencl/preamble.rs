@@ -11,6 +11,7 @@ use crate::ir::{GlobalId, Module};
 pub struct Preamble {
     pub extensions: BTreeSet<&'static str>,
     pub constants: BTreeSet<GlobalId>,
+    pub has_control_words: bool,
     typedefs: BTreeSet<String>,
     helpers: BTreeSet<String>,
 }
@@ -62,6 +63,7 @@ impl Preamble {
             self.typedefs.into_iter().collect(),
             constants::write(module, self.constants),
             self.helpers.into_iter().collect(),
+            if self.has_control_words { include_str!("control_words.cl").into() } else { String::new() },
         ];
         sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
     }

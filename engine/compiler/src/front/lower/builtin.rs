@@ -7,7 +7,7 @@ use crate::front::mangling::{demangle, plain_name};
 use crate::front::{Result, refuse};
 use crate::ir::{Atomic, Builtin, BuiltinParam, Cast, Elem, Op, Query, Ty, Value};
 
-/// Begins the names of the functions that clferry's own library declares.
+/// Begins the names of the functions that clferry's own library and prelude declare.
 const LIBRARY_HOOK: &str = "__clferry_";
 
 const CLK_GLOBAL_MEM_FENCE: u64 = 2;
@@ -17,8 +17,12 @@ const NOT_PURE: [&str; 4] = ["get_", "work_group_", "sub_group_", "intel_"];
 
 impl Body<'_, '_, '_> {
     pub fn call_declared(&mut self, symbol: &str, args: Vec<Value>, ty: Ty) -> Result<Value> {
-        if symbol.starts_with(LIBRARY_HOOK) {
-            return self.call_by_types(symbol, &args, ty);
+        match symbol.strip_prefix(LIBRARY_HOOK) {
+            Some("mark") => return Ok(self.emit(Op::Mark, &args, ty)),
+            Some("peek") => return Ok(self.emit(Op::Peek, &args, ty)),
+            Some("claim" | "claim_local") => return Ok(self.emit(Op::Claim, &args, ty)),
+            Some(_) => return self.call_by_types(symbol, &args, ty),
+            None => {}
         }
         let Some(builtin) = demangle(symbol) else {
             if ["ocl_image", "ocl_sampler", "__translate_sampler"].iter().any(|mark| symbol.contains(mark)) {

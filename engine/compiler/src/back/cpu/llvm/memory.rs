@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Operand, Type, Writer};
-use crate::ir::{Access, Atomic, Elem, Space};
+use crate::ir::{Access, Atomic, Compare, Elem, Space};
 
 /// Memories that never overlap, which LLVM learns as unrelated types of its alias analysis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -115,6 +115,18 @@ impl Writer {
             op => format!("{op:?}").to_lowercase(),
         };
         self.assign(ty, format_args!("atomicrmw {name} {address}, {first} seq_cst"))
+    }
+
+    pub fn peek(&mut self, address: Operand) -> Operand {
+        self.load(Type::I32, address, Reach { volatile: true, ..Memory::Buffers.aligned(4) })
+    }
+
+    /// Sets a word that is 0, and gives what it holds afterwards.
+    pub fn claim(&mut self, address: Operand, value: Operand) -> Operand {
+        let zero = Type::I32.constant(0);
+        let old = self.atomic(Atomic::CompareExchange, address, &[zero, value]);
+        let was_free = self.compare(Compare::Eq, old, zero);
+        self.select(was_free, value, old)
     }
 
     /// Any address will do.

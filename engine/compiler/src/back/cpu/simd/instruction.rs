@@ -50,6 +50,9 @@ impl Tile<'_> {
             Op::LoadSlot(slot) => self.load_slot(slot),
             Op::StoreSlot(slot) => self.store_slot(slot, inst.args[0]),
             Op::Atomic(op) => self.atomic(op, inst),
+            Op::Peek => self.for_all_alike(&inst.args, |out, args| out.peek(args[0])),
+            Op::Claim => self.for_all_alike(&inst.args, |out, args| out.claim(args[0], args[1])),
+            Op::Mark => Lanes::new(),
             Op::Fence => {
                 self.out.fence();
                 Lanes::new()

@@ -14,6 +14,25 @@ impl Tile<'_> {
         self.lane_loop(args, Unroll::Never, body)
     }
 
+    /// As [`Self::each_lane`], but only once for lanes whose `args` are known to be the same. It gives an `i32`.
+    pub fn for_all_alike(&mut self, args: &[Value], body: fn(&mut Writer, &[Operand]) -> Operand) -> Lanes {
+        let for_row = |tile: &mut Self, row| {
+            let args: Vec<_> = args.iter().map(|&arg| tile.scalar(arg, row)).collect();
+            body(tile.out, &args)
+        };
+        if args.iter().all(|&arg| self.plan.is_uniform(arg)) {
+            // A block with an effect runs only when it has a lane.
+            vec![for_row(self, 0); self.rows.len()]
+        } else if args.iter().all(|&arg| self.plan.shapes.is_uniform(arg)) {
+            self.each_row(|tile, row| {
+                let is_active = tile.out.any(&tile.row_mask(row));
+                tile.either(is_active, |tile| vec![for_row(tile, row)], |_| vec![Type::I32.constant(0)])[0]
+            })
+        } else {
+            self.each_lane(args, |out, args| Some(body(out, args)))
+        }
+    }
+
     fn lane_loop(
         &mut self,
         args: &[Value],

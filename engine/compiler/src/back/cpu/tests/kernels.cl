@@ -98,3 +98,16 @@ KERNEL(parted) {
     if (LID < 9) SYNC;
     OUT(0) = 1;
 }
+
+KERNEL(control_words) {
+    local uint word;
+    uint r = in[GID], y = get_local_id(1);
+    if (LID == 0) word = 0;
+    SYNC;
+    if (r % 4 == 0) OUT(0) = __clferry_claim(&ROW(1)[GROUP], 7) + __clferry_claim_local(&word, GROUP + 1);
+    if (y % 2) OUT(2) = __clferry_claim(&ROW(3)[GROUP * SIZE + y], y + 1);
+    if (r & 8) OUT(4) = __clferry_claim(&OUT(5), r) + __clferry_peek(&OUT(5));
+    #pragma clferry checkpoint
+    SYNC;
+    OUT(6) = __clferry_peek(&ROW(1)[GROUP]) + __clferry_peek(&ROW(3)[GROUP * SIZE + y]) + word;
+}

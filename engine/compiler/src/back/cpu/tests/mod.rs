@@ -94,6 +94,11 @@ fn values_outlast_barriers_and_atomics_keep_their_order() {
 }
 
 #[test]
+fn only_active_lanes_claim_a_word() {
+    agrees_with_threads("control_words");
+}
+
+#[test]
 fn a_barrier_that_only_some_reach_is_named() {
     let bench = Bench::new();
     let run = |items| bench.run("parted", &Variant::new([items, 1, 1], Strategy::Split), Target::host());
