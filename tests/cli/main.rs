@@ -18,6 +18,7 @@ mod portable;
 mod preemption;
 mod recovery;
 mod restart;
+mod snapshots;
 mod stores;
 mod terminal;
 mod workloads;

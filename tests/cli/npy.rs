@@ -1,8 +1,12 @@
 //! Just enough of `.npy` to make inputs and read outputs.
 
+pub fn header(count: usize) -> Vec<u8> {
+    let header = format!("{{'descr': '<u4', 'fortran_order': False, 'shape': ({count},), }}");
+    [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes()].concat()
+}
+
 pub fn encode(values: &[u32]) -> Vec<u8> {
-    let header = format!("{{'descr': '<u4', 'fortran_order': False, 'shape': ({},), }}", values.len());
-    let mut file = [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes()].concat();
+    let mut file = header(values.len());
     file.extend(values.iter().flat_map(|value| value.to_le_bytes()));
     file
 }

@@ -105,7 +105,7 @@ pub(super) fn is_zero(content: &[u8]) -> bool {
 }
 
 /// Compresses `content` if that saves an eighth. A few samples are tried first, because noisy numbers are the
-/// usual content and the job waits.
+/// usual content.
 fn compress<'a>(content: &[u8], scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
     const SAMPLE: usize = 8 << 10;
     const STRIDE: usize = CHUNK as usize / 4;

@@ -28,7 +28,7 @@ pub(super) struct Manifest {
     pub state: serde_json::Value,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct PackEntry {
     /// A file beside the manifest, or `None` for the rest of the manifest's own file.
     pub file: Option<String>,

@@ -2,12 +2,14 @@
 //!
 //! Nothing here knows devices or workloads. `docs/checkpoint-format.md` describes the bytes.
 
+mod base;
 mod chunk;
 mod durable;
 mod error;
 mod export;
 mod listing;
 mod manifest;
+mod pack;
 mod reader;
 mod store;
 #[cfg(test)]
@@ -19,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use error::CheckpointError;
 pub(crate) use reader::Checkpoint;
 pub(crate) use store::Store;
-pub(crate) use writer::Writer;
+pub(crate) use writer::{BlobId, Writer};
 
 /// Blobs are hashed, compressed and shared in pieces of this many bytes.
 pub(crate) const CHUNK: u64 = 1 << 20;
@@ -44,6 +46,8 @@ pub struct Summary {
     pub pause_s: f64,
     /// The size of all blobs.
     pub bytes: u64,
+    /// The size of the buffers that were read, because they may have changed since the last checkpoint.
+    pub read_bytes: u64,
     /// The chunk data that this checkpoint added to its store.
     pub stored_bytes: u64,
     /// What asked for the checkpoint.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::num::NonZero;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::thread;
 
@@ -58,6 +58,11 @@ impl Checkpoint {
         files.extend(self.packs.iter().map(|pack| pack.path.clone()));
         files.dedup();
         files
+    }
+
+    /// Each pack, with the state that it was opened in.
+    pub(super) fn stamps(&self) -> impl Iterator<Item = (&PackEntry, Stamp)> {
+        self.manifest.packs.iter().zip(self.packs.iter().map(|pack| pack.stamp))
     }
 
     /// Reads and checks every byte.
@@ -142,19 +147,28 @@ impl Blob<'_> {
     }
 }
 
+/// Differs once a file has been written to or replaced.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stamp {
+    inode: u64,
+    changed: (i64, i64),
+}
+
 #[derive(Debug)]
 struct Pack {
     path: PathBuf,
     file: File,
     /// Where in the file the pack begins.
     start: u64,
+    stamp: Stamp,
 }
 
 impl Pack {
     fn open(entry: &PackEntry, manifest: &File, manifest_path: &Path, header: &Header) -> Result<Self> {
         let Some(name) = &entry.file else {
             let file = manifest.try_clone().map_err(CheckpointError::reading(manifest_path))?;
-            return Ok(Self { path: manifest_path.to_owned(), file, start: header.manifest_bytes() });
+            let (start, stamp) = (header.manifest_bytes(), Stamp::default());
+            return Ok(Self { path: manifest_path.to_owned(), file, start, stamp });
         };
         let path = durable::folder_of(manifest_path).join(name);
         let file = open_regular(&path).map_err(|error| {
@@ -164,11 +178,13 @@ impl Pack {
                 error
             }
         })?;
-        let size = file.metadata().map_err(CheckpointError::reading(&path))?.len();
+        let metadata = file.metadata().map_err(CheckpointError::reading(&path))?;
+        let size = metadata.len();
         if size != entry.size {
             return Err(CheckpointError::damaged(&path, format!("it has {size} bytes, not {}", entry.size)));
         }
-        Ok(Self { path, file, start: 0 })
+        let stamp = Stamp { inode: metadata.ino(), changed: (metadata.ctime(), metadata.ctime_nsec()) };
+        Ok(Self { path, file, start: 0, stamp })
     }
 
     fn read(&self, offset: u64, into: &mut [u8]) -> Result<()> {

@@ -7,9 +7,13 @@ use std::fs::{self, OpenOptions};
 use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
+use super::base::{Base, REACH, Witness};
 use super::error::Result;
 use super::listing::{self, Kind, LOCK_FILE, Name};
 use super::manifest::Manifest;
@@ -24,11 +28,12 @@ pub(crate) struct Store {
     folder: PathBuf,
     /// New checkpoints get ids above this one.
     floor: u64,
+    pub(super) witness: Arc<Mutex<Witness>>,
 }
 
 impl Store {
     pub(crate) fn at(folder: PathBuf) -> Self {
-        Self { folder, floor: 0 }
+        Self { folder, floor: 0, witness: Arc::default() }
     }
 
     /// Keeps ids growing for a job that comes from checkpoint `id` of another store, or of a file.
@@ -59,9 +64,7 @@ impl Store {
             Err(_) if matches!(path.try_exists(), Ok(false)) => Err(self.not_found(id)),
             Err(CheckpointError::NotACheckpoint { .. }) => damaged("it does not begin like a checkpoint"),
             Ok(checkpoint) if checkpoint.summary().id != id => damaged("it belongs to another checkpoint"),
-            Ok(_) if self.path(id, Kind::Damaged).exists() => {
-                damaged("an earlier restart found bad data in it")
-            }
+            Ok(_) if self.path(id, Kind::Damaged).exists() => damaged("bad data was found in it earlier"),
             opened => opened,
         }
     }
@@ -74,7 +77,13 @@ impl Store {
         self.delete(self.list()?.iter().filter(|name| matches!(name.kind, Kind::Draft(_))))?;
         let names = self.list()?;
         self.delete(&self.garbage(&names))?;
-        Writer::create(self.folder.clone(), names.last().map_or(0, |name| name.id).max(self.floor) + 1, lock)
+        Writer::create(self.clone(), names.last().map_or(0, |name| name.id).max(self.floor) + 1, lock)
+    }
+
+    /// The newest checkpoints that are not known to be damaged, for a writer to build on.
+    pub(super) fn base(&self) -> Result<Base> {
+        let intact = self.ids()?.into_iter().rev().filter_map(|id| self.open(id).ok());
+        Ok(Base::new(intact.take(REACH).collect(), &self.witness.lock()))
     }
 
     /// Keeps the `newest` checkpoints that are not known to be damaged, and gives the ids it removed.
@@ -164,7 +173,9 @@ impl Store {
         drop(lock);
         // The lock may not reach other nodes, but a writer's id is always above every published one.
         let published = newest_published(&names);
-        garbage.retain(|name| name.id <= published);
+        let is_pack = |name: &Name| matches!(name.kind, Kind::Pack(_));
+        let may_be_written = names.iter().any(|name| is_pack(name) && name.id > published);
+        garbage.retain(|name| name.id <= published && !(may_be_written && is_pack(name)));
         if !garbage.is_empty() {
             // Otherwise a power cut could bring a manifest back without its pack.
             durable::sync_folder(&self.folder).map_err(CheckpointError::io("sync", &self.folder))?;

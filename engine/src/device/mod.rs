@@ -1,7 +1,7 @@
 //! Devices: finding them, and the one narrow trait through which a run uses them.
 
 mod cpu;
-mod host_memory;
+pub(crate) mod host_memory;
 mod info;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
@@ -112,6 +112,14 @@ pub(crate) trait Device: Send + Sync {
     fn allocate(&self, id: AllocationId, size: u64) -> Result<(), DeviceError>;
 
     fn free(&self, id: AllocationId);
+
+    /// Every view that `work` may change. Whatever is not named is left out of the next checkpoint.
+    fn writes(&self, work: &Work) -> Vec<View> {
+        match work {
+            Work::Copy { to, .. } | Work::Fill { to, .. } => vec![*to],
+            Work::Launch(_) => work.views(),
+        }
+    }
 
     /// Starts `work` after all that is already on `queue`.
     fn submit(&self, queue: Queue, work: &Work) -> Result<Box<dyn Pending>, DeviceError>;

@@ -70,18 +70,17 @@ pub fn write(device: &dyn Device, to: View, data: &[u8]) -> Result<Moved, Device
 
 /// Copies a view to the same place on another device, with one host copy in between.
 /// Gives what left the source and what reached the target.
-pub fn between(
+pub fn between<E: From<DeviceError> + Send>(
     source: &dyn Device,
     target: &dyn Device,
     view: View,
-    on_piece: impl Fn(u64) + Sync,
-) -> Result<(Moved, Moved), DeviceError> {
+    on_piece: impl Fn(u64) -> Result<(), E> + Sync,
+) -> Result<(Moved, Moved), E> {
     let arrived = Mutex::new(Vec::new());
     let left = read_with(source, view, |offset, bytes| {
         let timing = target.write(view.slice(offset, PIECE), &mut |into| into.copy_from_slice(bytes))?;
         arrived.lock().push(timing);
-        on_piece(bytes.len() as u64);
-        Ok::<_, DeviceError>(())
+        on_piece(bytes.len() as u64)
     })?;
     let arrived = Moved { pieces: arrived.into_inner(), ..left };
     Ok((left, arrived))
@@ -91,30 +90,40 @@ fn pieces(view: View) -> impl Iterator<Item = View> + Send {
     (0..view.size).step_by(PIECE as usize).map(move |offset| view.slice(offset, PIECE))
 }
 
-/// Runs `each` on one task for each piece of `view`, until the first error.
+/// Runs `each` on one task for each piece of `view`.
 fn spread<T, E: Send>(
     view: View,
     tasks: impl Iterator<Item = T> + Send,
     each: impl Fn(T) -> Result<Timing, E> + Sync,
 ) -> Result<Moved, E> {
     let began = Instant::now();
+    let pieces = in_parallel(tasks, each)?;
+    Ok(Moved { bytes: view.size, elapsed: began.elapsed(), pieces })
+}
+
+/// Shares `tasks` among the workers, until the first error. Results are in no particular order.
+pub fn in_parallel<T, R: Send, E: Send>(
+    tasks: impl Iterator<Item = T> + Send,
+    each: impl Fn(T) -> Result<R, E> + Sync,
+) -> Result<Vec<R>, E> {
+    let workers = tasks.size_hint().0.min(*WORKERS);
     let (tasks, done) = (Mutex::new(tasks), Mutex::new(Ok(Vec::new())));
     let next = || if done.lock().is_ok() { tasks.lock().next() } else { None };
     let work = || {
         while let Some(task) = next() {
             match (each(task), &mut *done.lock()) {
-                (Ok(timing), Ok(timings)) => timings.push(timing),
+                (Ok(result), Ok(results)) => results.push(result),
                 (Err(error), done @ Ok(_)) => *done = Err(error),
                 (_, Err(_)) => {}
             }
         }
     };
     thread::scope(|scope| {
-        for _ in 1..view.size.div_ceil(PIECE).min(*WORKERS as u64) {
+        for _ in 1..workers {
             // Without a thread to spare, the others do its share.
             let _ = thread::Builder::new().name("transfer".into()).spawn_scoped(scope, work);
         }
         work();
     });
-    Ok(Moved { bytes: view.size, elapsed: began.elapsed(), pieces: done.into_inner()? })
+    done.into_inner()
 }

@@ -224,6 +224,8 @@ pub struct Migration {
     pub in_kernel: bool,
     pub pause_s: f64,
     pub bytes: u64,
+    /// The part of `bytes` that was copied while the job still ran, and not again.
+    pub live_bytes: u64,
     /// How long the target took to get ready, while the job still ran.
     pub prepare_s: f64,
     /// The target.

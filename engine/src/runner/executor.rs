@@ -22,6 +22,28 @@ struct Allocation {
     size: u64,
     /// The lane that has its contents. Lanes that had them before keep the room.
     lane: usize,
+    version: u64,
+    /// The last command that may have written it.
+    writer: CommandId,
+}
+
+/// An allocation as it is once all commands so far have ended.
+pub struct Contents {
+    pub whole: View,
+    pub device: Arc<dyn Device>,
+    /// Changes with every command that may write the allocation. A move to another device keeps it.
+    pub version: u64,
+    /// Whether such a command is still on a device.
+    pub is_being_written: bool,
+}
+
+/// Some allocations, each at one version.
+pub type Versions = BTreeMap<AllocationId, u64>;
+
+impl Contents {
+    pub fn is_among(&self, versions: &Versions) -> bool {
+        versions.get(&self.whole.allocation) == Some(&self.version)
+    }
 }
 
 pub struct Executor {
@@ -77,6 +99,15 @@ impl Executor {
             .map(|(&id, held)| (View::whole(id, held.size), &*self.lanes[held.lane].device))
     }
 
+    pub fn contents(&self) -> impl Iterator<Item = Contents> {
+        self.allocations.iter().map(|(&id, held)| Contents {
+            whole: View::whole(id, held.size),
+            device: self.lanes[held.lane].device.clone(),
+            version: held.version,
+            is_being_written: self.windows().any(|window| window.holds(held.writer)),
+        })
+    }
+
     /// Whether [`Self::execute`] could take the command without waiting for a kernel.
     pub fn is_ready(&self, command: &Command, now: Instant) -> bool {
         let Op::Queue(work) = command.op else { return self.is_idle() };
@@ -93,12 +124,18 @@ impl Executor {
     pub fn execute(&mut self, command: Command) -> Result<(), DeviceError> {
         let lane = self.lane(command.device);
         let device = self.lanes[lane].device.clone();
+        match command.op {
+            Op::Write { to, .. } => self.mark_written([to], command.id),
+            Op::Queue(work) => self.mark_written(device.writes(work), command.id),
+            Op::Allocate { .. } | Op::Build { .. } | Op::Read { .. } => {}
+        }
         let holder = |view| &*self.lanes[self.holder(view).unwrap_or(lane)].device;
         match command.op {
             Op::Build { program, text } => device.build(program, text)?,
             Op::Allocate { allocation, size } => {
                 device.allocate(allocation, size)?;
-                self.allocations.insert(allocation, Allocation { size, lane });
+                let new = Allocation { size, lane, version: 0, writer: command.id };
+                self.allocations.entry(allocation).or_insert(new);
             }
             Op::Write { to, data } => {
                 self.telemetry.moved(Direction::ToDevice, &transfer::write(holder(to), to, data)?)
@@ -157,16 +194,18 @@ impl Executor {
         mem::take(&mut self.has_moved)
     }
 
-    /// Moves all that is on the device of `slot` to `target`, which has the programs built, and gives
-    /// the old device back. The executor must be idle. After an error, nothing has changed.
+    /// Moves all that is on the device of `slot` to `target`, which has the programs built and holds
+    /// `copied`, and gives the old device back. The executor must be idle. After an error, nothing has changed.
     pub fn rebind(
         &mut self,
         slot: DeviceSlot,
         target: Arc<dyn Device>,
+        copied: &Versions,
         busy: &Busy,
     ) -> Result<Arc<dyn Device>, DeviceError> {
         let source = self.lane(slot);
-        for (&id, held) in self.allocations.iter().filter(|(_, held)| held.lane == source) {
+        let must_move = |id, held: &Allocation| held.lane == source && copied.get(id) != Some(&held.version);
+        for (&id, held) in self.allocations.iter().filter(|(id, held)| must_move(*id, held)) {
             self.carry(View::whole(id, held.size), source, &*target, |bytes| busy.advance(bytes))?;
         }
         self.has_moved = true;
@@ -181,14 +220,22 @@ impl Executor {
         Ok(self.lanes.remove(source).device)
     }
 
+    fn mark_written(&mut self, views: impl IntoIterator<Item = View>, writer: CommandId) {
+        for view in views {
+            if let Some(held) = self.allocations.get_mut(&view.allocation) {
+                (held.version, held.writer) = (held.version + 1, writer);
+            }
+        }
+    }
+
     fn fetch(&mut self, id: AllocationId, lane: usize) -> Result<(), DeviceError> {
-        let Some(&Allocation { size, lane: holder }) =
+        let Some(&Allocation { size, lane: holder, .. }) =
             self.allocations.get(&id).filter(|held| held.lane != lane)
         else {
             return Ok(());
         };
         self.carry(View::whole(id, size), holder, &*self.lanes[lane].device, |_| {})?;
-        self.allocations.insert(id, Allocation { size, lane });
+        self.allocations.entry(id).and_modify(|held| held.lane = lane);
         self.has_moved = true;
         Ok(())
     }
@@ -201,7 +248,10 @@ impl Executor {
         on_piece: impl Fn(u64) + Sync,
     ) -> Result<(), DeviceError> {
         to.allocate(whole.allocation, whole.size)?;
-        let (left, arrived) = transfer::between(&*self.lanes[from].device, to, whole, on_piece)?;
+        let (left, arrived) = transfer::between(&*self.lanes[from].device, to, whole, |bytes| {
+            on_piece(bytes);
+            Ok::<_, DeviceError>(())
+        })?;
         self.telemetry.moved(Direction::ToHost, &left);
         self.telemetry.moved(Direction::ToDevice, &arrived);
         Ok(())

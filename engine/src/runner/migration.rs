@@ -1,16 +1,23 @@
 //! Moves a job to another device. All that is slow happens before the pause or after it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use clferry_protocol::{DeviceSlot, View};
+use clferry_protocol::DeviceSlot;
 
+use super::errand::{Errand, Order};
+use super::executor::{Contents, Versions};
 use super::job::Job;
 use super::prepare::{PROGRAM, check_kernels, check_limits, foresee};
 use super::telemetry::Telemetry;
-use crate::device::{self, Device, DeviceError, DeviceInfo};
-use crate::event::Migration;
+use crate::device::{self, Device, DeviceError, DeviceInfo, transfer};
+use crate::event::{Direction, Migration};
 use crate::workload::Plan;
+
+/// Copying ahead is given up if it falls a second behind this rate, as where a driver lends its memory only
+/// between kernels.
+const SLOWEST_BYTES_PER_S: f64 = 100e6;
 
 /// What getting a target ready needs to know, taken so that the job can run on meanwhile.
 pub struct Preparation {
@@ -19,7 +26,7 @@ pub struct Preparation {
     open: Option<Arc<dyn Device>>,
     plan: Arc<Plan>,
     slots: Vec<DeviceSlot>,
-    allocations: Vec<View>,
+    buffers: Vec<Contents>,
     telemetry: Arc<Telemetry>,
 }
 
@@ -27,6 +34,25 @@ pub struct Preparation {
 pub struct Target {
     device: Arc<dyn Device>,
     took: Duration,
+    /// The buffers as they were when the preparation began.
+    seen: Versions,
+    copied: Versions,
+}
+
+/// Copies buffers to a target while the job runs, in the hope that they stay as they are.
+pub struct CopyAhead {
+    target: Target,
+    buffers: Vec<Contents>,
+    telemetry: Arc<Telemetry>,
+}
+
+/// Why a buffer is left for the pause, where a device's error will show again.
+struct Left;
+
+impl From<DeviceError> for Left {
+    fn from(_: DeviceError) -> Self {
+        Self
+    }
 }
 
 /// A migration whose job has not been seen to run again yet.
@@ -46,7 +72,7 @@ impl Preparation {
             open: job.executor().find(&target.uuid).cloned(),
             plan: job.plan.clone(),
             slots,
-            allocations: at_home(job).collect(),
+            buffers: at_home(job).collect(),
             telemetry: job.telemetry.clone(),
         })
     }
@@ -63,10 +89,13 @@ impl Preparation {
             }
         };
         check_kernels(&self.plan, &self.slots, &*device)?;
-        self.allocations.iter().try_for_each(|whole| device.allocate(whole.allocation, whole.size))?;
+        self.buffers
+            .iter()
+            .try_for_each(|Contents { whole, .. }| device.allocate(whole.allocation, whole.size))?;
         // Only now, since code may depend on how large the buffers are.
         foresee(&self.plan, &self.slots, &*device)?;
-        Ok(Target { device, took: began.elapsed() })
+        let seen = self.buffers.iter().map(|buffer| (buffer.whole.allocation, buffer.version)).collect();
+        Ok(Target { device, took: began.elapsed(), seen, copied: Versions::new() })
     }
 }
 
@@ -75,20 +104,55 @@ impl Target {
         &self.device.info().id
     }
 
-    /// Moves a job whose executor is idle. After an error it is where it was.
-    pub fn receive(self, job: &mut Job) -> Result<Arrival, DeviceError> {
-        let paused_at = Instant::now();
+    /// Picks the buffers that have not changed during the preparation.
+    pub fn copy_ahead(self, job: &Job) -> CopyAhead {
+        // Where steps already run, the job itself writes to the target's buffers.
+        let is_in_use = job.executor().find(&self.device.info().uuid).is_some();
+        let is_still =
+            |buffer: &Contents| !is_in_use && buffer.is_among(&self.seen) && !buffer.is_being_written;
+        let buffers = at_home(job).filter(is_still).collect();
+        CopyAhead { target: self, buffers, telemetry: job.telemetry.clone() }
+    }
+
+    /// Moves a job whose executor has been idle since `paused_at`. After an error it is where it was.
+    pub fn receive(self, job: &mut Job, paused_at: Instant) -> Result<Arrival, DeviceError> {
+        let size = |buffer: Contents| buffer.whole.size;
         let report = Migration {
             from: job.home().id.clone(),
             to: self.id().to_owned(),
-            bytes: at_home(job).map(|whole| whole.size).sum(),
+            bytes: at_home(job).map(size).sum(),
+            live_bytes: at_home(job).filter(|buffer| buffer.is_among(&self.copied)).map(size).sum(),
             prepare_s: self.took.as_secs_f64(),
             device: self.device.info().clone(),
             ..Migration::default()
         };
-        let busy = job.telemetry.begin(format!("moving to {}", report.to), report.bytes);
-        let source = job.stream.executor.rebind(DeviceSlot::HOME, self.device, &busy)?;
+        let busy = job.telemetry.begin(format!("moving to {}", report.to), report.bytes - report.live_bytes);
+        let source = job.stream.executor.rebind(DeviceSlot::HOME, self.device, &self.copied, &busy)?;
         Ok(Arrival { report, paused_at, source })
+    }
+}
+
+impl CopyAhead {
+    pub fn run(self, errand: &Errand) -> Target {
+        let Self { mut target, buffers, telemetry } = self;
+        let (began, done) = (Instant::now(), AtomicU64::new(0));
+        let total = buffers.iter().map(|buffer| buffer.whole.size).sum();
+        let busy = telemetry.begin(format!("copying ahead to {}", target.id()), total);
+        let on_piece = |bytes| {
+            busy.advance(bytes);
+            errand.device_answered();
+            let due_s = 1.0 + done.fetch_add(bytes, Ordering::Relaxed) as f64 / SLOWEST_BYTES_PER_S;
+            let is_late = began.elapsed().as_secs_f64() > due_s;
+            if is_late || errand.is_held_up() || errand.has(Order::Hurry) { Err(Left) } else { Ok(()) }
+        };
+        for Contents { whole, device, version, .. } in buffers {
+            let copy = || transfer::between(&*device, &*target.device, whole, on_piece);
+            let Ok((left, arrived)) = errand.at_device(copy) else { break };
+            telemetry.moved(Direction::ToHost, &left);
+            telemetry.moved(Direction::ToDevice, &arrived);
+            target.copied.insert(whole.allocation, version);
+        }
+        Target { took: target.took + began.elapsed(), ..target }
     }
 }
 
@@ -100,7 +164,6 @@ impl Arrival {
     }
 }
 
-fn at_home(job: &Job) -> impl Iterator<Item = View> {
-    let here = job.executor().allocations().filter(|(_, device)| device.info().uuid == job.home().uuid);
-    here.map(|(whole, _)| whole)
+fn at_home(job: &Job) -> impl Iterator<Item = Contents> {
+    job.executor().contents().filter(|buffer| buffer.device.info().uuid == job.home().uuid)
 }

@@ -1,6 +1,7 @@
 //! The run process: the one owner of a job, its devices, its control socket and its log.
 
 mod checkpointer;
+mod errand;
 mod executor;
 mod forecast;
 mod hold;
@@ -10,6 +11,7 @@ mod main_loop;
 mod migration;
 mod prepare;
 mod sampler;
+mod snapshot;
 mod start;
 mod telemetry;
 mod timers;
@@ -63,8 +65,10 @@ enum Message {
     Stop { cause: String },
     Abort,
     Superseded,
+    Drafted(Result<Box<checkpointer::Draft>, JobError>),
     Committed(Result<checkpointer::Committed, JobError>),
     Prepared(Result<migration::Target, DeviceError>),
+    CopiedAhead(migration::Target),
     Released,
 }
 
@@ -80,6 +84,10 @@ pub enum JobError {
     Run(#[from] RunError),
     #[error("another process has taken the run over, or its folder is gone")]
     Superseded,
+    #[error("the device failed or the run ended before the snapshot was stored")]
+    SnapshotLost,
+    #[error("{variable} is a size such as 2GiB, not {text:?}")]
+    NotASize { variable: &'static str, text: String },
 }
 
 impl From<CheckpointError> for JobError {

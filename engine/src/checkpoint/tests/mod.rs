@@ -2,6 +2,7 @@ mod damage;
 mod export;
 mod format;
 mod retention;
+mod sharing;
 mod writing;
 
 use std::fs::{self, File};
@@ -40,8 +41,10 @@ fn commit(writer: Writer) -> Result<Checkpoint, CheckpointError> {
     writer.commit(summary, &json!({"step": 7}), &|| Ok(()))
 }
 
+/// Shares nothing with earlier checkpoints.
 fn save(store: &Store, blobs: &[(&str, &[u8])]) -> Checkpoint {
     let mut writer = store.begin().unwrap();
+    writer.base = base::Base::default();
     fill(&mut writer, blobs);
     commit(writer).unwrap()
 }

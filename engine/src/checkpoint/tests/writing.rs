@@ -86,13 +86,14 @@ fn a_full_disk_is_named_and_leaves_nothing_behind() {
     let (_home, store) = new_store();
     save_sample(&store);
     let mut writer = store.begin().unwrap();
-    let roomy = std::mem::replace(&mut writer.pack, File::options().write(true).open("/dev/full").unwrap());
+    let roomy =
+        std::mem::replace(&mut writer.packs[0].file, File::options().write(true).open("/dev/full").unwrap());
     let blob = writer.add_blob("grid", 100);
-    let message = writer.write(blob, 0, &noise(1, 100)).unwrap_err().to_string();
+    let message = writer.write(blob, 0, &noise(2, 100)).unwrap_err().to_string();
     assert!(message.contains("No space left") && message.contains(store.folder().to_str().unwrap()));
 
-    writer.pack = roomy;
-    assert!(writer.write(blob, 0, &noise(1, 100)).is_err(), "the lost chunk must not pass for a stored twin");
+    writer.packs[0].file = roomy;
+    assert!(writer.write(blob, 0, &noise(2, 100)).is_err(), "the lost chunk must not pass for a stored twin");
     assert_eq!(commit(writer).unwrap_err().to_string(), message);
     assert_eq!(files(&store), ["1.manifest", "1.pack"]);
 }

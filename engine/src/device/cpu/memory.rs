@@ -138,7 +138,8 @@ impl Span {
     }
 
     pub fn read(&self, consume: impl FnOnce(&[u8])) {
-        // SAFETY: the bytes are inside the mapping, and no command writes them meanwhile.
+        // SAFETY: the bytes are inside the mapping, and no command writes them meanwhile. A migration that
+        // copies ahead can be overtaken by one. It only moves the bytes, and then throws the copy away.
         consume(unsafe { slice::from_raw_parts(self.mapping.start.add(self.offset), self.size) });
     }
 

@@ -192,7 +192,9 @@ impl Device for OpenClDevice {
 
     fn free(&self, id: AllocationId) {
         let _turn = self.turn();
-        self.buffers.write().remove(&id);
+        // Giving memory back is slow, and launches need the lock.
+        let buffer = self.buffers.write().remove(&id);
+        drop(buffer);
     }
 
     fn submit(&self, queue: Queue, work: &Work) -> Result<Box<dyn Pending>, DeviceError> {

@@ -33,7 +33,7 @@ fn bytes_survive_every_way_between_devices() {
         source.allocate(DATA, whole.size).unwrap();
         target.allocate(DATA, whole.size).unwrap();
         assert_eq!(transfer::write(&source, inner, &data).unwrap().pieces.len(), 3);
-        transfer::between(&source, &target, inner, |_| {}).unwrap();
+        transfer::between(&source, &target, inner, |_| Ok::<_, DeviceError>(())).unwrap();
         assert!(contents(&target, whole) == [&[0; 7][..], &data, &[0; 3]].concat());
     }
 }

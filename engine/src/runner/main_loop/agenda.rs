@@ -2,11 +2,16 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
+use std::{mem, thread};
 
 use crate::checkpoint::Summary;
 use crate::control::server::Asker;
 use crate::control::{Reply, Request};
 use crate::event::{Migration, State};
+use crate::runner::JobError;
+use crate::runner::checkpointer::Draft;
+use crate::runner::errand::{Errand, Order};
 use crate::runner::hold::Hold;
 use crate::runner::migration::{Arrival, Target};
 use crate::runs::Pass;
@@ -24,15 +29,27 @@ pub enum Task {
     Move(Target),
 }
 
+/// How far the one checkpoint that the store takes at a time has come.
+#[derive(Default)]
+pub enum Saving {
+    #[default]
+    Idle,
+    Preparing(Arc<Errand>),
+    Prepared(Result<Box<Draft>, JobError>),
+    Committing(Arc<Errand>, Waiting),
+}
+
 #[derive(Default)]
 pub struct Agenda {
     pub tasks: VecDeque<(Task, Waiting)>,
-    /// A checkpoint is being made durable.
-    pub committing: Option<Waiting>,
+    /// Since when the devices have been idle for the sake of a task.
+    pub still_since: Option<Instant>,
+    pub saving: Saving,
     /// Set from the request until the source is released.
     pub migrating: Option<Waiting>,
     /// For a migration's target, until the record names it.
     pub pass: Option<Pass>,
+    pub copying_ahead: Option<Arc<Errand>>,
     pub arrival: Option<Arrival>,
     /// The job runs on the target, and the source is being released.
     pub migrated: Option<Box<Migration>>,
@@ -42,9 +59,32 @@ pub struct Agenda {
 }
 
 impl Agenda {
-    /// The store takes one checkpoint at a time, and the job runs on while the next one waits for it.
-    pub fn has_task_ready(&self) -> bool {
-        self.tasks.front().is_some_and(|(task, _)| self.committing.is_none() || !task.takes_checkpoint())
+    /// Whether the job has to come to a halt. It runs on while a task waits for anything else, but not
+    /// before a stop, which it would only slow down.
+    pub fn holds_job(&self) -> bool {
+        self.has_task_ready()
+            || matches!(self.tasks.front(), Some((Task::Stop { .. }, _)))
+            || self.errands().any(|errand| errand.is_held_up())
+    }
+
+    /// A stop does not wait for what only shortens a pause.
+    pub fn hurry_for_stop(&self) {
+        if self.tasks.iter().any(|(task, _)| matches!(task, Task::Stop { .. } | Task::Vacate { .. })) {
+            self.errands().for_each(|errand| errand.order(Order::Hurry));
+        }
+    }
+
+    fn errands(&self) -> impl Iterator<Item = &Arc<Errand>> {
+        self.saving.errand().into_iter().chain(&self.copying_ahead)
+    }
+
+    fn has_task_ready(&self) -> bool {
+        self.tasks.front().is_some_and(|(task, _)| match task {
+            Task::Pause | Task::Resume => true,
+            Task::Checkpoint { .. } => matches!(self.saving, Saving::Prepared(_)),
+            // A move could not release a device on which a snapshot still lies.
+            Task::Stop { .. } | Task::Vacate { .. } | Task::Move(_) => self.saving.errand().is_none(),
+        })
     }
 
     /// The next task, if it can be served now.
@@ -73,8 +113,33 @@ impl Agenda {
             asker.answer(verdict(matches!(request, Request::Checkpoint | Request::Stop)));
         }
         self.hold.waiting.into_iter().for_each(|asker| asker.answer(too_late()));
-        answer(self.committing.flatten(), too_late());
+        answer(self.saving.into_asker(), too_late());
         answer(self.migrating.flatten(), self.migrated.map(Reply::Migrated).map_or_else(too_late, Ok));
+    }
+}
+
+impl Saving {
+    /// What another thread is doing for it.
+    pub fn errand(&self) -> Option<&Arc<Errand>> {
+        match self {
+            Self::Preparing(errand) | Self::Committing(errand, _) => Some(errand),
+            Self::Idle | Self::Prepared(_) => None,
+        }
+    }
+
+    pub fn into_asker(self) -> Waiting {
+        if let Self::Committing(_, asker) = self { asker } else { None }
+    }
+
+    /// Frees the store of a checkpoint that is prepared. Its task prepares another if its turn comes.
+    pub fn drop_draft(&mut self) {
+        match mem::take(self) {
+            Self::Prepared(draft) => {
+                let room = draft.map(|draft| draft.discard());
+                thread::spawn(move || drop(room));
+            }
+            other => *self = other,
+        }
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::agenda::Saving;
 use super::{IDLE_WAKE, Link, Runner};
 use crate::checkpoint::Summary;
 use crate::control::server::Asker;
 use crate::device::DeviceError;
 use crate::event::{Event, Outcome, State};
+use crate::runner::errand::Order;
 use crate::runner::{JobError, Message};
 use crate::workload::Results;
 
@@ -42,13 +44,21 @@ impl Runner {
         Ok(End { results, ..end })
     }
 
-    /// Keeps the work done so far, unless the device's memory cannot be trusted. A checkpoint that
-    /// was captured before the error is good either way, and is waited for.
+    /// Keeps the work done so far, unless the device's memory cannot be trusted. A snapshot that
+    /// was taken before the error and has left the device is good either way, and is waited for.
     pub(super) fn rescue(&mut self, error: &JobError) -> End {
         let failed = End { lost_device: self.lost_device(error), ..End::because(State::Failed, error) };
         let mut is_sound =
             !matches!(error, JobError::Device(DeviceError::Fault { .. }) | JobError::Superseded);
-        while self.agenda.committing.is_some() || (is_sound && !self.job.executor().is_idle()) {
+        loop {
+            let saving = &self.agenda.saving;
+            if let Some(errand) = saving.errand() {
+                errand.order(if is_sound { Order::Hurry } else { Order::DistrustDevices });
+            }
+            let is_busy = saving.errand().is_some() || !self.job.executor().is_idle();
+            if !(matches!(saving, Saving::Committing(..)) || is_sound && is_busy) {
+                break;
+            }
             let message = self.link.inbox.recv_timeout(IDLE_WAKE).ok();
             if message.and_then(|message| self.receive(message)).is_some() {
                 return failed;
@@ -87,6 +97,7 @@ impl Runner {
     pub(super) fn conclude(mut self, End { state, cause, checkpoint, results, lost_device }: End) -> Outcome {
         // A migration that has moved the job is answered as done, however soon the end came.
         self.note_arrival();
+        self.abandon_checkpoint();
         let outcome = Outcome {
             name: self.name().to_owned(),
             state,

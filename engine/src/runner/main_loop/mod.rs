@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use clferry_protocol::DeviceSlot;
 
-use self::agenda::{Agenda, Task, Waiting, answer};
+use self::agenda::{Agenda, Saving, Task, Waiting, answer};
 use self::ending::End;
 use super::checkpointer::Checkpointer;
 use super::job::{Fed, Job};
@@ -43,7 +43,7 @@ pub struct Runner {
     sampler: Option<Sampler>,
     /// How many commands had been given out at the last checkpoint.
     checkpointed_at: u64,
-    last_checkpoint_took: Option<Duration>,
+    full_checkpoint_takes: Option<Duration>,
 }
 
 /// How the run is reached.
@@ -75,7 +75,7 @@ impl Runner {
             agenda,
             sampler: None,
             checkpointed_at,
-            last_checkpoint_took: None,
+            full_checkpoint_takes: None,
         }
     }
 
@@ -101,12 +101,17 @@ impl Runner {
             }
             self.job.reap()?;
             self.consult_timers();
+            self.agenda.hurry_for_stop();
             while let Some((task, asker)) = self.agenda.take_task(self.job.executor().is_idle()) {
                 if let Some(end) = self.serve(task, asker) {
                     return Ok(end);
                 }
             }
-            let (may_feed, mark) = (!self.paused && !self.agenda.has_task_ready(), self.agenda.hold.at);
+            self.prepare_checkpoint();
+            let must_halt = self.agenda.holds_job();
+            let is_still = must_halt && self.job.executor().is_idle();
+            self.agenda.still_since = is_still.then(|| self.agenda.still_since.unwrap_or_else(Instant::now));
+            let (may_feed, mark) = (!self.paused && !must_halt, self.agenda.hold.at);
             let fed = may_feed.then(|| self.job.feed(mark)).transpose()?;
             self.job.report();
             self.note_arrival();
@@ -115,7 +120,9 @@ impl Runner {
 
             let (now, busy) = (Instant::now(), self.job.executor().patience(Instant::now()));
             patience = match fed {
-                Some(Fed::All) if busy.is_none() && self.agenda.committing.is_none() => return self.finish(),
+                Some(Fed::All) if busy.is_none() && matches!(self.agenda.saving, Saving::Idle) => {
+                    return self.finish();
+                }
                 Some(Fed::Early(until)) => {
                     until.saturating_duration_since(now).min(busy.unwrap_or(IDLE_WAKE))
                 }
@@ -134,9 +141,11 @@ impl Runner {
             Message::Stop { cause } => self.agenda.tasks.push_front((Task::Stop { cause }, None)),
             Message::Abort => return Some(End::because(State::Stopped, "aborted without a checkpoint")),
             Message::Superseded => return Some(End::because(State::Failed, JobError::Superseded)),
+            Message::Drafted(draft) => self.agenda.saving = Saving::Prepared(draft),
             Message::Committed(committed) => self.commit_ended(committed),
-            Message::Prepared(Ok(target)) => self.agenda.tasks.push_back((Task::Move(target), None)),
+            Message::Prepared(Ok(target)) => self.copy_ahead(target),
             Message::Prepared(Err(error)) => self.migration_failed(&error),
+            Message::CopiedAhead(target) => self.target_ready(target),
             Message::Released => self.source_released(),
         }
         None
@@ -182,32 +191,33 @@ impl Runner {
         let needed = || {
             (
                 job.executor().worst_drain(now),
-                self.checkpointer.allowance(job.bytes(), self.last_checkpoint_took),
+                self.checkpointer.allowance(job.bytes(), self.full_checkpoint_takes),
             )
         };
         if self.timers.take_stop(now, needed) {
             self.agenda.tasks.push_front((Task::Stop { cause: "time limit".into() }, None));
         }
-        let is_free = self.agenda.tasks.is_empty() && self.agenda.committing.is_none();
+        let is_free = self.agenda.tasks.is_empty() && matches!(self.agenda.saving, Saving::Idle);
         if is_free && self.timers.wants_checkpoint(now) && job.stream.issued() > self.checkpointed_at {
             self.agenda.tasks.push_back((Task::Checkpoint { reason: "timer" }, None));
         }
     }
 
     fn serve(&mut self, task: Task, asker: Waiting) -> Option<End> {
+        let paused_at = self.agenda.still_since.take().unwrap_or_else(Instant::now);
         self.job.report();
         match task {
             Task::Pause | Task::Resume => {
                 self.set_paused(matches!(task, Task::Pause));
                 answer(asker, Ok(Reply::Done));
             }
-            Task::Checkpoint { reason } => self.begin_checkpoint(reason, asker),
+            Task::Checkpoint { reason } => self.begin_checkpoint(reason, asker, paused_at),
             Task::Stop { cause } => return self.stop(cause, asker),
             Task::Vacate { uuid } if self.job.executor().find(&uuid).is_some() => {
                 return self.stop("evacuation".into(), asker);
             }
             Task::Vacate { .. } => answer(asker, Ok(Reply::Done)),
-            Task::Move(target) => self.move_to(target),
+            Task::Move(target) => self.move_to(target, paused_at),
         }
         None
     }

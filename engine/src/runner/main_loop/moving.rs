@@ -1,11 +1,15 @@
 //! The loop's part in a migration. One that fails leaves the run where it was.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use super::Runner;
-use super::agenda::{Waiting, answer};
+use super::agenda::{Task, Waiting, answer};
 use crate::control::{MIGRATING, Reply, STAYS_ON};
 use crate::device::{self, DeviceError};
 use crate::event::{Event, Migration};
 use crate::runner::Message;
+use crate::runner::errand::Errand;
 use crate::runner::migration::{Preparation, Target};
 use crate::runner::sampler::Sampler;
 
@@ -35,8 +39,19 @@ impl Runner {
         }
     }
 
-    pub(super) fn move_to(&mut self, target: Target) {
-        match target.receive(&mut self.job) {
+    pub(super) fn copy_ahead(&mut self, target: Target) {
+        let (copy, errand) = (target.copy_ahead(&self.job), Arc::new(Errand::default()));
+        self.agenda.copying_ahead = Some(errand.clone());
+        self.in_background(move || Message::CopiedAhead(copy.run(&errand)));
+    }
+
+    pub(super) fn target_ready(&mut self, target: Target) {
+        self.agenda.copying_ahead = None;
+        self.agenda.tasks.push_back((Task::Move(target), None));
+    }
+
+    pub(super) fn move_to(&mut self, target: Target, paused_at: Instant) {
+        match target.receive(&mut self.job, paused_at) {
             Err(error) => self.migration_failed(&error),
             Ok(arrival) => {
                 self.agenda.arrival = Some(arrival);

@@ -1,38 +1,77 @@
 //! The loop's part in a checkpoint. One that fails leaves the run going.
 
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use super::Runner;
-use super::agenda::{Waiting, answer};
+use super::agenda::{Saving, Task, Waiting, answer};
 use super::ending::End;
 use crate::checkpoint::Summary;
 use crate::control::Reply;
 use crate::event::{Event, State};
 use crate::runner::checkpointer::Committed;
+use crate::runner::errand::{Errand, Order};
 use crate::runner::{JobError, Message};
 
+/// How long a run that ends waits for an unfinished checkpoint to remove its files.
+const CLEANUP_PATIENCE: Duration = Duration::from_millis(500);
+
 impl Runner {
-    /// Captures the job, and lets it run on while the checkpoint becomes durable.
-    pub(super) fn begin_checkpoint(&mut self, reason: &str, asker: Waiting) {
-        match self.checkpointer.capture(&self.job, reason) {
+    /// Gets the store and the memory ready for a checkpoint that is next in line, while the job runs.
+    pub(super) fn prepare_checkpoint(&mut self) {
+        let is_next = matches!(self.agenda.tasks.front(), Some((Task::Checkpoint { .. }, _)));
+        if is_next && matches!(self.agenda.saving, Saving::Idle) {
+            let errand = Arc::new(Errand::default());
+            self.agenda.saving = Saving::Preparing(errand.clone());
+            let preparation = self.checkpointer.preparation(&self.job);
+            self.in_background(move || Message::Drafted(preparation.run(&errand).map(Box::new)));
+        }
+    }
+
+    /// Takes the snapshot, and lets the job run on while that is stored.
+    pub(super) fn begin_checkpoint(&mut self, reason: &str, asker: Waiting, paused_at: Instant) {
+        let draft = match mem::take(&mut self.agenda.saving) {
+            Saving::Prepared(draft) => draft.map(|draft| *draft),
+            _ => self.checkpointer.draft(),
+        };
+        match draft.and_then(|draft| draft.capture(&self.job, reason, paused_at)) {
             Err(error) => self.checkpoint_failed(&error, asker),
             Ok(capture) => {
                 self.checkpointed_at = self.job.stream.issued();
                 if asker.is_some() {
                     self.agenda.hold.move_on();
                 }
-                self.agenda.committing = Some(asker);
-                let telemetry = self.job.telemetry.clone();
-                self.in_background(move || Message::Committed(capture.commit(&telemetry)));
+                let errand = Arc::new(Errand::default());
+                self.agenda.saving = Saving::Committing(errand.clone(), asker);
+                let (telemetry, outbox) = (self.job.telemetry.clone(), self.link.outbox.clone());
+                thread::spawn(move || {
+                    let (committed, memory) = capture.commit_beside_job(&telemetry, &errand);
+                    drop(errand);
+                    let _ = outbox.send(Message::Committed(committed));
+                    // Last, since a driver may free it only between kernels.
+                    drop(memory);
+                });
             }
         }
     }
 
     pub(super) fn commit_ended(&mut self, committed: Result<Committed, JobError>) {
-        let asker = self.agenda.committing.take().flatten();
+        let asker = mem::take(&mut self.agenda.saving).into_asker();
         match committed {
             Ok(committed) => answer(asker, Ok(Reply::Checkpointed(self.announce(committed)))),
             Err(error) => self.checkpoint_failed(&error, asker),
+        }
+    }
+
+    /// Gives up a checkpoint that is under way as the run ends.
+    pub(super) fn abandon_checkpoint(&mut self) {
+        self.agenda.saving.drop_draft();
+        let Some(errand) = self.agenda.saving.errand() else { return };
+        errand.order(Order::GiveUp);
+        let deadline = Instant::now() + CLEANUP_PATIENCE;
+        while Arc::strong_count(errand) > 1 && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(2));
         }
     }
 
@@ -71,13 +110,14 @@ impl Runner {
 
     /// The job stands still until the checkpoint is durable.
     pub(super) fn checkpoint_now(&mut self, reason: &str) -> Result<Summary, JobError> {
+        self.agenda.saving.drop_draft();
         let committed = self.checkpointer.capture(&self.job, reason)?.commit(&self.job.telemetry)?;
         Ok(self.announce(committed))
     }
 
-    fn announce(&mut self, Committed { summary, took }: Committed) -> Summary {
+    fn announce(&mut self, Committed { summary, full_takes }: Committed) -> Summary {
         self.timers.checkpoint_ended(Instant::now());
-        self.last_checkpoint_took = Some(took);
+        self.full_checkpoint_takes = full_takes.or(self.full_checkpoint_takes);
         self.journal.emit(Event::Checkpointed(summary.clone()));
         self.journal.amend(|record| record.status.checkpoint = Some(summary.id));
         summary
