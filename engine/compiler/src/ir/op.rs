@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{FunctionId, GlobalId, Slot, Space};
 use crate::Scalar;
 
@@ -77,7 +79,7 @@ pub enum Op {
     StoreSlot(Slot),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Query {
     GlobalId,
     LocalId,
@@ -107,7 +109,7 @@ pub enum Unary {
 
 /// Division by zero and the overflow of signed division give some value, and never trap.
 /// Shift counts are below the width.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Binary {
     Add,
     Sub,
@@ -129,7 +131,7 @@ pub enum Binary {
 }
 
 /// A comparison of floats is false if either is NaN, except for `FNe`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Compare {
     Eq,
     Ne,

@@ -118,7 +118,9 @@ fn is_typed(module: &Module, function: &Function, inst: &Inst) -> bool {
         }
         (Op::PtrAdd, &[pointer, Ty::I64]) => is_pointer(pointer) && pointer == ty,
         (Op::Build, lanes) => {
-            ty.is_vector() && lanes.len() == ty.lanes.into() && lanes.iter().all(|&lane| lane == ty.lane())
+            ty.is_vector()
+                && lanes.len() == usize::from(ty.lanes)
+                && lanes.iter().all(|&lane| lane == ty.lane())
         }
         (Op::Extract(lane), &[vector]) => vector.is_vector() && *lane < vector.lanes && ty == vector.lane(),
         (Op::Load(_), &[pointer]) => is_pointer(pointer) && is_storable(ty),

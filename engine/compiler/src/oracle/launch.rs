@@ -39,6 +39,11 @@ impl<'a> Launch<'a> {
         Self { module, memory, args: args.map(|arg| smallvec![arg]) }
     }
 
+    pub fn with_n(mut self, n: i32) -> Self {
+        self.args[2][0] = n.cast_unsigned().into();
+        self
+    }
+
     /// Gives `out`. `watch` also gets the number of the work-item in the whole launch.
     pub fn run(mut self, kernel: &'a Function, mut watch: impl FnMut(u64, Event)) -> Vec<u8> {
         for group in 0..GROUPS {

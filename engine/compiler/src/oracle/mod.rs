@@ -6,8 +6,9 @@ mod machine;
 
 use std::collections::HashMap;
 
-use self::launch::{ITEMS, LOCAL, Launch};
-use self::machine::Event;
+use self::launch::ITEMS;
+pub use self::launch::{LOCAL, Launch};
+pub use self::machine::Event;
 use crate::analysis::{Cfg, Loops, Shape, Shapes};
 use crate::ir::{Function, Module, Op, Query, verify_function};
 use crate::split::split;

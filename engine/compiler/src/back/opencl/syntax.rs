@@ -164,7 +164,7 @@ impl Expr {
             Scalar::Double if double.is_finite() => format!("{double:?}"),
             Scalar::Float => format!("as_float({bits:#x}u)"),
             Scalar::Double => format!("as_double({bits:#x}ul)"),
-            Scalar::Int if signed == i32::MIN.into() => "INT_MIN".into(),
+            Scalar::Int if signed == i64::from(i32::MIN) => "INT_MIN".into(),
             Scalar::Long if signed == i64::MIN => "LONG_MIN".into(),
             Scalar::Int => signed.to_string(),
             Scalar::Long => format!("{signed}l"),

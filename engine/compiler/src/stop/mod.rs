@@ -1,0 +1,4 @@
+//! Makes a kernel able to stop midway.
+
+mod effort;
+mod pace;
