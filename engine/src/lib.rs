@@ -8,6 +8,7 @@ pub mod control;
 pub mod device;
 pub mod document;
 pub mod event;
+mod launch;
 mod npy;
 mod ownership;
 pub mod runner;

@@ -7,7 +7,7 @@ use anyhow::Context;
 use clferry_engine::checkpoint::{CheckpointError, Summary};
 use clferry_engine::control::{Reply, Request};
 use clferry_engine::event::Event;
-use clferry_engine::runs::{Run, RunError, SavedJob};
+use clferry_engine::runs::{Run, RunError, SavedJob, StoppedKernel};
 use clferry_engine::workload::{BufferInfo, Params, Statistics};
 use serde::Serialize;
 
@@ -157,6 +157,8 @@ struct Contents<'a> {
     format_version: u32,
     params: &'a Params,
     launches: u64,
+    /// The launch that was cut.
+    kernel: Option<StoppedKernel>,
     buffers: Vec<BufferInfo>,
 }
 
@@ -182,6 +184,7 @@ pub fn inspect(source: &Source, buffer: Option<&str>, save: Option<&Path>, out: 
         format_version: saved.format_version(),
         params: saved.params(),
         launches: saved.launches(),
+        kernel: saved.stopped_kernel()?,
         buffers: saved.buffers(),
     };
     out.result(&contents, || {
@@ -201,9 +204,26 @@ pub fn inspect(source: &Source, buffer: Option<&str>, save: Option<&Path>, out: 
             [buffer.name.clone(), text::array(buffer.scalar, &buffer.shape), text::bytes(buffer.bytes)]
         });
         let facts = table(["", ""], facts.map(|(name, value)| [name.to_owned(), value]));
-        format!("{facts}\n\n{}", table(["BUFFER", "TYPE", "SIZE"], buffers))
+        let kernel = contents.kernel.iter().map(describe_cut);
+        let parts = [facts].into_iter().chain(kernel).chain([table(["BUFFER", "TYPE", "SIZE"], buffers)]);
+        parts.collect::<Vec<_>>().join("\n\n")
     })?;
     Ok(Status::SUCCESS)
+}
+
+fn describe_cut(kernel: &StoppedKernel) -> String {
+    let StoppedKernel { name, groups_finished, groups_suspended, groups_unstarted, .. } = kernel;
+    let groups =
+        format!("{groups_finished} finished, {groups_suspended} suspended, {groups_unstarted} not started");
+    let launch = [
+        ("stopped in", format!("{name}, at {}", text::percent(Some(kernel.progress)))),
+        ("work-groups", groups),
+    ];
+    let places = kernel.places.iter().map(|at| {
+        let doing = if at.waiting { "waiting for their group after" } else { "at" };
+        ("work-items", format!("{} {doing} {}", at.work_items, at.place))
+    });
+    table(["", ""], launch.into_iter().chain(places).map(|(name, value)| [name.to_owned(), value]))
 }
 
 fn inspect_buffer(saved: &SavedJob, name: &str, save: Option<&Path>, out: &mut Output) -> Result {

@@ -15,7 +15,7 @@ mod oracle;
 mod pass;
 mod signature;
 mod split;
-mod stop;
+pub mod stop;
 
 pub use back::cpu;
 pub use clang::{Clang, CompileError, NoClang};

@@ -13,6 +13,8 @@ use super::listing::{Kind, Name};
 use super::{CHUNK, CheckpointError, Summary};
 
 pub(super) const VERSION: u32 = 1;
+/// A reader that took no notice of a cut launch would run its first part twice.
+pub(super) const IN_KERNEL: &str = "in_kernel";
 const MAGIC: [u8; 8] = *b"\x89CLFERRY";
 pub(super) const HEADER_BYTES: usize = 32;
 /// Enough for 4 TiB of blobs.
@@ -151,7 +153,7 @@ impl Manifest {
         }
         let malformed = |error| CheckpointError::damaged(path, format!("its index is malformed: {error}"));
         let Features { requires } = serde_json::from_slice(index).map_err(malformed)?;
-        match requires.into_iter().next() {
+        match requires.into_iter().find(|feature| feature != IN_KERNEL) {
             Some(feature) => Err(CheckpointError::UnknownFeature { path: path.to_owned(), feature }),
             None => serde_json::from_slice(index).map_err(malformed),
         }

@@ -11,7 +11,7 @@ use super::base::{Base, Offer};
 use super::chunk::{self, Chunk, Codec};
 use super::error::Result;
 use super::listing::{self, Kind};
-use super::manifest::{BlobEntry, Manifest};
+use super::manifest::{BlobEntry, IN_KERNEL, Manifest};
 use super::pack::NewPack;
 use super::{CHUNK, Checkpoint, CheckpointError, Store, Summary, durable};
 use crate::ownership::{FileLock, OwnershipError};
@@ -202,7 +202,7 @@ impl Writer {
         let bytes = blobs.iter().map(|blob| blob.size).sum();
         let stored_bytes = packs[..OWN_PACKS as usize].iter().map(|pack| pack.size).sum();
         Ok(Manifest {
-            requires: Vec::new(),
+            requires: summary.in_kernel.then(|| IN_KERNEL.into()).into_iter().collect(),
             summary: Summary { id: self.id, bytes, stored_bytes, ..summary },
             packs: used.into_iter().map(|pack| packs[pack as usize].clone()).collect(),
             blobs,

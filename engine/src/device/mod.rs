@@ -18,6 +18,7 @@ use std::time::Duration;
 use clferry_compiler::Interface;
 use clferry_protocol::{AllocationId, Program, ProgramId, Range, View, Work};
 
+pub(crate) use cpu::{Toolchain, dividing_local};
 use info::derived_uuid;
 pub use info::{DeviceInfo, DeviceKind, Needs, Unfit};
 pub use latency::{LatencyProbe, MemoryLatency};
@@ -91,6 +92,18 @@ pub enum DeviceError {
     Fault { device: String, command: String, cause: String },
 }
 
+impl DeviceError {
+    /// For an error after which nobody knows what the device's memory holds.
+    pub(crate) fn into_fault(self) -> Self {
+        match self {
+            Self::Refused { device, cause, .. } => {
+                Self::Fault { device, command: SOME_COMMAND.into(), cause }
+            }
+            error => error,
+        }
+    }
+}
+
 /// An open device. Dropping it gives back all that it holds.
 pub(crate) trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
@@ -113,22 +126,28 @@ pub(crate) trait Device: Send + Sync {
 
     fn free(&self, id: AllocationId);
 
-    /// Every view that `work` may change. Whatever is not named is left out of the next checkpoint.
-    fn writes(&self, work: &Work) -> Vec<View> {
-        match work {
-            Work::Copy { to, .. } | Work::Fill { to, .. } => vec![*to],
-            Work::Launch(_) => work.views(),
-        }
-    }
-
     /// Starts `work` after all that is already on `queue`.
     fn submit(&self, queue: Queue, work: &Work) -> Result<Box<dyn Pending>, DeviceError>;
+
+    /// As [`Self::allocate`], for an allocation whose first word is a flag.
+    fn allocate_flagged(&self, id: AllocationId, size: u64) -> Result<(), DeviceError> {
+        self.allocate(id, size)
+    }
+
+    /// Sets that word to 1, so that a running kernel sees it if the device allows.
+    fn raise_flag(&self, id: AllocationId) -> Result<(), DeviceError> {
+        write_flag(self, id)
+    }
 
     /// Lends `consume` up to [`PIECE`] bytes. It waits for no queue, and many may run at once.
     fn read(&self, from: View, consume: &mut dyn FnMut(&[u8])) -> Result<Timing, DeviceError>;
 
     /// Has `produce` fill up to [`PIECE`] bytes. It waits for no queue, and many may run at once.
     fn write(&self, to: View, produce: &mut dyn FnMut(&mut [u8])) -> Result<Timing, DeviceError>;
+}
+
+fn write_flag(device: &(impl Device + ?Sized), id: AllocationId) -> Result<(), DeviceError> {
+    device.write(View::whole(id, 4), &mut |word| word.copy_from_slice(&1u32.to_le_bytes())).map(drop)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

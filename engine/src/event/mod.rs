@@ -158,6 +158,9 @@ pub struct Tick {
     pub launches: u64,
     /// The kernel executing now.
     pub kernel: Option<String>,
+    /// Within that kernel's launch, if it is long enough to be cut.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch_progress: Option<f64>,
     /// The most commands that were on the devices at once.
     pub queue_depth: u32,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

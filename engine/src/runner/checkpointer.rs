@@ -15,8 +15,9 @@ use super::snapshot::{Room, Snapshot};
 use super::telemetry::Telemetry;
 use crate::checkpoint::{Store, Summary, Writer};
 use crate::event;
+use crate::launch::Suspended;
 use crate::ownership::Ownership;
-use crate::runs::saved::{JobState, allocation_blob, attachment_blob};
+use crate::runs::saved::{JobState, RECORDS_BLOB, allocation_blob, attachment_blob};
 use crate::runs::{Options, RunError};
 use crate::workload::Plan;
 
@@ -152,9 +153,12 @@ impl Draft {
         };
         let changed: Vec<_> = job.executor().contents().filter_map(&mut add).collect();
         let snapshot = Snapshot::take(&changed, &mut room, &writer, &job.telemetry)?;
+        let (position, suspended) = job.standing()?;
+        let in_kernel = suspended.is_some();
         let state = JobState {
             workload: job.plan.stored(),
-            position: job.position.clone(),
+            position,
+            suspended,
             attachments: job.plan.attachments().len(),
             devices: job.devices(),
             kernels: job.telemetry.histograms(),
@@ -166,6 +170,7 @@ impl Draft {
             device: job.home().id.clone(),
             created: event::now(),
             progress: job.progress(),
+            in_kernel,
             read_bytes: changed.iter().map(|(_, buffer)| buffer.whole.size).sum(),
             reason: reason.to_owned(),
             pause_s: paused_at.elapsed().as_secs_f64(),
@@ -207,6 +212,10 @@ impl Captured {
             if let Some(blob) = writer.add_version(&attachment_blob(index), attachment.len() as u64, 0) {
                 writer.write(blob, 0, attachment)?;
             }
+        }
+        if let Some(Suspended { records, .. }) = &job.suspended {
+            let blob = writer.add_blob(RECORDS_BLOB, records.len() as u64);
+            writer.write(blob, 0, records)?;
         }
         let state = serde_json::to_value(job).map_err(RunError::UnknownJob)?;
         let shared_bytes = writer.shared_bytes();

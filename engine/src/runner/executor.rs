@@ -5,17 +5,30 @@ use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clferry_protocol::{AllocationId, Command, CommandId, DeviceSlot, Op, View};
+use clferry_protocol::{AllocationId, Command, CommandId, DeviceSlot, Launch, Op, View, Work};
 
 use super::telemetry::{Busy, Telemetry};
 use super::window::{Label, Window};
-use crate::device::{self, Device, DeviceError, DeviceInfo, Queue, transfer};
+use crate::device::{Device, DeviceError, DeviceInfo, transfer};
 use crate::event::Direction;
+use crate::launch::{Departure, Flight, Launcher, Suspended};
+
+/// A generous guess at how long a flight takes to stop.
+const LANDING: Duration = Duration::from_millis(100);
 
 /// An open device and what it is doing.
 struct Lane {
-    device: Arc<dyn Device>,
+    launcher: Arc<Launcher>,
     window: Window,
+}
+
+/// A long launch. No later command is taken until it has ended.
+struct Aloft {
+    id: CommandId,
+    lane: usize,
+    label: Label,
+    writes: Vec<View>,
+    flight: Flight,
 }
 
 struct Allocation {
@@ -52,6 +65,9 @@ pub struct Executor {
     /// The lane of each slot.
     slots: Vec<usize>,
     allocations: BTreeMap<AllocationId, Allocation>,
+    aloft: Option<Aloft>,
+    /// Counts the commands, parts and slices that have been given out.
+    steps: u64,
     /// Whether an allocation has changed lanes since somebody last asked.
     has_moved: bool,
     telemetry: Arc<Telemetry>,
@@ -61,13 +77,14 @@ impl Executor {
     /// Binds slot `n` to `devices[n]`.
     pub fn open(devices: &[DeviceInfo], telemetry: Arc<Telemetry>) -> Result<Self, DeviceError> {
         let (lanes, slots, allocations) = Default::default();
-        let mut executor = Self { lanes, slots, allocations, has_moved: true, telemetry };
+        let mut executor =
+            Self { lanes, slots, allocations, aloft: None, steps: 0, has_moved: true, telemetry };
         for info in devices {
             let lane = executor.lane_of(&info.uuid).unwrap_or(executor.lanes.len());
             if lane == executor.lanes.len() {
                 executor
                     .lanes
-                    .push(Lane { device: device::open(info)?, window: Window::new(Instant::now()) });
+                    .push(Lane { launcher: Launcher::open(info)?, window: Window::new(Instant::now()) });
             }
             executor.slots.push(lane);
         }
@@ -84,32 +101,40 @@ impl Executor {
     }
 
     pub fn device(&self, slot: DeviceSlot) -> &Arc<dyn Device> {
-        &self.lanes[self.lane(slot)].device
+        self.launcher(slot).device()
+    }
+
+    pub fn launcher(&self, slot: DeviceSlot) -> &Arc<Launcher> {
+        &self.lanes[self.lane(slot)].launcher
     }
 
     /// The device with this uuid, if it is open.
-    pub fn find(&self, uuid: &str) -> Option<&Arc<dyn Device>> {
-        self.lane_of(uuid).map(|lane| &self.lanes[lane].device)
+    pub fn find(&self, uuid: &str) -> Option<&Arc<Launcher>> {
+        self.lane_of(uuid).map(|lane| &self.lanes[lane].launcher)
     }
 
     /// Every allocation, with the device that has its contents.
     pub fn allocations(&self) -> impl Iterator<Item = (View, &dyn Device)> {
         self.allocations
             .iter()
-            .map(|(&id, held)| (View::whole(id, held.size), &*self.lanes[held.lane].device))
+            .map(|(&id, held)| (View::whole(id, held.size), &**self.lanes[held.lane].launcher.device()))
     }
 
     pub fn contents(&self) -> impl Iterator<Item = Contents> {
         self.allocations.iter().map(|(&id, held)| Contents {
             whole: View::whole(id, held.size),
-            device: self.lanes[held.lane].device.clone(),
+            device: self.lanes[held.lane].launcher.device().clone(),
             version: held.version,
-            is_being_written: self.windows().any(|window| window.holds(held.writer)),
+            is_being_written: self.windows().any(|window| window.holds(held.writer))
+                || self.aloft.as_ref().is_some_and(|aloft| aloft.id == held.writer),
         })
     }
 
     /// Whether [`Self::execute`] could take the command without waiting for a kernel.
     pub fn is_ready(&self, command: &Command, now: Instant) -> bool {
+        if self.aloft.is_some() {
+            return false;
+        }
         let Op::Queue(work) = command.op else { return self.is_idle() };
         let lane = self.lane(command.device);
         // A lane runs its own commands in order.
@@ -123,17 +148,18 @@ impl Executor {
     /// Executes a command that [is ready](Self::is_ready).
     pub fn execute(&mut self, command: Command) -> Result<(), DeviceError> {
         let lane = self.lane(command.device);
-        let device = self.lanes[lane].device.clone();
+        let launcher = self.lanes[lane].launcher.clone();
+        self.steps += 1;
         match command.op {
             Op::Write { to, .. } => self.mark_written([to], command.id),
-            Op::Queue(work) => self.mark_written(device.writes(work), command.id),
+            Op::Queue(work) => self.mark_written(launcher.writes(work), command.id),
             Op::Allocate { .. } | Op::Build { .. } | Op::Read { .. } => {}
         }
-        let holder = |view| &*self.lanes[self.holder(view).unwrap_or(lane)].device;
+        let holder = |view| &**self.lanes[self.holder(view).unwrap_or(lane)].launcher.device();
         match command.op {
-            Op::Build { program, text } => device.build(program, text)?,
+            Op::Build { program, text } => launcher.build(program, text)?,
             Op::Allocate { allocation, size } => {
-                device.allocate(allocation, size)?;
+                launcher.device().allocate(allocation, size)?;
                 let new = Allocation { size, lane, version: 0, writer: command.id };
                 self.allocations.entry(allocation).or_insert(new);
             }
@@ -144,50 +170,111 @@ impl Executor {
                 self.telemetry.moved(Direction::ToHost, &transfer::read(holder(from), from, into)?)
             }
             Op::Queue(work) => {
-                if self.lanes.len() > 1 {
-                    work.views().into_iter().try_for_each(|view| self.fetch(view.allocation, lane))?;
+                self.fetch_all(work, lane)?;
+                match launcher.submit(work)? {
+                    Departure::Whole(pending) => {
+                        self.lanes[lane].window.push(command.id, work, pending, Instant::now())
+                    }
+                    Departure::Flight(flight) => self.take_off(command.id, lane, work, *flight),
                 }
-                let pending = device.submit(Queue::Main, work)?;
-                self.lanes[lane].window.push(command.id, work, pending, Instant::now());
             }
         }
         Ok(())
     }
 
-    /// Notes what the devices have ended.
-    pub fn reap(&mut self, now: Instant) -> Result<(), DeviceError> {
-        let Self { lanes, telemetry, .. } = self;
-        lanes
-            .iter_mut()
-            .try_for_each(|lane| lane.window.reap(now, |label, timing| telemetry.ended(label, timing)))
+    /// Executes a launch from where it was suspended. The executor must be idle.
+    pub fn resume(
+        &mut self,
+        id: CommandId,
+        slot: DeviceSlot,
+        launch: &Launch,
+        from: &Suspended,
+    ) -> Result<(), DeviceError> {
+        let (lane, work) = (self.lane(slot), Work::Launch(launch.clone()));
+        self.fetch_all(&work, lane)?;
+        let flight = self.lanes[lane].launcher.resume(launch, from)?;
+        self.take_off(id, lane, &work, flight);
+        Ok(())
     }
 
+    /// The long launch that is under way or suspended.
+    pub fn flight(&self) -> Option<(CommandId, &Flight)> {
+        self.aloft.as_ref().map(|aloft| (aloft.id, &aloft.flight))
+    }
+
+    /// See [`Flight::feed`].
+    pub fn fly(&mut self, until: Option<f64>) -> Result<(), DeviceError> {
+        let Some(Aloft { id, writes, flight, .. }) = &mut self.aloft else { return Ok(()) };
+        let (depth, fed) = (flight.depth(), flight.feed(until));
+        if flight.depth() > depth {
+            let (id, writes) = (*id, writes.clone());
+            self.mark_written(writes, id);
+            self.steps += 1;
+        }
+        fed
+    }
+
+    /// Has a long launch stop soon.
+    pub fn interrupt(&mut self) -> Result<(), DeviceError> {
+        self.aloft.as_mut().map_or(Ok(()), |aloft| aloft.flight.interrupt())
+    }
+
+    /// Grows whenever a device is given something.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    pub fn take_notices(&self) -> Vec<String> {
+        self.lanes.iter().flat_map(|lane| lane.launcher.take_notices()).collect()
+    }
+
+    /// Notes what the devices have ended.
+    pub fn reap(&mut self, now: Instant) -> Result<(), DeviceError> {
+        let Self { lanes, telemetry, aloft, .. } = self;
+        for lane in lanes.iter_mut() {
+            lane.window.reap(now, |label, timing| telemetry.ended(label, timing))?;
+        }
+        // Only once what was queued before it has ended, so that commands end in their order.
+        if let Some(Aloft { lane, label, flight, .. }) = aloft
+            && lanes[*lane].window.len() == 0
+            && let Some(timing) = flight.reap(now)?
+        {
+            telemetry.ended(label, timing);
+            *aloft = None;
+        }
+        Ok(())
+    }
+
+    /// Whether the devices have nothing to do. A long launch may be suspended.
     pub fn is_idle(&self) -> bool {
         self.depth() == 0
     }
 
     pub fn depth(&self) -> usize {
-        self.windows().map(Window::len).sum()
+        self.windows().map(Window::len).chain(self.flights().map(Flight::depth)).sum()
     }
 
     /// The oldest command that has not ended.
     pub fn head(&self) -> Option<(CommandId, &Label)> {
-        self.windows().filter_map(Window::head).min_by_key(|&(id, _)| id)
+        let aloft = self.aloft.iter().map(|aloft| (aloft.id, &aloft.label));
+        self.windows().filter_map(Window::head).chain(aloft).min_by_key(|&(id, _)| id)
     }
 
     /// Whether every device with something to do has begun a command since it was bound.
     pub fn is_under_way(&self) -> bool {
         self.windows().all(|window| window.has_started() || window.len() == 0)
+            && self.flights().all(|flight| flight.has_started() || flight.depth() == 0)
     }
 
     /// See [`Window::patience`].
     pub fn patience(&self, now: Instant) -> Option<Duration> {
-        self.windows().filter_map(|window| window.patience(now)).min()
+        let aloft = self.flights().filter_map(|flight| flight.patience(now));
+        self.windows().filter_map(|window| window.patience(now)).chain(aloft).min()
     }
 
     /// See [`Window::worst_drain`].
     pub fn worst_drain(&self, now: Instant) -> Duration {
-        self.windows().map(|window| window.worst_drain(now)).max().unwrap_or_default()
+        self.windows().map(|window| window.worst_drain(now)).max().unwrap_or_default() + LANDING
     }
 
     pub fn take_moved(&mut self) -> bool {
@@ -199,25 +286,43 @@ impl Executor {
     pub fn rebind(
         &mut self,
         slot: DeviceSlot,
-        target: Arc<dyn Device>,
+        target: Arc<Launcher>,
         copied: &Versions,
         busy: &Busy,
-    ) -> Result<Arc<dyn Device>, DeviceError> {
+    ) -> Result<Arc<Launcher>, DeviceError> {
         let source = self.lane(slot);
         let must_move = |id, held: &Allocation| held.lane == source && copied.get(id) != Some(&held.version);
         for (&id, held) in self.allocations.iter().filter(|(id, held)| must_move(*id, held)) {
-            self.carry(View::whole(id, held.size), source, &*target, |bytes| busy.advance(bytes))?;
+            self.carry(View::whole(id, held.size), source, &**target.device(), |bytes| busy.advance(bytes))?;
+        }
+        if let Some(Aloft { flight, .. }) = self.aloft.as_mut().filter(|aloft| aloft.lane == source) {
+            *flight = target.resume(flight.launch(), &flight.suspended()?)?;
         }
         self.has_moved = true;
-        let Some(open) = self.lane_of(&target.info().uuid) else {
-            let lane = Lane { device: target, window: Window::new(Instant::now()) };
-            return Ok(mem::replace(&mut self.lanes[source], lane).device);
+        let Some(open) = self.lane_of(&target.device().info().uuid) else {
+            let lane = Lane { launcher: target, window: Window::new(Instant::now()) };
+            return Ok(mem::replace(&mut self.lanes[source], lane).launcher);
         };
-        for lane in self.slots.iter_mut().chain(self.allocations.values_mut().map(|held| &mut held.lane)) {
+        let holders = self.allocations.values_mut().map(|held| &mut held.lane);
+        for lane in
+            self.slots.iter_mut().chain(holders).chain(self.aloft.as_mut().map(|aloft| &mut aloft.lane))
+        {
             let merged = if *lane == source { open } else { *lane };
             *lane = merged - usize::from(merged > source);
         }
-        Ok(self.lanes.remove(source).device)
+        Ok(self.lanes.remove(source).launcher)
+    }
+
+    fn take_off(&mut self, id: CommandId, lane: usize, work: &Work, flight: Flight) {
+        let (label, writes) = (Label::of(work), self.lanes[lane].launcher.writes(work));
+        self.aloft = Some(Aloft { id, lane, label, writes, flight });
+    }
+
+    fn fetch_all(&mut self, work: &Work, lane: usize) -> Result<(), DeviceError> {
+        if self.lanes.len() == 1 {
+            return Ok(());
+        }
+        work.views().into_iter().try_for_each(|view| self.fetch(view.allocation, lane))
     }
 
     fn mark_written(&mut self, views: impl IntoIterator<Item = View>, writer: CommandId) {
@@ -234,7 +339,7 @@ impl Executor {
         else {
             return Ok(());
         };
-        self.carry(View::whole(id, size), holder, &*self.lanes[lane].device, |_| {})?;
+        self.carry(View::whole(id, size), holder, &**self.lanes[lane].launcher.device(), |_| {})?;
         self.allocations.entry(id).and_modify(|held| held.lane = lane);
         self.has_moved = true;
         Ok(())
@@ -248,7 +353,7 @@ impl Executor {
         on_piece: impl Fn(u64) + Sync,
     ) -> Result<(), DeviceError> {
         to.allocate(whole.allocation, whole.size)?;
-        let (left, arrived) = transfer::between(&*self.lanes[from].device, to, whole, |bytes| {
+        let (left, arrived) = transfer::between(&**self.lanes[from].launcher.device(), to, whole, |bytes| {
             on_piece(bytes);
             Ok::<_, DeviceError>(())
         })?;
@@ -262,11 +367,15 @@ impl Executor {
     }
 
     fn lane_of(&self, uuid: &str) -> Option<usize> {
-        self.lanes.iter().position(|lane| lane.device.info().uuid == uuid)
+        self.lanes.iter().position(|lane| lane.launcher.device().info().uuid == uuid)
     }
 
     fn holder(&self, view: View) -> Option<usize> {
         self.allocations.get(&view.allocation).map(|held| held.lane)
+    }
+
+    fn flights(&self) -> impl Iterator<Item = &Flight> {
+        self.aloft.iter().map(|aloft| &aloft.flight)
     }
 
     fn windows(&self) -> impl Iterator<Item = &Window> {
@@ -277,6 +386,7 @@ impl Executor {
 impl Drop for Executor {
     fn drop(&mut self) {
         // Releasing a device waits for its kernel, which may run for hours. The process's end will do.
+        self.aloft.take_if(|aloft| aloft.flight.depth() > 0).into_iter().for_each(mem::forget);
         self.lanes.drain(..).filter(|lane| lane.window.len() > 0).for_each(mem::forget);
     }
 }

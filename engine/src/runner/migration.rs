@@ -9,10 +9,11 @@ use clferry_protocol::DeviceSlot;
 use super::errand::{Errand, Order};
 use super::executor::{Contents, Versions};
 use super::job::Job;
-use super::prepare::{PROGRAM, check_kernels, check_limits, foresee};
+use super::prepare::{PROGRAM, check_kernels, check_limits};
 use super::telemetry::Telemetry;
-use crate::device::{self, Device, DeviceError, DeviceInfo, transfer};
+use crate::device::{DeviceError, DeviceInfo, transfer};
 use crate::event::{Direction, Migration};
+use crate::launch::{Itinerary, Launcher};
 use crate::workload::Plan;
 
 /// Copying ahead is given up if it falls a second behind this rate, as where a driver lends its memory only
@@ -23,7 +24,9 @@ const SLOWEST_BYTES_PER_S: f64 = 100e6;
 pub struct Preparation {
     target: DeviceInfo,
     /// The target, if steps already run there.
-    open: Option<Arc<dyn Device>>,
+    open: Option<Arc<Launcher>>,
+    /// Launches that may be cut when the job moves.
+    itineraries: Vec<Itinerary>,
     plan: Arc<Plan>,
     slots: Vec<DeviceSlot>,
     buffers: Vec<Contents>,
@@ -32,7 +35,7 @@ pub struct Preparation {
 
 /// A device with the job's kernels built and its memory in place.
 pub struct Target {
-    device: Arc<dyn Device>,
+    launcher: Arc<Launcher>,
     took: Duration,
     /// The buffers as they were when the preparation began.
     seen: Versions,
@@ -59,7 +62,7 @@ impl From<DeviceError> for Left {
 pub struct Arrival {
     report: Migration,
     paused_at: Instant,
-    source: Arc<dyn Device>,
+    source: Arc<Launcher>,
 }
 
 impl Preparation {
@@ -70,6 +73,7 @@ impl Preparation {
         Ok(Self {
             target: target.clone(),
             open: job.executor().find(&target.uuid).cloned(),
+            itineraries: job.executor().launcher(DeviceSlot::HOME).itineraries(),
             plan: job.plan.clone(),
             slots,
             buffers: at_home(job).collect(),
@@ -80,34 +84,36 @@ impl Preparation {
     pub fn run(self) -> Result<Target, DeviceError> {
         let began = Instant::now();
         let _busy = self.telemetry.begin(format!("preparing {}", self.target.id), 0);
-        let device = match self.open {
-            Some(device) => device,
+        let launcher = match self.open {
+            Some(launcher) => launcher,
             None => {
-                let device = device::open(&self.target)?;
-                device.build(PROGRAM, self.plan.workload().program())?;
-                device
+                let launcher = Launcher::open(&self.target)?;
+                launcher.build(PROGRAM, self.plan.workload().program())?;
+                launcher
             }
         };
-        check_kernels(&self.plan, &self.slots, &*device)?;
+        let device = launcher.device();
+        check_kernels(&self.plan, &self.slots, &**device)?;
         self.buffers
             .iter()
             .try_for_each(|Contents { whole, .. }| device.allocate(whole.allocation, whole.size))?;
         // Only now, since code may depend on how large the buffers are.
-        foresee(&self.plan, &self.slots, &*device)?;
+        launcher.foresee(&self.plan.samples(&self.slots))?;
+        self.itineraries.iter().try_for_each(|itinerary| launcher.expect(itinerary))?;
         let seen = self.buffers.iter().map(|buffer| (buffer.whole.allocation, buffer.version)).collect();
-        Ok(Target { device, took: began.elapsed(), seen, copied: Versions::new() })
+        Ok(Target { launcher, took: began.elapsed(), seen, copied: Versions::new() })
     }
 }
 
 impl Target {
     pub fn id(&self) -> &str {
-        &self.device.info().id
+        &self.launcher.device().info().id
     }
 
     /// Picks the buffers that have not changed during the preparation.
     pub fn copy_ahead(self, job: &Job) -> CopyAhead {
         // Where steps already run, the job itself writes to the target's buffers.
-        let is_in_use = job.executor().find(&self.device.info().uuid).is_some();
+        let is_in_use = job.executor().find(&self.launcher.device().info().uuid).is_some();
         let is_still =
             |buffer: &Contents| !is_in_use && buffer.is_among(&self.seen) && !buffer.is_being_written;
         let buffers = at_home(job).filter(is_still).collect();
@@ -122,12 +128,13 @@ impl Target {
             to: self.id().to_owned(),
             bytes: at_home(job).map(size).sum(),
             live_bytes: at_home(job).filter(|buffer| buffer.is_among(&self.copied)).map(size).sum(),
+            in_kernel: job.executor().flight().is_some(),
             prepare_s: self.took.as_secs_f64(),
-            device: self.device.info().clone(),
+            device: self.launcher.device().info().clone(),
             ..Migration::default()
         };
         let busy = job.telemetry.begin(format!("moving to {}", report.to), report.bytes - report.live_bytes);
-        let source = job.stream.executor.rebind(DeviceSlot::HOME, self.device, &self.copied, &busy)?;
+        let source = job.stream.executor.rebind(DeviceSlot::HOME, self.launcher, &self.copied, &busy)?;
         Ok(Arrival { report, paused_at, source })
     }
 }
@@ -146,7 +153,7 @@ impl CopyAhead {
             if is_late || errand.is_held_up() || errand.has(Order::Hurry) { Err(Left) } else { Ok(()) }
         };
         for Contents { whole, device, version, .. } in buffers {
-            let copy = || transfer::between(&*device, &*target.device, whole, on_piece);
+            let copy = || transfer::between(&*device, &**target.launcher.device(), whole, on_piece);
             let Ok((left, arrived)) = errand.at_device(copy) else { break };
             telemetry.moved(Direction::ToHost, &left);
             telemetry.moved(Direction::ToDevice, &arrived);
@@ -159,7 +166,7 @@ impl CopyAhead {
 impl Arrival {
     /// Ends the pause, which includes whatever a driver leaves until the first launch.
     /// Gives the source device, to be released off the job's thread.
-    pub fn complete(self) -> (Migration, Arc<dyn Device>) {
+    pub fn complete(self) -> (Migration, Arc<Launcher>) {
         (Migration { pause_s: self.paused_at.elapsed().as_secs_f64(), ..self.report }, self.source)
     }
 }

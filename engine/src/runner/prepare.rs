@@ -12,6 +12,7 @@ use super::job::{Job, Stream};
 use super::telemetry::Telemetry;
 use crate::device::{Device, DeviceError, DeviceInfo, Needs, read_interface, transfer};
 use crate::event::Direction;
+use crate::launch::headline;
 use crate::runs::SavedJob;
 use crate::runs::saved::allocation_blob;
 use crate::workload::{Plan, Workload};
@@ -38,7 +39,7 @@ pub fn plan(
     let interface: Interface = match from_clang {
         Ok(interface) => interface,
         Err(reason) => {
-            let reason = reason.lines().take(2).collect::<Vec<_>>().join(" ");
+            let reason = headline(&reason);
             notices.push(format!(
                 "kernel signatures come from the driver, which resolves no typedefs or structs: {reason}"
             ));
@@ -54,7 +55,7 @@ pub fn plan(
 
 /// A job at its beginning, with its inputs loaded.
 pub fn start(plan: Plan, mut stream: Stream, telemetry: &Arc<Telemetry>) -> Result<Job, JobError> {
-    allocate(&plan, &mut stream, telemetry)?;
+    settle_in(&plan, &mut stream, telemetry)?;
     let _busy = telemetry.begin("loading inputs", 0);
     plan.load_inputs(&mut |to, data| {
         Ok::<_, JobError>(stream.execute(DeviceSlot::HOME, Op::Write { to, data })?)
@@ -72,8 +73,8 @@ pub fn restore(
     let plan = saved.full_plan()?;
     let mut stream = build(plan.workload().program(), devices, telemetry)?;
     check_all(&plan, &stream.executor, telemetry)?;
-    allocate(&plan, &mut stream, telemetry)?;
-    let job = Job::new(plan, saved.state.position.clone(), stream, telemetry.clone());
+    settle_in(&plan, &mut stream, telemetry)?;
+    let mut job = Job::new(plan, saved.state.position.clone(), stream, telemetry.clone());
 
     let busy = telemetry.begin(format!("restoring checkpoint {}", saved.summary().id), job.bytes());
     for (whole, device) in job.executor().allocations() {
@@ -83,6 +84,11 @@ pub fn restore(
             blob.read(offset, piece).map_err(JobError::from)
         })?;
         telemetry.moved(Direction::ToDevice, &moved);
+    }
+    drop(busy);
+    if let Some(suspended) = saved.suspended()? {
+        let _busy = telemetry.begin("building kernels", 0);
+        job.resume(&suspended)?;
     }
     telemetry.restore(saved.state.kernels.clone());
     Ok(job)
@@ -103,9 +109,11 @@ pub fn check_kernels(plan: &Plan, slots: &[DeviceSlot], device: &dyn Device) -> 
     )
 }
 
-/// Has a device specialize the kernels of `slots` for the ranges that the plan knows.
-pub fn foresee(plan: &Plan, slots: &[DeviceSlot], device: &dyn Device) -> Result<(), DeviceError> {
-    device.foresee(PROGRAM, &plan.ranges(slots))
+/// Allocates, and only then specializes the kernels, since code may depend on how large the buffers are.
+fn settle_in(plan: &Plan, stream: &mut Stream, telemetry: &Telemetry) -> Result<(), DeviceError> {
+    allocate(plan, stream, telemetry)?;
+    let (_busy, executor) = (telemetry.begin("building kernels", 0), &stream.executor);
+    executor.slots().try_for_each(|slot| executor.launcher(slot).foresee(&plan.samples(&[slot])))
 }
 
 fn check_all(plan: &Plan, executor: &Executor, telemetry: &Telemetry) -> Result<(), DeviceError> {
@@ -113,8 +121,7 @@ fn check_all(plan: &Plan, executor: &Executor, telemetry: &Telemetry) -> Result<
     executor.slots().try_for_each(|slot| {
         let device = executor.device(slot);
         check_limits(plan, &[slot], device.info())?;
-        check_kernels(plan, &[slot], &**device)?;
-        foresee(plan, &[slot], &**device)
+        check_kernels(plan, &[slot], &**device)
     })
 }
 

@@ -77,6 +77,10 @@ impl Telemetry {
         };
     }
 
+    pub fn set_launch_progress(&self, progress: Option<f64>) {
+        self.gathered.lock().tick.launch_progress = progress;
+    }
+
     pub fn set_residency(&self, residency: BTreeMap<String, Vec<String>>) {
         self.gathered.lock().tick.residency = Some(residency);
     }
@@ -126,8 +130,8 @@ impl Telemetry {
 }
 
 fn standing(tick: &Tick) -> Tick {
-    let Tick { progress, launches, queue_depth, .. } = *tick;
-    Tick { progress, launches, queue_depth, kernel: tick.kernel.clone(), ..Tick::default() }
+    let Tick { progress, launch_progress, launches, queue_depth, .. } = *tick;
+    Tick { progress, launch_progress, launches, queue_depth, kernel: tick.kernel.clone(), ..Tick::default() }
 }
 
 pub struct Busy<'a> {

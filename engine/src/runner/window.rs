@@ -26,6 +26,15 @@ pub enum Label {
     OnDevice { bytes: u64 },
 }
 
+impl Label {
+    pub fn of(work: &Work) -> Self {
+        match work {
+            Work::Launch(launch) => Self::Kernel(launch.kernel.clone()),
+            Work::Copy { to, .. } | Work::Fill { to, .. } => Self::OnDevice { bytes: to.size },
+        }
+    }
+}
+
 struct InFlight {
     id: CommandId,
     label: Label,
@@ -75,11 +84,7 @@ impl Window {
     }
 
     pub fn push(&mut self, id: CommandId, work: &Work, pending: Box<dyn Pending>, now: Instant) {
-        let label = match work {
-            Work::Launch(launch) => Label::Kernel(launch.kernel.clone()),
-            Work::Copy { to, .. } | Work::Fill { to, .. } => Label::OnDevice { bytes: to.size },
-        };
-        let kind = Kind::of(work);
+        let (label, kind) = (Label::of(work), Kind::of(work));
         let expected = self.forecast.expect(kind);
         if self.commands.is_empty() {
             self.head_since = now;

@@ -23,6 +23,7 @@ pub use supervision::Supervision;
 
 use crate::checkpoint::CheckpointError;
 use crate::event::State;
+pub use crate::launch::{StoppedKernel, StoppedPlace};
 pub use crate::ownership::OwnershipError;
 use crate::workload::WorkloadError;
 

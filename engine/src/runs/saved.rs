@@ -12,6 +12,7 @@ use super::{Options, RunError};
 use crate::checkpoint::{CHUNK, Checkpoint, Summary};
 use crate::device::DeviceInfo;
 use crate::event::Histogram;
+use crate::launch::{StoppedKernel, Suspended};
 use crate::npy;
 use crate::workload::{BufferInfo, Params, Plan, Position, StoredPlan};
 
@@ -20,6 +21,9 @@ use crate::workload::{BufferInfo, Params, Plan, Position, StoredPlan};
 pub struct JobState {
     pub workload: StoredPlan,
     pub position: Position,
+    /// How far the launch at `position` has come, if it is cut.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suspended: Option<Suspended>,
     /// How many `attachment/N` blobs there are.
     pub attachments: usize,
     /// The device of each slot.
@@ -28,6 +32,9 @@ pub struct JobState {
     pub kernels: BTreeMap<String, Histogram>,
     pub options: Options,
 }
+
+/// The records of the suspended groups.
+pub const RECORDS_BLOB: &str = "suspended";
 
 pub fn allocation_blob(allocation: AllocationId) -> String {
     format!("allocation/{}", allocation.0)
@@ -86,6 +93,11 @@ impl SavedJob {
         Ok(self.find(name)?.0)
     }
 
+    /// Where a launch was cut, if one was.
+    pub fn stopped_kernel(&self) -> Result<Option<StoppedKernel>, RunError> {
+        Ok(self.suspended()?.as_ref().map(Suspended::describe))
+    }
+
     /// Checks every stored byte.
     pub fn verify(&self) -> Result<(), RunError> {
         Ok(self.checkpoint.verify()?)
@@ -126,16 +138,25 @@ impl SavedJob {
 
     /// The plan, complete enough to run to its end.
     pub(crate) fn full_plan(&self) -> Result<Plan, RunError> {
-        let read = |index| {
-            let mut whole = Vec::new();
-            self.read_blob(&attachment_blob(index), |bytes| {
-                whole.extend_from_slice(bytes);
-                Ok(())
-            })?;
-            Ok(whole)
-        };
+        let read = |index| self.whole_blob(&attachment_blob(index));
         let attachments = (0..self.state.attachments).map(read).collect::<Result<_, RunError>>()?;
         Ok(Plan::restore(self.state.workload.clone(), attachments)?)
+    }
+
+    /// With its records.
+    pub(crate) fn suspended(&self) -> Result<Option<Suspended>, RunError> {
+        let Some(mut suspended) = self.state.suspended.clone() else { return Ok(None) };
+        suspended.records = self.whole_blob(RECORDS_BLOB)?;
+        Ok(Some(suspended))
+    }
+
+    fn whole_blob(&self, name: &str) -> Result<Vec<u8>, RunError> {
+        let mut whole = Vec::new();
+        self.read_blob(name, |bytes| {
+            whole.extend_from_slice(bytes);
+            Ok(())
+        })?;
+        Ok(whole)
     }
 
     fn find(&self, name: &str) -> Result<(BufferInfo, AllocationId), RunError> {

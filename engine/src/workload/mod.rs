@@ -26,7 +26,7 @@ use clferry_protocol::Program;
 pub use self::bundled::{Bundled, bundled, schema};
 pub use self::compare::Difference;
 pub use self::params::{Param, Params};
-pub(crate) use self::plan::{Next, Plan, Position, StoredPlan};
+pub(crate) use self::plan::{Next, Plan, Position, StoredPlan, misplaced};
 pub use self::results::{BufferInfo, CheckResult, Results, Saved};
 pub use self::scaffold::{ScaffoldError, scaffold};
 pub use self::statistics::Statistics;

@@ -69,9 +69,11 @@ impl Uniformity {
 /// Loads that an item which runs earlier in the same region may change, for all that is known.
 fn unsteady_loads(kernel: &Function, cuts: &Cuts) -> EntitySet<Value> {
     let target = |pointer: Value| {
-        let variable = match kernel[kernel.base_of(pointer)].op {
-            Op::Global(id) => Some(id),
-            _ => None,
+        let base = kernel.base_of(pointer);
+        // Parameters may share memory with each other, but with no variable.
+        let variable = match kernel[base].op {
+            Op::Global(id) => Some(Some(id)),
+            _ => kernel.params().contains(&base).then_some(None),
         };
         (kernel[pointer].ty.elem, variable)
     };

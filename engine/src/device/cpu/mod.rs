@@ -36,6 +36,7 @@ use self::memory::{Mapping, Span};
 use self::program::{Build, Kernel, Program};
 use self::queue::Task;
 use self::shape::Grid;
+pub use self::shape::dividing_local;
 pub use self::toolchain::Toolchain;
 use super::{Device, DeviceError, DeviceInfo, Needs, Pending, Queue, Timing, host_memory};
 

@@ -35,14 +35,13 @@ impl Grid {
 /// changing needs only a few builds.
 pub fn grids(range: &Range, indifferent: bool) -> Vec<Grid> {
     let Range { global, offset, .. } = *range;
-    let items: u64 = global.iter().product();
-    let most = 1 << (items / WANTED_GROUPS).clamp(LANES, LARGEST_CHOSEN).ilog2();
+    let most = wanted_size(global);
     // Lanes never span groups, so one that is too small for them is kept only if the kernel could tell.
     if let Some(local) = range.local.filter(|local| !indifferent || local.iter().product::<u64>() >= LANES) {
         return vec![Grid::new(local, global, offset)];
     }
     if !indifferent || global[0] < LANES {
-        return vec![Grid::new(dividing(global, most), global, offset)];
+        return vec![Grid::new(dividing_local(global, 4 * LARGEST_CHOSEN), global, offset)];
     }
     let leaves_little = |width: &u64| global[0] % width <= global[0] / 128;
     let width = [LARGEST_CHOSEN, 64].into_iter().filter(|&width| width <= most).find(leaves_little);
@@ -54,13 +53,18 @@ pub fn grids(range: &Range, indifferent: bool) -> Vec<Grid> {
     [body, rest].into_iter().filter(|grid| grid.group_count() > 0).collect()
 }
 
-/// A local size that divides `global`, of about `most` work-items, with rows as long as may be.
-fn dividing(global: [u64; 3], most: u64) -> [u64; 3] {
+fn wanted_size(global: [u64; 3]) -> u64 {
+    1 << (global.iter().product::<u64>() / WANTED_GROUPS).clamp(LANES, LARGEST_CHOSEN).ilog2()
+}
+
+/// A local size that divides `global`, of `largest` work-items at most, with rows as long as may be.
+pub fn dividing_local(global: [u64; 3], largest: u64) -> [u64; 3] {
+    let most = wanted_size(global).min(largest);
     let divisors = |size: u64, most: u64| (1..=most).filter(move |&divisor| size.is_multiple_of(divisor));
     // Full registers come first, then a size near the wanted one.
     let merit =
         |&width: &u64| (8 * width / width.next_multiple_of(LANES), std::cmp::Reverse(width.abs_diff(most)));
-    let x = divisors(global[0], 4 * LARGEST_CHOSEN).max_by_key(merit).unwrap_or(1);
+    let x = divisors(global[0], largest).max_by_key(merit).unwrap_or(1);
     let y = divisors(global[1], most / x).max().unwrap_or(1);
     [x, y, divisors(global[2], most / (x * y)).max().unwrap_or(1)]
 }

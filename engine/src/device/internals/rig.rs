@@ -3,14 +3,16 @@
 use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
+use clferry_compiler::Clang;
 use clferry_compiler::cpu::Strategy;
-use clferry_compiler::{Clang, emit_opencl};
-use clferry_protocol::{AllocationId, DeviceSlot, Program, ProgramId, View, Work};
+use clferry_protocol::{AllocationId, DeviceSlot, ProgramId, View, Work};
 
 use crate::device::cpu::{self, CpuDevice, Toolchain};
 use crate::device::{self, Device, DeviceInfo, Queue, read_interface, transfer};
+use crate::launch::{Departure, Launcher};
 use crate::workload::{Next, Plan, Position, Workload};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -19,6 +21,8 @@ const PROGRAM: ProgramId = ProgramId(0);
 
 pub struct Rig {
     device: Arc<dyn Device>,
+    /// `None` if the device runs the original source.
+    launcher: Option<Arc<Launcher>>,
     plan: Plan,
     position: Position,
 }
@@ -32,24 +36,25 @@ pub struct LaunchTime {
 }
 
 impl Rig {
-    /// With `regenerate`, the device gets what the OpenCL C back end makes of the source.
-    pub fn new(workload: Workload, device: &DeviceInfo, regenerate: bool) -> Result<Self> {
-        let (device, plan) = (device::open(device)?, plan(workload)?);
-        let mut program = plan.workload().program().clone();
-        if regenerate {
-            let source = emit_opencl(&Clang::find()?, &program.source, &program.options)?;
-            program = Program { source, options: String::new() };
+    /// With `stoppable`, kernels are launched as in a run. Or else the device gets the original source.
+    pub fn new(workload: Workload, device: &DeviceInfo, stoppable: bool) -> Result<Self> {
+        let (launcher, plan) = (stoppable.then(|| Launcher::open(device)).transpose()?, plan(workload)?);
+        let device = launcher.as_ref().map_or_else(|| device::open(device), |it| Ok(it.device().clone()))?;
+        for (id, buffer) in (0..).map(AllocationId).zip(plan.buffers()) {
+            device.allocate(id, buffer.bytes)?;
         }
-        device.build(PROGRAM, &program)?;
-        device.foresee(PROGRAM, &plan.ranges(&[DeviceSlot::HOME]))?;
-        Ok(Self { device, position: plan.start(), plan })
+        let (program, samples) = (plan.workload().program(), plan.samples(&[DeviceSlot::HOME]));
+        match &launcher {
+            Some(launcher) => launcher.build(PROGRAM, program).and_then(|()| launcher.foresee(&samples))?,
+            None => device.build(PROGRAM, program)?,
+        }
+        Ok(Self { device, launcher, position: plan.start(), plan })
     }
 
     /// Runs the whole workload from its beginning.
     pub fn run(&mut self) -> Result<Vec<LaunchTime>> {
-        let Self { device, plan, position } = self;
+        let Self { device, launcher, plan, position } = self;
         for (id, buffer) in (0..).map(AllocationId).zip(plan.buffers()) {
-            device.allocate(id, buffer.bytes)?;
             device
                 .submit(Queue::Main, &Work::Fill { to: View::whole(id, buffer.bytes), pattern: vec![0] })?
                 .wait()?;
@@ -71,7 +76,10 @@ impl Rig {
                 }
                 Next::Work(_, work) => {
                     let began = Instant::now();
-                    let on_device = device.submit(Queue::Main, &work)?.wait()?.run();
+                    let on_device = match launcher {
+                        Some(launcher) => launch(launcher, &work)?,
+                        None => device.submit(Queue::Main, &work)?.wait()?.run(),
+                    };
                     if let (round_trip, Work::Launch(launch)) = (began.elapsed(), work) {
                         launches.push(LaunchTime { kernel: launch.kernel, round_trip, on_device });
                     }
@@ -94,16 +102,34 @@ impl Rig {
     }
 }
 
+/// Gives the time on the device, which for a flight leaves out the gaps between its parts or slices.
+fn launch(launcher: &Arc<Launcher>, work: &Work) -> Result<Duration> {
+    let mut flight = match launcher.submit(work)? {
+        Departure::Whole(pending) => return Ok(pending.wait()?.run()),
+        Departure::Flight(flight) => flight,
+    };
+    loop {
+        flight.feed(None)?;
+        match flight.patience(Instant::now()).unwrap_or_default() {
+            Duration::ZERO => thread::yield_now(),
+            patience => thread::sleep(patience),
+        }
+        if let Some(timing) = flight.reap(Instant::now())? {
+            return Ok(timing.run());
+        }
+    }
+}
+
 /// How long a new `cpu` device with this cache takes from source to loaded code, for each launch of `kernel`.
 pub fn cpu_build_time(workload: Workload, kernel: &str, cache_folder: &Path) -> Result<Duration> {
     let (plan, clang) = (plan(workload)?, Clang::find()?);
-    let mut ranges = plan.ranges(&[DeviceSlot::HOME]);
-    ranges.retain(|(name, _)| &**name == kernel);
-    let began = Instant::now();
-    let device =
-        CpuDevice::new(cpu::info(), Toolchain::new(clang, Some(cache_folder.into())), Strategy::Split)?;
-    device.build(PROGRAM, plan.workload().program())?;
-    device.foresee(PROGRAM, &ranges)?;
+    let mut samples = plan.samples(&[DeviceSlot::HOME]);
+    samples.retain(|launch| &*launch.kernel == kernel);
+    let (began, toolchain) = (Instant::now(), Toolchain::new(clang, Some(cache_folder.into())));
+    let device = CpuDevice::new(cpu::info(), toolchain.clone(), Strategy::Split)?;
+    let launcher = Launcher::new(Arc::new(device), Ok(toolchain))?;
+    launcher.build(PROGRAM, plan.workload().program())?;
+    launcher.foresee(&samples)?;
     Ok(began.elapsed())
 }
 

@@ -7,6 +7,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_void};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::{ptr, slice};
 
 use clferry_protocol::Range;
@@ -53,6 +55,18 @@ pub struct Program(Handle, DeviceId);
 pub struct Kernel(Handle, DeviceId);
 pub struct Event(Handle);
 
+/// The memory of a [`Context::host_buffer`].
+pub struct HostWords(Box<[Page]>);
+
+#[repr(align(4096))]
+struct Page([AtomicU32; 1024]);
+
+impl HostWords {
+    pub fn set_first(&self, word: u32) {
+        self.0.iter().take(1).for_each(|page| page.0[0].store(word, Ordering::SeqCst));
+    }
+}
+
 impl Context {
     pub fn new(device: DeviceId) -> Result<Self> {
         let raw = context::create_context(&[device.0], ptr::null(), None, ptr::null_mut())?;
@@ -74,6 +88,29 @@ impl Context {
     /// Host memory that the device reaches without a further copy, once it is mapped.
     pub fn pinned_buffer(&self, size: u64) -> Result<Buffer> {
         self.buffer_with(memory::CL_MEM_READ_WRITE | memory::CL_MEM_ALLOC_HOST_PTR, size)
+    }
+
+    /// A buffer of zeros in memory that the host can write at any time. A driver is free to work on a copy.
+    pub fn host_buffer(&self, size: u64) -> Result<(Buffer, Arc<HostWords>)> {
+        extern "C" fn release(_: *mut c_void, words: *mut c_void) {
+            // SAFETY: this is the reference that was handed over below, and the driver calls back once.
+            drop(unsafe { Arc::from_raw(words.cast_const().cast::<HostWords>()) });
+        }
+        let pages =
+            (0..size.div_ceil(size_of::<Page>() as u64)).map(|_| Page([const { AtomicU32::new(0) }; _]));
+        let words = Arc::new(HostWords(pages.collect()));
+        let (flags, start) = (memory::CL_MEM_READ_WRITE | memory::CL_MEM_USE_HOST_PTR, words.0.as_ptr());
+        // SAFETY: the pages hold `size` bytes, all atomic, and live until the driver has destroyed the buffer.
+        unsafe {
+            let raw = memory::create_buffer(self.0.raw, flags, size as usize, start.cast_mut().cast())?;
+            let buffer = Buffer(Handle { raw, release: memory::release_mem_object });
+            memory::set_mem_object_destructor_callback(
+                raw,
+                release,
+                Arc::into_raw(words.clone()).cast_mut().cast(),
+            )?;
+            Ok((buffer, words))
+        }
     }
 
     fn buffer_with(&self, flags: u64, size: u64) -> Result<Buffer> {

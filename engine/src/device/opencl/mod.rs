@@ -23,7 +23,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 
 pub use discover::discovery;
 
-use self::api::{Buffer, CommandQueue, Context, Event};
+use self::api::{Buffer, CommandQueue, Context, Event, HostWords};
 use self::staging::Staging;
 use super::{
     AbsentDevice, Device, DeviceError, DeviceInfo, DeviceKind, Pending, Queue, SOME_COMMAND, Stage, Timing,
@@ -39,6 +39,8 @@ pub struct OpenClDevice {
     info: Arc<DeviceInfo>,
     programs: Mutex<HashMap<ProgramId, HashMap<String, BuiltKernel>>>,
     buffers: RwLock<HashMap<AllocationId, Arc<Buffer>>>,
+    /// Where the driver runs kernels on the threads that would also carry out a write.
+    flags: Mutex<HashMap<AllocationId, Arc<HostWords>>>,
     staging: Staging,
     main: CommandQueue,
     side: CommandQueue,
@@ -62,6 +64,7 @@ impl OpenClDevice {
                 info: Arc::new(info.clone()),
                 programs: Mutex::default(),
                 buffers: RwLock::default(),
+                flags: Mutex::default(),
                 staging: Staging::new(&context, !info.host_memory)?,
                 main: context.queue()?,
                 side: context.queue()?,
@@ -195,6 +198,27 @@ impl Device for OpenClDevice {
         // Giving memory back is slow, and launches need the lock.
         let buffer = self.buffers.write().remove(&id);
         drop(buffer);
+    }
+
+    fn allocate_flagged(&self, id: AllocationId, size: u64) -> Result<(), DeviceError> {
+        if !self.info.host_memory {
+            return self.allocate(id, size);
+        }
+        let _turn = self.turn();
+        let (buffer, words) =
+            self.context.host_buffer(size).map_err(|error| refused(&self.info, "allocate", error))?;
+        let (mut flags, mut buffers) = (self.flags.lock(), self.buffers.write());
+        flags.retain(|id, _| buffers.contains_key(id));
+        flags.insert(id, words);
+        buffers.insert(id, Arc::new(buffer));
+        Ok(())
+    }
+
+    fn raise_flag(&self, id: AllocationId) -> Result<(), DeviceError> {
+        let words = self.flags.lock().get(&id).cloned();
+        let Some(words) = words else { return super::write_flag(self, id) };
+        words.set_first(1);
+        Ok(())
     }
 
     fn submit(&self, queue: Queue, work: &Work) -> Result<Box<dyn Pending>, DeviceError> {

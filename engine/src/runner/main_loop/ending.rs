@@ -63,7 +63,8 @@ impl Runner {
             if message.and_then(|message| self.receive(message)).is_some() {
                 return failed;
             }
-            is_sound = is_sound && self.job.reap().is_ok();
+            is_sound =
+                is_sound && self.job.stream.executor.interrupt().and_then(|()| self.job.reap()).is_ok();
         }
         self.job.report();
         match is_sound.then(|| self.checkpoint_now("failure")).transpose() {
@@ -84,7 +85,7 @@ impl Runner {
 
     /// Ends the run as the loss of that device would.
     pub(super) fn revoke(&mut self, uuid: &str, asker: Arc<Asker>) -> Option<End> {
-        let Some(device) = self.job.executor().find(uuid).map(|device| device.info().id.clone()) else {
+        let Some(device) = self.job.executor().find(uuid).map(|held| held.device().info().id.clone()) else {
             asker.answer(Err("the run does not hold that device".into()));
             return None;
         };

@@ -41,7 +41,7 @@ pub struct Runner {
     paused: bool,
     agenda: Agenda,
     sampler: Option<Sampler>,
-    /// How many commands had been given out at the last checkpoint.
+    /// The executor's steps at the last checkpoint.
     checkpointed_at: u64,
     full_checkpoint_takes: Option<Duration>,
 }
@@ -64,7 +64,7 @@ impl Runner {
         link: Link,
         paused: bool,
     ) -> Self {
-        let (checkpointed_at, agenda) = (job.stream.issued(), Agenda::default());
+        let (checkpointed_at, agenda) = (job.executor().steps(), Agenda::default());
         Self {
             job,
             journal,
@@ -113,6 +113,10 @@ impl Runner {
             self.agenda.still_since = is_still.then(|| self.agenda.still_since.unwrap_or_else(Instant::now));
             let (may_feed, mark) = (!self.paused && !must_halt, self.agenda.hold.at);
             let fed = may_feed.then(|| self.job.feed(mark)).transpose()?;
+            if !may_feed {
+                self.job.stream.executor.interrupt()?;
+            }
+            self.job.executor().take_notices().into_iter().for_each(|notice| self.journal.notice(notice));
             self.job.report();
             self.note_arrival();
             let is_held = fed == Some(Fed::Held) || self.paused && self.job.has_reached(mark);
@@ -198,7 +202,7 @@ impl Runner {
             self.agenda.tasks.push_front((Task::Stop { cause: "time limit".into() }, None));
         }
         let is_free = self.agenda.tasks.is_empty() && matches!(self.agenda.saving, Saving::Idle);
-        if is_free && self.timers.wants_checkpoint(now) && job.stream.issued() > self.checkpointed_at {
+        if is_free && self.timers.wants_checkpoint(now) && job.executor().steps() > self.checkpointed_at {
             self.agenda.tasks.push_back((Task::Checkpoint { reason: "timer" }, None));
         }
     }

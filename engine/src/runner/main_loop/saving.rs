@@ -38,7 +38,7 @@ impl Runner {
         match draft.and_then(|draft| draft.capture(&self.job, reason, paused_at)) {
             Err(error) => self.checkpoint_failed(&error, asker),
             Ok(capture) => {
-                self.checkpointed_at = self.job.stream.issued();
+                self.checkpointed_at = self.job.executor().steps();
                 if asker.is_some() {
                     self.agenda.hold.move_on();
                 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use self::arguments::Call;
 use self::needs::Usage;
-pub(crate) use self::position::{Next, Position};
+pub(crate) use self::position::{Next, Position, misplaced};
 use self::survey::Peak;
 use self::verify::Verifier;
 use super::expr::Turn;

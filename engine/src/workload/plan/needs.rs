@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use clferry_protocol::{DeviceSlot, Range};
+use clferry_protocol::{DeviceSlot, Launch};
 
 use super::Plan;
 use super::arguments::{Bound, Call};
@@ -109,12 +109,10 @@ impl Plan {
         launches.into_iter().map(|((slot, kernel), bytes)| (slot, kernel, bytes)).collect()
     }
 
-    /// The kernels of `slots`, each with the ranges that it is known to run over.
-    pub(crate) fn ranges(&self, slots: &[DeviceSlot]) -> Vec<(Arc<str>, Range)> {
+    /// Launches on `slots`, of each shape that is known to come.
+    pub(crate) fn samples(&self, slots: &[DeviceSlot]) -> Vec<Launch> {
         let steps = self.kernel_steps().filter(|(step, ..)| slots.contains(&step.slot));
-        steps
-            .flat_map(|(_, call, peak)| peak.ranges.iter().map(|&range| (call.kernel.clone(), range)))
-            .collect()
+        steps.flat_map(|(.., peak)| peak.samples.clone()).collect()
     }
 
     /// Points at the buffer or step that set the need.

@@ -82,7 +82,7 @@ impl Position {
     }
 }
 
-fn misplaced() -> WorkloadError {
+pub(crate) fn misplaced() -> WorkloadError {
     WorkloadError::new("the stored position does not belong to this workload")
 }
 

@@ -11,8 +11,8 @@ use crate::workload::syntax::{Action, Block, Repeat, Step};
 
 /// How many steps are tried in full. Beyond them, only the first and last turn of a loop are.
 const BUDGET: i64 = 200_000;
-/// How many of a step's ranges are noted. A device may build a kernel for each.
-const MOST_RANGES: usize = 32;
+/// How many of a step's launches are noted. A device may build a kernel for each.
+const MOST_SAMPLES: usize = 32;
 
 /// The most that the launches of one kernel step ask for.
 #[derive(Debug, Clone, Default)]
@@ -21,7 +21,7 @@ pub(super) struct Peak {
     pub group_size: u64,
     pub group_extent: [u64; 3],
     /// The first few that differ in their local size or, without one, in their global size.
-    pub ranges: Vec<Range>,
+    pub samples: Vec<Launch>,
 }
 
 impl Peak {
@@ -32,9 +32,9 @@ impl Peak {
         self.group_size = self.group_size.max(group.iter().product());
         self.group_extent = [0, 1, 2].map(|axis| self.group_extent[axis].max(group[axis]));
         let shape = |range: &Range| range.local.ok_or(range.global);
-        let is_new = || self.ranges.iter().all(|known| shape(known) != shape(&launch.range));
-        if self.ranges.len() < MOST_RANGES && is_new() {
-            self.ranges.push(launch.range);
+        let is_new = || self.samples.iter().all(|known| shape(&known.range) != shape(&launch.range));
+        if self.samples.len() < MOST_SAMPLES && is_new() {
+            self.samples.push(launch.clone());
         }
     }
 }

@@ -145,6 +145,14 @@ impl Effort {
         estimate
     }
 
+    /// A mark in every iteration of every loop, or each of the author's every time.
+    pub fn everywhere(&self) -> Pacing {
+        let mut pacing = Pacing::default();
+        let sites = if self.marks.is_empty() { self.nests.len() - 1 } else { self.marks.len() };
+        (0..sites).for_each(|site| pacing.push(Interval::new(site, u64::MAX, false)));
+        pacing
+    }
+
     /// The loops inside it have been added to it.
     fn add_to_parent(&self, index: usize, tallies: &mut [Tally]) {
         let (nest, tally) = (&self.nests[index], &mut tallies[index]);

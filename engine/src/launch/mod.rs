@@ -1,0 +1,266 @@
+//! Launches kernels so that they can be stopped, and resumed on any device. `docs/stops.md` describes it.
+//!
+//! A launch that is proven short goes to the device whole. Any other becomes a [`Flight`], which the device gets
+//! a little at a time: as *parts*, boxes of groups that are proven short, or as *slices* of a stoppable kernel.
+
+mod analysis;
+mod board;
+mod flight;
+mod grid;
+mod groups;
+mod parts;
+mod programs;
+mod route;
+mod slices;
+mod suspended;
+mod tempo;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use clferry_compiler::stop::{Survey, Variant};
+use clferry_protocol::{Arg, Launch, Program, ProgramId, View, Work};
+use parking_lot::{Mutex, RwLock};
+
+pub use self::flight::Flight;
+pub use self::suspended::{StoppedKernel, StoppedPlace, Suspended};
+
+use self::analysis::Analysis;
+use self::board::Board;
+use self::grid::Grid;
+use self::programs::Programs;
+use self::route::{Route, Way};
+use self::tempo::{Stops, Tempo};
+use crate::device::{self, Device, DeviceError, DeviceInfo, Pending, Queue, Toolchain};
+
+/// An open device, with the kernels that have been made for it.
+pub struct Launcher {
+    device: Arc<dyn Device>,
+    /// Or how to get one.
+    toolchain: Result<Toolchain, &'static str>,
+    /// A program without one runs as its author wrote it.
+    analyses: RwLock<HashMap<ProgramId, Arc<Analysis>>>,
+    programs: Programs,
+    tempo: Mutex<Tempo>,
+    /// Those that no flight is using.
+    boards: Mutex<Vec<Board>>,
+    /// The latest flight of each kernel.
+    recent: Mutex<HashMap<Arc<str>, Itinerary>>,
+    notices: Mutex<Notices>,
+}
+
+/// A launch, and the code that it runs as.
+#[derive(Clone)]
+pub struct Itinerary {
+    launch: Launch,
+    route: Route,
+}
+
+#[derive(Default)]
+struct Notices {
+    known: BTreeSet<String>,
+    untold: Vec<String>,
+}
+
+pub enum Departure {
+    Whole(Box<dyn Pending>),
+    /// The device has nothing of it yet.
+    Flight(Box<Flight>),
+}
+
+impl Launcher {
+    pub fn open(info: &DeviceInfo) -> Result<Arc<Self>, DeviceError> {
+        Self::new(device::open(info)?, Toolchain::find().cloned())
+    }
+
+    pub fn new(
+        device: Arc<dyn Device>,
+        toolchain: Result<Toolchain, &'static str>,
+    ) -> Result<Arc<Self>, DeviceError> {
+        let tempo = Mutex::new(Tempo::from_env(device.info())?);
+        let (analyses, boards, recent, notices) = Default::default();
+        Ok(Arc::new(Self {
+            programs: Programs::new(&device),
+            device,
+            toolchain,
+            analyses,
+            tempo,
+            boards,
+            recent,
+            notices,
+        }))
+    }
+
+    pub fn device(&self) -> &Arc<dyn Device> {
+        &self.device
+    }
+
+    /// Gives the device what the compiler makes of the program or, failing that, the program itself.
+    pub fn build(&self, id: ProgramId, program: &Program) -> Result<(), DeviceError> {
+        if self.tempo.lock().stops == Stops::Launches {
+            return self.device.build(id, program);
+        }
+        let regenerated =
+            self.toolchain.clone().map_err(String::from).and_then(|it| Analysis::new(it, program)).and_then(
+                |analysis| {
+                    let built = self.programs.build_as(id, &analysis.plain, &analysis.options);
+                    built.map(|()| analysis).map_err(|error| error.to_string())
+                },
+            );
+        match regenerated {
+            Ok(analysis) => _ = self.analyses.write().insert(id, Arc::new(analysis)),
+            Err(reason) => {
+                self.device.build(id, program)?;
+                self.note(format!("the run can stop only between launches: {}", headline(&reason)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Does now whatever would hold up launches like these.
+    pub fn foresee(&self, launches: &[Launch]) -> Result<(), DeviceError> {
+        let mut ranges = HashMap::<_, Vec<_>>::new();
+        for launch in launches {
+            let route = self.route(launch);
+            let local = match &route {
+                Some(route @ Route { way: Way::Slices { .. }, .. }) => {
+                    slices::prepare(self, launch, route)?;
+                    continue;
+                }
+                Some(route) => route.local_of_parts(launch),
+                None => self.whole(launch).range.local,
+            };
+            let range = clferry_protocol::Range { local, ..launch.range };
+            ranges.entry(launch.program).or_default().push((launch.kernel.clone(), range));
+        }
+        ranges.iter().try_for_each(|(&program, ranges)| self.device.foresee(program, ranges))
+    }
+
+    /// What may be under way when the job leaves this device.
+    pub fn itineraries(&self) -> Vec<Itinerary> {
+        self.recent.lock().values().cloned().collect()
+    }
+
+    /// Does now whatever would hold up such a launch when it arrives from another device. Its buffers are here.
+    pub fn expect(&self, Itinerary { launch, route }: &Itinerary) -> Result<(), DeviceError> {
+        match route.way {
+            Way::Parts { .. } => parts::prepare(self, launch, route).map(drop),
+            Way::Slices { .. } => slices::rehearse(self, launch, route),
+        }
+    }
+
+    pub fn submit(self: &Arc<Self>, work: &Work) -> Result<Departure, DeviceError> {
+        let Work::Launch(launch) = work else {
+            return self.device.submit(Queue::Main, work).map(Departure::Whole);
+        };
+        match self.route(launch) {
+            Some(route) => {
+                self.resume(launch, &Suspended::at_start(launch, route)).map(Box::new).map(Departure::Flight)
+            }
+            None => self.device.submit(Queue::Main, &Work::Launch(self.whole(launch))).map(Departure::Whole),
+        }
+    }
+
+    /// Takes up a launch where it was suspended, here or elsewhere.
+    pub fn resume(self: &Arc<Self>, launch: &Launch, from: &Suspended) -> Result<Flight, DeviceError> {
+        let flight = Flight::new(self, launch, from)?;
+        let itinerary = Itinerary { launch: launch.clone(), route: from.route.clone() };
+        self.recent.lock().insert(launch.kernel.clone(), itinerary);
+        Ok(flight)
+    }
+
+    /// Every view that the work may write. Whatever is not named is left out of the next checkpoint.
+    pub fn writes(&self, work: &Work) -> Vec<View> {
+        let launch = match work {
+            Work::Copy { to, .. } | Work::Fill { to, .. } => return vec![*to],
+            Work::Launch(launch) => launch,
+        };
+        let proven = self.with_survey(launch, |_, survey| {
+            let written = launch.args.iter().zip(&survey.writes).filter(|&(_, &writes)| writes);
+            written
+                .filter_map(|(arg, _)| if let Arg::Buffer(view) = arg { Some(*view) } else { None })
+                .collect()
+        });
+        proven.unwrap_or_else(|| work.views())
+    }
+
+    /// What the user should hear, each thing once.
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut self.notices.lock().untold)
+    }
+
+    fn note(&self, notice: String) {
+        let Notices { known, untold } = &mut *self.notices.lock();
+        untold.extend(known.insert(notice.clone()).then_some(notice));
+    }
+
+    fn with_survey<T>(&self, launch: &Launch, then: impl FnOnce(&Analysis, &Survey) -> T) -> Option<T> {
+        let analysis = self.analyses.read().get(&launch.program).cloned()?;
+        analysis.survey(&launch.kernel).map(|survey| then(&analysis, survey))
+    }
+
+    /// The launch as the plain kernel takes it.
+    fn whole(&self, launch: &Launch) -> Launch {
+        let part = self.with_survey(launch, |_, survey| {
+            let grid = Grid::choose(&launch.range, survey, self.device.info())?;
+            let local = if survey.sees_groups { Some(grid.local) } else { launch.range.local };
+            Some(grid.part(launch, ([0; 3], grid.groups), local, survey.takes_extent))
+        });
+        part.flatten().unwrap_or_else(|| launch.clone())
+    }
+
+    /// `None` if the launch is to run whole.
+    fn route(&self, launch: &Launch) -> Option<Route> {
+        self.with_survey(launch, |analysis, survey| self.choose(launch, analysis, survey)).flatten()
+    }
+
+    fn choose(&self, launch: &Launch, analysis: &Analysis, survey: &Survey) -> Option<Route> {
+        let (kernel, grid) = (&launch.kernel, Grid::choose(&launch.range, survey, self.device.info())?);
+        let is_drill = self.tempo.lock().stops == Stops::Everywhere;
+        let estimate = if is_drill { survey.worst_case() } else { grid.estimate(launch, survey) };
+        let route = |way| Route { local: grid.local, options: analysis.options.clone(), way };
+        let (source, &Survey { takes_extent, sees_groups, .. }) = (analysis.plain.clone(), survey);
+        let parts = |work| route(Way::Parts { source, takes_extent, sees_groups, work });
+
+        let short_work = estimate.work.filter(|_| estimate.pacing.is_empty());
+        if short_work.is_some_and(|work| self.tempo.lock().is_short(kernel, work, &grid)) {
+            return None;
+        }
+        if let Some(obstacle) = &survey.obstacle {
+            self.note(format!("the kernel {kernel} can stop only between launches: {obstacle}"));
+            return None;
+        }
+        if let Some(work) = short_work.filter(|&work| self.tempo.lock().suits_parts(work)) {
+            return Some(parts(work));
+        }
+        let mut variant = Variant::default();
+        (variant.dimensions, variant.local, variant.is_ragged) =
+            (launch.range.dimensions, grid.local, grid.is_ragged());
+        variant.local_bytes.extend(
+            launch.args.iter().filter_map(|arg| if let Arg::Local(bytes) = arg { Some(bytes) } else { None }),
+        );
+        variant.pacing = estimate.pacing;
+        let may_wait = survey.may_wait && estimate.work.is_none();
+        let sliced = analysis.stoppable(kernel, &variant).and_then(|code| {
+            for obstacle in &code.obstacles {
+                self.note(format!(
+                    "the kernel {kernel} cannot stop everywhere, and stops at the next safe place: {obstacle}"
+                ));
+            }
+            let route = route(Way::Slices { code, marks: estimate.marks, may_wait });
+            slices::prepare(self, launch, &route).map(|_| route).map_err(|error| error.to_string())
+        });
+        Some(sliced.unwrap_or_else(|reason| {
+            self.note(format!(
+                "the kernel {kernel} can stop only between work-groups: {}",
+                headline(&reason)
+            ));
+            parts(estimate.work.unwrap_or(u64::MAX))
+        }))
+    }
+}
+
+/// The first two lines of a compiler's message, as one.
+pub fn headline(message: &str) -> String {
+    message.lines().take(2).collect::<Vec<_>>().join(" ")
+}

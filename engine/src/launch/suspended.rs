@@ -1,0 +1,127 @@
+//! A launch that has been cut, apart from any device.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use clferry_compiler::stop::abi::{FRESH, VERSION};
+use clferry_protocol::Launch;
+use serde::{Deserialize, Serialize};
+
+use super::groups::Groups;
+use super::route::{Route, Way};
+
+/// Checkpoints store this, so it only ever gains optional fields.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Suspended {
+    pub(super) kernel: Arc<str>,
+    /// Of all groups.
+    pub(super) count: u64,
+    pub(super) route: Route,
+    pub(super) groups: Groups,
+    /// The time on devices so far.
+    pub(super) run_ns: u64,
+    /// The slot of each suspended group, in their order. A checkpoint keeps them in a blob.
+    #[serde(skip)]
+    pub records: Vec<u8>,
+}
+
+/// Where a checkpoint has cut a launch.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct StoppedKernel {
+    pub name: String,
+    /// Within the launch, from 0 to 1.
+    pub progress: f64,
+    pub local: [u64; 3],
+    pub groups_finished: u64,
+    pub groups_suspended: u64,
+    pub groups_unstarted: u64,
+    /// Where the work-items of the suspended groups stand, unless they have finished.
+    pub places: Vec<StoppedPlace>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct StoppedPlace {
+    /// Such as `chain.cl:9`.
+    pub place: String,
+    /// They are past that place, and wait for the rest of their group.
+    pub waiting: bool,
+    pub work_items: u64,
+}
+
+impl Suspended {
+    pub(super) fn at_start(launch: &Launch, route: Route) -> Self {
+        let count = route.grid(launch).count();
+        Self {
+            kernel: launch.kernel.clone(),
+            count,
+            route,
+            groups: Groups::all(count),
+            run_ns: 0,
+            records: Vec::new(),
+        }
+    }
+
+    /// In groups.
+    pub(super) fn done(&self) -> f64 {
+        let marks = if let Way::Slices { marks, .. } = self.route.way { marks } else { None };
+        self.groups.done(self.count, marks)
+    }
+
+    /// Refuses a state that this launch cannot have left.
+    pub(super) fn check(&self, launch: &Launch) -> Result<(), String> {
+        let Groups { unstarted, suspended } = &self.groups;
+        let slot_bytes = match &self.route.way {
+            Way::Slices { code, .. } if code.version > VERSION => {
+                return Err("it needs a newer clferry".into());
+            }
+            Way::Slices { code, .. } => code.slot_bytes,
+            Way::Parts { .. } => 0,
+        };
+        let is_sound = self.kernel == launch.kernel
+            && !self.route.local.contains(&0)
+            && self.count == self.route.grid(launch).count()
+            && unstarted.iter().all(|range| range.start < range.end && range.end <= self.count)
+            && suspended
+                .iter()
+                .all(|it| u64::from(it.group) < self.count && it.station > FRESH && slot_bytes > 0)
+            && slot_bytes.checked_mul(suspended.len() as u64) == Some(self.records.len() as u64)
+            && self.groups.left() <= self.count;
+        if is_sound { Ok(()) } else { Err("the saved state is not of this launch".into()) }
+    }
+
+    pub fn describe(&self) -> StoppedKernel {
+        let (left, suspended) = (self.groups.left(), self.groups.suspended.len() as u64);
+        StoppedKernel {
+            name: self.kernel.to_string(),
+            progress: self.done() / self.count.max(1) as f64,
+            local: self.route.local,
+            groups_finished: self.count.saturating_sub(left),
+            groups_suspended: suspended,
+            groups_unstarted: left - suspended,
+            places: self.places(),
+        }
+    }
+
+    fn places(&self) -> Vec<StoppedPlace> {
+        let Way::Slices { code, .. } = &self.route.way else { return Vec::new() };
+        let mut counts = BTreeMap::<_, u64>::new();
+        for record in self.records.chunks(code.slot_bytes.max(1) as usize) {
+            let (words, _) = record.get(code.points_at as usize..).unwrap_or_default().as_chunks();
+            for &word in words.iter().take(self.route.local.iter().product::<u64>() as usize) {
+                let point =
+                    u32::from_le_bytes(word).checked_sub(1).and_then(|index| code.points.get(index as usize));
+                point
+                    .into_iter()
+                    .for_each(|point| *counts.entry((&point.place, point.is_waiting)).or_default() += 1);
+            }
+        }
+        let place = |((place, waiting), work_items): ((&String, _), _)| StoppedPlace {
+            place: place.clone(),
+            waiting,
+            work_items,
+        };
+        counts.into_iter().map(place).collect()
+    }
+}
