@@ -83,8 +83,9 @@ pub fn event(event: &Event) -> Option<String> {
         Event::Paused => "paused".into(),
         Event::Resumed => "resumed".into(),
         Event::Checkpointed(summary) => format!(
-            "checkpoint {} is durable: {}, pause {}, {} written",
+            "checkpoint {}{} is durable: {}, pause {}, {} written",
             summary.id,
+            if summary.in_kernel { ", in mid-kernel," } else { "" },
             bytes(summary.bytes),
             seconds(summary.pause_s),
             bytes(summary.stored_bytes)
@@ -92,9 +93,10 @@ pub fn event(event: &Event) -> Option<String> {
         Event::Migrated(moved) if moved.from == moved.to => format!("is already on {}", moved.to),
         Event::Migrated(moved) => {
             format!(
-                "moved from {} to {}: {}, pause {}",
+                "moved from {} to {}{}: {}, pause {}",
                 moved.from,
                 moved.to,
+                if moved.in_kernel { " in mid-kernel" } else { "" },
                 bytes(moved.bytes),
                 seconds(moved.pause_s)
             )

@@ -49,6 +49,8 @@ pub struct RunState {
     pub launches: u64,
     /// The kernel executing now.
     pub kernel: Option<String>,
+    /// Within its launch, if that is a long one.
+    pub launch_progress: Option<f64>,
     pub queue_depth: u32,
     pub activity: Option<Activity>,
     /// The ids of the devices that hold each buffer.
@@ -145,6 +147,7 @@ impl RunState {
     fn end(&mut self, t: f64, state: State) {
         self.close_stint(t);
         (self.state, self.kernel, self.queue_depth, self.activity) = (state, None, 0, None);
+        self.launch_progress = None;
         if !state.is_live() {
             self.residency.clear();
         }
@@ -166,6 +169,7 @@ impl RunState {
         }
         (self.progress, self.launches, self.queue_depth) = (progress, tick.launches, tick.queue_depth);
         self.kernel.clone_from(&tick.kernel);
+        self.launch_progress = tick.launch_progress;
         self.activity.clone_from(&tick.activity);
         if let Some(residency) = &tick.residency {
             self.residency.clone_from(residency);

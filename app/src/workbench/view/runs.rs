@@ -135,6 +135,8 @@ fn headline(view: &mut View, area: Rect, run: &RunState) {
             run.checkpoints.last().map(|newest| format!("checkpoint {} can", newest.stored.summary.id));
         format!("its process is gone; {} restart it", way_back.as_deref().unwrap_or("no checkpoint can"))
             .set_style(theme.bad)
+    } else if let Some((kernel, progress)) = run.kernel.as_ref().zip(run.launch_progress) {
+        format!("{} through a launch of {kernel} on {}", text::percent(Some(progress)), run.device.id).into()
     } else {
         format!("on {} {}", run.device.id, words::device_name(&run.device)).into()
     };

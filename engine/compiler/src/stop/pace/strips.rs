@@ -9,11 +9,11 @@
 //! ```
 
 use std::collections::{HashMap, HashSet};
-use std::mem::replace;
+use std::mem::{replace, take};
 
 use super::Pacer;
 use crate::analysis::LoopData;
-use crate::ir::{Binary, Cast, Compare, Edge, Elem, End, Function, Op, Place, Ty, Value};
+use crate::ir::{Binary, Block, Cast, Compare, Edge, Elem, End, Function, Op, Place, Ty, Value};
 use crate::pass::edit::Builder;
 use crate::stop::effort::induction::{Induction, Relation, Step, Test, Tested};
 use crate::stop::effort::polynomial::Polynomial;
@@ -77,6 +77,31 @@ impl<'a> Strips<'a> {
         let way_out = usize::from(self.data.blocks.contains(&edges[0].to));
         let exit = replace(&mut pacer.kernel.blocks[header].end.edges_mut()[way_out], Edge::to(after));
         pacer.kernel.blocks[after].end = End::Branch { condition: goes_on, edges: [stop, exit] };
+        self.count_from_zero(pacer.kernel, header);
+    }
+
+    /// Writes the counter as its first value in the strip plus a distance. LLVM unrolls a loop in which nothing
+    /// starts at a constant with the odd iterations first, and then a GPU's lanes are out of step for the rest.
+    fn count_from_zero(&self, kernel: &mut Function, header: Block) {
+        let (start, elem) = (self.data.header, self.step.elem);
+        let counter = self.steps().find(|&(_, step)| step == self.step && elem.is_int());
+        let Some(((counter, _), step)) = counter.zip(self.step.as_constant()) else { return };
+        let Some(index) = kernel[header].params.iter().position(|&param| param == counter) else { return };
+        let (distance, body) = (kernel.create(Op::Param, &[], Ty::scalar(elem), None), take(&mut kernel.blocks[header].body));
+        kernel.blocks[header].params[index] = distance;
+        let zero = Builder::new(kernel, start).constant(0, Ty::scalar(elem));
+        let first = replace(&mut kernel.blocks[start].end.edges_mut()[0].args[index], zero);
+        let next = Builder::new(kernel, header).with_constant(Binary::Add, distance, step.cast_unsigned());
+
+        let mut no_signed_wrap = true;
+        for block in self.data.blocks.iter().map(|&block| if block == start { header } else { block }) {
+            for edge in kernel.blocks[block].end.edges_mut().iter_mut().filter(|edge| edge.to == header) {
+                let stepped = &kernel.insts[replace(&mut edge.args[index], next)];
+                no_signed_wrap &= matches!(stepped.op, Op::Binary { no_signed_wrap: true, .. }) && stepped.args[0] == counter;
+            }
+        }
+        Builder::new(kernel, header).redefine(counter, Op::Binary { op: Binary::Add, no_signed_wrap }, &[first, distance]);
+        kernel.blocks[header].body.extend(body);
     }
 
     fn is_downwards(&self) -> bool {
