@@ -6,6 +6,8 @@
 use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use clferry_compiler::cpu::abi::{ALIGNMENT, Dispatch, Fault};
 use clferry_compiler::cpu::{KernelLayout, Passing, host_functions};
@@ -18,6 +20,9 @@ use super::queue::Task;
 use super::shape::Grid;
 use super::workspace::Workspace;
 use super::{printf, threads, trap};
+
+/// Well above what sharing an empty launch among many workers takes.
+const LONG: Duration = Duration::from_micros(100);
 
 pub struct Launch {
     pub arguments: Arguments,
@@ -98,6 +103,17 @@ impl Task for Launch {
 
     fn units(&self) -> u64 {
         self.grids.iter().map(|(grid, _)| grid.group_count()).sum()
+    }
+
+    fn is_likely_long(&self) -> bool {
+        self.grids[0].1.was_long.load(Relaxed)
+    }
+
+    fn took(&self, time: Duration) {
+        // Every launch reads this cache line, so it is written only for news.
+        if self.is_likely_long() != (time > LONG) {
+            self.grids[0].1.was_long.store(time > LONG, Relaxed);
+        }
     }
 
     fn get_ready(&self) -> Result<(), String> {

@@ -1,5 +1,6 @@
 //! The built-in device: clferry's own compiler, and threads of this process. It needs no OpenCL driver.
 
+mod bell;
 mod bulk;
 mod cache;
 mod identity;

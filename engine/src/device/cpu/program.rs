@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use clferry_compiler::cpu::{self, CodeLayout, KernelLayout, Variant};
@@ -30,6 +31,8 @@ pub struct Build {
     variant: Variant,
     source: Arc<Source>,
     code: OnceLock<Result<Code, DeviceError>>,
+    /// Of its last launch.
+    pub was_long: AtomicBool,
 }
 
 pub struct Code {
@@ -71,6 +74,7 @@ impl Kernel {
             variant,
             source: self.source.clone(),
             code: OnceLock::new(),
+            was_long: true.into(),
         };
         self.builds.lock().entry(variant).or_insert_with(|| Arc::new(new())).clone()
     }

@@ -2,6 +2,9 @@
 //!
 //! No thread dispatches. Whoever ends a command opens the next, and a command ends when its units have
 //! run, however few workers came. So a short launch never waits for a sleeper to wake.
+//!
+//! Sharing a command costs more than a brief one takes. So unless it is known to be long, the worker that
+//! ended the last one gets a head start, during which the others touch nothing but the [`Bell`].
 
 use std::collections::VecDeque;
 use std::io;
@@ -12,11 +15,12 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 use super::ID;
-use super::shares::Shares;
-use super::spin::spin_then;
+use super::bell::{Bell, Call};
+use super::shares::{OwnLine, Shares};
+use super::spin::{spin_for, spin_then};
 use super::trap::{self, Trap};
 use super::workspace::Workspace;
 use crate::device::{DeviceError, Pending, Stage, Timing};
@@ -25,8 +29,9 @@ use crate::device::{DeviceError, Pending, Stage, Timing};
 const TRAP_POLL: Duration = Duration::from_millis(20);
 /// A worker that finds nothing left of this many commands in a row is only in the others' way. It naps,
 /// during which it takes no core and costs nothing to wake, and then looks again.
-const MOST_MISSES: u32 = 4;
+const MOST_MISSES: u32 = 32;
 const NAP: Duration = Duration::from_micros(100);
+const HEAD_START: Duration = Duration::from_micros(2);
 
 /// Work that comes in independent units.
 pub trait Task: Send + Sync {
@@ -34,6 +39,14 @@ pub trait Task: Send + Sync {
     fn name(&self) -> String;
 
     fn units(&self) -> u64;
+
+    /// Whether all workers should start on it at once. A wrong guess costs only time.
+    fn is_likely_long(&self) -> bool {
+        true
+    }
+
+    /// Tells it how long it ran.
+    fn took(&self, _: Duration) {}
 
     /// Waits for whatever the task lacks. That does not count as running.
     fn get_ready(&self) -> Result<(), String> {
@@ -54,9 +67,9 @@ pub struct Queue(Arc<Shared>);
 #[derive(Default)]
 struct Shared {
     /// The first one is open to the workers. One that fails stays there for good.
-    commands: Mutex<VecDeque<Arc<Command>>>,
-    /// Counts the commands that have been opened.
-    opened: AtomicU64,
+    commands: OwnLine<RwLock<VecDeque<Arc<Command>>>>,
+    /// Rung only by whoever is changing `commands`.
+    bell: OwnLine<Bell>,
     workers: OnceLock<Vec<Thread>>,
     is_closed: AtomicBool,
     failure: OnceLock<String>,
@@ -66,12 +79,21 @@ struct Shared {
 struct Command {
     task: Box<dyn Task>,
     shares: Shares,
+    call: Call,
     /// The units that have not ended.
     left: AtomicU64,
     queued: u64,
     started: AtomicU64,
     ended: AtomicU64,
     waiter: Mutex<Option<Thread>>,
+}
+
+/// What a worker did of a command.
+#[derive(PartialEq, Eq)]
+enum Part {
+    None,
+    Some,
+    Last,
 }
 
 impl Queue {
@@ -95,8 +117,10 @@ impl Queue {
     pub fn submit(&self, task: Box<dyn Task>) -> Box<dyn Pending> {
         // Even a task of nothing keeps its place in the order.
         let units = task.units().max(1);
+        let call = if units > 1 && task.is_likely_long() { Call::Everyone } else { Call::Leader };
         let command = Arc::new(Command {
             task,
+            call,
             shares: Shares::new(units, self.0.workers().len()),
             left: units.into(),
             queued: now(),
@@ -104,12 +128,10 @@ impl Queue {
             ended: 0.into(),
             waiter: Mutex::default(),
         });
-        let mut commands = self.0.commands.lock();
+        let mut commands = self.0.commands.0.write();
         commands.push_back(command.clone());
-        let is_first = commands.len() == 1;
-        drop(commands);
-        if is_first {
-            self.0.open(&command);
+        if commands.len() == 1 {
+            self.0.open_first(commands);
         }
         Box::new(Submitted { queue: self.0.clone(), command })
     }
@@ -128,56 +150,71 @@ impl Shared {
         self.workers.get().map_or(&[], Vec::as_slice)
     }
 
-    fn open(&self, command: &Command) {
-        self.opened.fetch_add(1, Release);
-        self.workers()[..command.shares.len()].iter().for_each(Thread::unpark);
+    fn open_first(&self, commands: RwLockWriteGuard<'_, VecDeque<Arc<Command>>>) {
+        let (call, wanted) = commands.front().map_or((Call::Nobody, 0), |it| (it.call, it.shares.len()));
+        self.bell.0.ring(call);
+        drop(commands);
+        self.workers()[..wanted].iter().for_each(Thread::unpark);
     }
 
     fn serve(&self, worker: usize, mut workspace: Workspace) {
         trap::watch_this_thread(&self.trap, workspace.signal_stack());
-        let (mut seen, mut misses) = (0, 0);
+        let (bell, mut heard, mut misses, mut leads) = (&self.bell.0, Default::default(), 0, false);
         loop {
-            spin_then(thread::park, || self.opened.load(Acquire) != seen || self.is_closed.load(Acquire));
+            spin_then(thread::park, || bell.last().follows(heard) || self.is_closed.load(Acquire));
             if self.has_stopped() {
                 return trap::stop_watching();
             }
-            seen = self.opened.load(Acquire);
-            let first = self.commands.lock().front().cloned();
-            match first.map_or(Ok(0), |command| self.work_on(&command, worker, &mut workspace)) {
-                Ok(0) if misses == MOST_MISSES => thread::sleep(NAP),
-                Ok(0) => misses += 1,
-                Ok(_) => misses = 0,
+            heard = bell.last();
+            let is_wanted = match heard.call() {
+                Call::Nobody => false,
+                Call::Leader => leads || !spin_for(HEAD_START, || bell.last() != heard),
+                Call::Everyone => true,
+            };
+            let first = is_wanted.then(|| self.commands.0.read().front().cloned()).flatten();
+            let part = first.map(|command| self.work_on(&command, worker, leads, &mut workspace));
+            leads = part == Some(Ok(Part::Last));
+            match part.unwrap_or(Ok(Part::None)) {
+                Ok(Part::None) if misses == MOST_MISSES => thread::sleep(NAP),
+                Ok(Part::None) => misses += 1,
+                Ok(Part::Some | Part::Last) => misses = 0,
                 Err(cause) => _ = self.failure.set(cause),
             }
         }
     }
 
-    /// Gives the number of units that this worker ran.
-    fn work_on(&self, command: &Command, worker: usize, workspace: &mut Workspace) -> Result<u64, String> {
+    fn work_on(
+        &self,
+        command: &Command,
+        worker: usize,
+        leads: bool,
+        workspace: &mut Workspace,
+    ) -> Result<Part, String> {
         command.task.get_ready()?;
-        let mut done = 0;
-        for units in command.shares.ranges(worker).take_while(|_| !self.has_stopped()) {
+        let (mut done, has_head_start) = (0, leads && command.call == Call::Leader);
+        for units in command.shares.ranges(worker, has_head_start).take_while(|_| !self.has_stopped()) {
             if done == 0 && command.started.load(Relaxed) == 0 {
                 let _ = command.started.compare_exchange(0, now(), Relaxed, Relaxed);
             }
             done += units.end - units.start;
             command.task.run(units, workspace)?;
         }
-        if done > 0 && command.left.fetch_sub(done, AcqRel) == done {
-            self.end(command);
+        if done == 0 {
+            return Ok(Part::None);
+        } else if command.left.fetch_sub(done, AcqRel) > done {
+            return Ok(Part::Some);
         }
-        Ok(done)
+        self.end(command);
+        Ok(Part::Last)
     }
 
     fn end(&self, command: &Command) {
-        let mut commands = self.commands.lock();
+        let ended = now();
+        command.task.took(Duration::from_nanos(ended.saturating_sub(command.started.load(Relaxed))));
+        let mut commands = self.commands.0.write();
         commands.pop_front();
-        command.ended.store(now(), Release);
-        let next = commands.front().cloned();
-        drop(commands);
-        if let Some(next) = next {
-            self.open(&next);
-        }
+        command.ended.store(ended, Release);
+        self.open_first(commands);
         command.waiter.lock().iter().for_each(Thread::unpark);
     }
 
@@ -188,7 +225,7 @@ impl Shared {
     fn fault(&self) -> Option<DeviceError> {
         let cause = self.trap.get().map(Trap::to_string).or_else(|| self.failure.get().cloned());
         let cause = cause.or_else(|| self.is_closed.load(Relaxed).then(|| "the device was closed".into()))?;
-        let command = self.commands.lock().front()?.task.name();
+        let command = self.commands.0.read().front()?.task.name();
         Some(DeviceError::Fault { device: ID.into(), command, cause })
     }
 }

@@ -9,14 +9,20 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{fmt, ptr};
 
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 
 use super::memory::{Mapping, PAGE};
+use super::queue;
 
 const SIGNALS: [Signal; 3] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGILL];
+
+/// Far less than a driver takes to compile, and far more than the system call, which is much of a brief launch.
+const INSTALL_EVERY_NS: u64 = 200_000;
 
 /// What handled each of `SIGNALS` before.
 static EARLIER: [OnceLock<SigAction>; 3] = [const { OnceLock::new() }; 3];
@@ -50,6 +56,16 @@ impl fmt::Display for Trap {
 
 /// Call it before each launch: the LLVM in a driver installs handlers of its own when it first compiles.
 pub fn install() {
+    static DUE: AtomicU64 = AtomicU64::new(0);
+    let now = queue::now();
+    if now < DUE.load(Acquire) {
+        return;
+    }
+    take_signals();
+    DUE.store(now + INSTALL_EVERY_NS, Release);
+}
+
+fn take_signals() {
     let ours = SigAction::new(SigHandler::SigAction(handle), SaFlags::SA_ONSTACK, SigSet::empty());
     for (signal, earlier) in SIGNALS.into_iter().zip(&EARLIER) {
         // SAFETY: the handler takes no lock and allocates nothing.
