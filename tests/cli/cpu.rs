@@ -46,8 +46,27 @@ fn a_large_index_that_another_offset_takes_back_stays_unsigned() {
 
 #[test]
 fn a_spin_lock_lets_every_work_item_through() {
-    let body = "while (atomic_cmpxchg(p, 0, 1)); ((volatile global int *)p)[1]++; atomic_xchg(p, 0);";
-    assert_eq!(result_of(body)[..2], [0, 256]);
+    for lock in [
+        "while (atomic_cmpxchg(p, 0, 1));",
+        "int was[4] = {0}; do was[i & 3] = atomic_cmpxchg(p, 0, 1); while (was[(i + 4 * p[9]) & 3]);",
+    ] {
+        let body = format!("{lock} ((volatile global int *)p)[1]++; atomic_xchg(p, 0);");
+        assert_eq!(result_of(&body)[..2], [0, 256], "{lock}");
+    }
+}
+
+#[test]
+fn a_work_item_may_wait_for_an_earlier_one_with_a_fence() {
+    let body = "while (i && p[i - 1] <= turn) mem_fence(CLK_GLOBAL_MEM_FENCE); p[i] = turn + 1;";
+    assert_eq!(result_of(body), [2; 128]);
+}
+
+#[test]
+fn a_large_negative_index_that_another_offset_takes_back_does_not_wrap() {
+    let body = "uint first = 0x80000000u + turn; int far = INT_MIN + (uint)i - 3; \
+                if (i >= 3) (p + first)[far] += i;";
+    let expected = (0..128).map(|at| [at + 3, at + 2].into_iter().filter(|i| (3..128).contains(i)).sum());
+    assert_eq!(result_of(body), Vec::<u32>::from_iter(expected));
 }
 
 #[test]
@@ -77,6 +96,8 @@ fn a_fault_names_its_kernel_and_leaves_the_checkpoint_usable() {
         ("p[i + turn * 50000000] = 0;", "outside its buffers"),
         ("if (turn) *(volatile global int *)(size_t)(8 * turn) = 0;", "(address 0x8)"),
         ("global int *none = 0; if (turn && i == 3) *none = 1;", "(address 0x0)"),
+        ("local int *none = 0; if (turn) p[i] = none[i & 1];", "outside its buffers"),
+        ("if (turn) atomic_inc((global int *)0);", "(address 0x0)"),
         ("if (i != 70 || !turn) barrier(CLK_LOCAL_MEM_FENCE);", "reached the barrier at job.cl:2"),
     ] {
         for strategy in STRATEGIES {

@@ -44,7 +44,7 @@ impl Expansion<'_> {
         (address, Access { align: stored.elem.bytes(), volatile: false })
     }
 
-    /// Each work-item copies its share at once. So an event stands for nothing, and waiting is a barrier.
+    /// The copy is made at once. So an event stands for nothing, and waiting is a barrier.
     pub fn group_copy(&mut self, args: &[Arg]) -> Option<Value> {
         let (to, from, count, stride, event) = match *args {
             [to, from, count, event] => (to, from, count, self.constant(Elem::I64, 1), event),

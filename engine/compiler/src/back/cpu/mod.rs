@@ -82,6 +82,14 @@ pub struct Program {
 struct Body {
     scratch_bytes: u64,
     barriers: Vec<Option<Place>>,
+    has_scalar_region: bool,
+}
+
+/// What clang is given.
+struct Code {
+    llvm: String,
+    /// A region of split code runs one work-item at a time.
+    has_scalar_region: bool,
 }
 
 impl Program {
@@ -101,7 +109,7 @@ impl Program {
 
     /// The LLVM IR of the kernel of that name.
     pub fn emit(&self, kernel: &str, variant: &Variant) -> Result<String, CompileError> {
-        Ok(self.generate(kernel, variant, Target::host())?.0)
+        Ok(self.generate(kernel, variant, Target::host())?.0.llvm)
     }
 
     /// Writes a shared object that keeps the contract of [`abi`] to `out`.
@@ -112,8 +120,8 @@ impl Program {
         variant: &Variant,
         out: &Path,
     ) -> Result<CodeLayout, CompileError> {
-        let (llvm, layout) = self.generate(kernel, variant, Target::host())?;
-        target::assemble(clang, &llvm, out)?;
+        let (code, layout) = self.generate(kernel, variant, Target::host())?;
+        target::assemble(clang, &code, out)?;
         Ok(layout)
     }
 
@@ -122,7 +130,7 @@ impl Program {
         name: &str,
         variant: &Variant,
         target: Target,
-    ) -> Result<(String, CodeLayout), CompileError> {
+    ) -> Result<(Code, CodeLayout), CompileError> {
         let module = &self.module;
         let found = module.kernels().zip(&self.kernels).find(|(_, layout)| layout.name == name);
         let ((_, kernel), layout) =
@@ -149,7 +157,8 @@ impl Program {
             stack_bytes: out.stack_bytes() + CALLEES_STACK,
             barriers: body.barriers.into_iter().map(describe).collect(),
         };
-        Ok((frame::constants(module) + &out.finish(&format!("define i32 {head} {ATTRIBUTES}")), layout))
+        let llvm = frame::constants(module) + &out.finish(&format!("define i32 {head} {ATTRIBUTES}"));
+        Ok((Code { llvm, has_scalar_region: body.has_scalar_region }, layout))
     }
 }
 

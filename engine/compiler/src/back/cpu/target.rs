@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
+use super::Code;
 use crate::ir::Elem;
 use crate::{Clang, CompileError};
 
@@ -11,16 +12,15 @@ use crate::{Clang, CompileError};
 const IDENTITY: [&str; 7] =
     ["vendor_id", "cpu family", "model", "flags", "CPU implementer", "CPU part", "Features"];
 
-const FLAGS: [&str; 11] = [
+const FLAGS: [&str; 10] = [
     "-xir",
     "-O2",
     "-fPIC",
     "-shared",
     "-nostdlib",
     "-ffp-contract=off",
-    // The code is as wide as it should be already.
-    "-fno-vectorize",
-    "-fno-slp-vectorize",
+    // For loops of scalars. Those that hold vectors are left alone, and no sum of floats is reordered.
+    "-fvectorize",
     "-fno-color-diagnostics",
     "-fno-crash-diagnostics",
     "-Wno-everything",
@@ -61,6 +61,11 @@ impl Target {
         }
     }
 
+    /// The stretch of a register within which any shuffle of two is quick.
+    pub fn shuffled_bytes(self) -> u64 {
+        if self == Self::Avx512 { 64 } else { 16 }
+    }
+
     pub fn registers(self) -> u32 {
         if self == Self::Avx2 { 16 } else { 32 }
     }
@@ -85,11 +90,13 @@ impl Target {
 }
 
 /// Turns LLVM's text into a shared object.
-pub fn assemble(clang: &Clang, llvm: &str, out: &Path) -> Result<(), CompileError> {
+pub fn assemble(clang: &Clang, code: &Code, out: &Path) -> Result<(), CompileError> {
     let mut command = std::process::Command::new(clang.path());
-    command.args(FLAGS).args(NATIVE).arg("-o").arg(out).arg("-");
-    let output =
-        crate::clang::communicate(&mut command, llvm).map_err(|error| clang.failed(error.to_string()))?;
+    // Where the lanes are work-items, the scalars that remain are meant to be scalars.
+    let packing = if code.has_scalar_region { "-fslp-vectorize" } else { "-fno-slp-vectorize" };
+    command.args(FLAGS).args(NATIVE).arg(packing).arg("-o").arg(out).arg("-");
+    let output = crate::clang::communicate(&mut command, &code.llvm)
+        .map_err(|error| clang.failed(error.to_string()))?;
     if output.status.success() {
         return Ok(());
     }

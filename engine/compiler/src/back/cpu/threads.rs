@@ -36,7 +36,7 @@ pub fn emit(out: &mut Writer, frame: &Frame<'_>, kernel: &Function) -> Result<Bo
     let mut item = Item { out, frame, kernel, position, values, params, labels, barriers };
     item.edge(kernel.entry, &frame.params);
     Cfg::new(kernel).order.into_iter().try_for_each(|block| item.block(block))?;
-    Ok(Body { scratch_bytes: frame.scratch.bytes(), barriers: item.barriers })
+    Ok(Body { scratch_bytes: frame.scratch.bytes(), barriers: item.barriers, has_scalar_region: false })
 }
 
 impl Item<'_> {

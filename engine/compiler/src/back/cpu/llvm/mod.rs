@@ -5,6 +5,7 @@
 mod arithmetic;
 mod memory;
 mod operand;
+mod transpose;
 mod vector;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,7 @@ use std::fmt::{self, Display, Formatter, Write};
 
 pub use memory::{Memory, Reach};
 pub use operand::{Operand, Type, list};
+pub use transpose::Records;
 
 use crate::ir::{Binary, Compare};
 
@@ -30,6 +32,8 @@ pub struct Variable {
 pub enum Unroll {
     Never,
     Fully,
+    /// Only if it knows the count. Such a loop is the only one of the three that it may vectorize.
+    IfCounted,
 }
 
 #[derive(Default)]
@@ -126,8 +130,12 @@ impl Writer {
     pub fn repeat(&mut self, header: Label, unroll: Option<Unroll>) {
         let Some(unroll) = unroll else { return self.jump(header) };
         let id = memory::TAG_NODES + self.metadata.len();
-        let wish = if unroll == Unroll::Never { "disable" } else { "full" };
-        self.metadata.push(format!("!{id} = distinct !{{!{id}, !{{!\"llvm.loop.unroll.{wish}\"}}}}"));
+        let wishes = match unroll {
+            Unroll::Never => r#"!{!"llvm.loop.unroll.disable"}, !{!"llvm.loop.isvectorized", i32 1}"#,
+            Unroll::Fully => r#"!{!"llvm.loop.unroll.full"}, !{!"llvm.loop.isvectorized", i32 1}"#,
+            Unroll::IfCounted => r#"!{!"llvm.loop.unroll.runtime.disable"}"#,
+        };
+        self.metadata.push(format!("!{id} = distinct !{{!{id}, {wishes}}}"));
         self.line(format_args!("br {header}, !llvm.loop !{id}"));
     }
 

@@ -77,6 +77,14 @@ impl Tile<'_> {
         let (plan, Transfer { address, .. }) = (self.plan, transfer);
         let steps_by_one = |indexed: &Indexed| plan.stride(indexed.index) == Some(1);
         match (plan.stride(address), plan.indexed(address).filter(steps_by_one)) {
+            // A masked access cannot be volatile.
+            (Some(stride), _) if transfer.reach.volatile && stride == transfer.size() => {
+                let starts = self.starts(address, 0);
+                self.if_full(
+                    |tile| tile.all_parts(transfer, &starts, false),
+                    |tile| tile.one_by_one(transfer),
+                )
+            }
             _ if transfer.reach.volatile => self.one_by_one(transfer),
             _ if plan.likely_strides[address] != Some(transfer.size()) => self.scattered(transfer),
             (Some(_), _) => {
@@ -114,28 +122,29 @@ impl Tile<'_> {
     }
 
     fn adjacent(&mut self, transfer: Transfer, starts: &[Operand]) -> Lanes {
-        let (ty, reach) = (self.tiling.vector(transfer.elem), transfer.reach);
-        let transfer_all = |tile: &mut Self, is_masked: bool| {
-            let loaded = tile.each_part(|tile, part| {
-                let (start, mask) = (starts[part], tile.mask.parts[part]);
-                match (transfer.stored.map(|stored| tile.vector(stored, part)), is_masked) {
-                    (None, false) => return Some(tile.out.load(ty, start, reach)),
-                    (None, true) => return Some(tile.out.load_masked(ty, start, mask, reach)),
-                    (Some(vector), false) => tile.out.store(start, vector, reach),
-                    (Some(vector), true) => tile.out.store_masked(start, vector, mask, reach),
-                }
-                None
-            });
-            loaded.into_iter().flatten().collect()
-        };
+        let whole = |tile: &mut Self| tile.all_parts(transfer, starts, false);
         match (self.group.target.masks(transfer.elem), transfer.stored) {
-            (true, None) => transfer_all(self, !self.mask.is_full),
+            (true, None) => self.all_parts(transfer, starts, !self.mask.is_full),
             // A masked store is many times slower than a plain one on some processors.
-            (true, Some(_)) => {
-                self.if_full(|tile| transfer_all(tile, false), |tile| transfer_all(tile, true))
-            }
-            (false, _) => self.if_full(|tile| transfer_all(tile, false), |tile| tile.one_by_one(transfer)),
+            (true, Some(_)) => self.if_full(whole, |tile| tile.all_parts(transfer, starts, true)),
+            (false, _) => self.if_full(whole, |tile| tile.one_by_one(transfer)),
         }
+    }
+
+    /// One access of a vector for each part.
+    fn all_parts(&mut self, transfer: Transfer, starts: &[Operand], is_masked: bool) -> Lanes {
+        let (ty, reach) = (self.tiling.vector(transfer.elem), transfer.reach);
+        let loaded = self.each_part(|tile, part| {
+            let (start, mask) = (starts[part], tile.mask.parts[part]);
+            match (transfer.stored.map(|stored| tile.vector(stored, part)), is_masked) {
+                (None, false) => return Some(tile.out.load(ty, start, reach)),
+                (None, true) => return Some(tile.out.load_masked(ty, start, mask, reach)),
+                (Some(vector), false) => tile.out.store(start, vector, reach),
+                (Some(vector), true) => tile.out.store_masked(start, vector, mask, reach),
+            }
+            None
+        });
+        loaded.into_iter().flatten().collect()
     }
 
     fn scattered(&mut self, transfer: Transfer) -> Lanes {

@@ -80,7 +80,11 @@ impl Flow<'_, '_> {
                 let first = self.schedule.step_of(header);
                 self.clear(index);
                 self.admit(first, &self.tile.mask.clone(), false);
-                let unroll = (self.tile.function[header].unroll == Some(1)).then_some(Unroll::Never);
+                let unroll = match self.tile.function[header].unroll {
+                    Some(1) => Some(Unroll::Never),
+                    // Where counts differ from item to item, a loop for the remainder is one more to mispredict.
+                    _ => (self.tile.tiling.lanes == 1).then_some(Unroll::IfCounted),
+                };
                 self.tile.out.repeat(self.gates[first].body, unroll);
             }
             Action::Finish => {}

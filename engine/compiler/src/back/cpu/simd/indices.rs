@@ -1,8 +1,10 @@
 //! What is known, and what is likely, of the numbers that become addresses.
 
+use std::iter::successors;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::analysis::{Cfg, Shape, Shapes, incoming};
+use crate::analysis::{Cfg, Shape, Shapes, incoming, upper_bounds};
 use crate::ir::{Binary, Cast, Elem, Function, Op, Space, Ty, Value};
 
 /// Up to here, neither an index nor its neighbours in other lanes are near to wrapping.
@@ -25,6 +27,14 @@ pub struct Indexed {
 /// That turns `a[i]` into one vector's load, without a test. An index is only as small as its object if nothing
 /// else in the address takes it back, as `first` does in `*(a + i - first)`.
 pub fn small_indices(function: &Function, cfg: &Cfg, largest_buffer: u64) -> EntitySet<Value> {
+    // A signed index may itself take back a long step forward.
+    let bounds = upper_bounds(function, cfg);
+    let has_leapt = |pointer: Value| {
+        let steps = successors(Some(&function[pointer]), |inst| Some(&function[*inst.args.first()?]));
+        let mut offsets = steps.take_while(|inst| inst.op == Op::PtrAdd).map(|inst| inst.args[1]);
+        offsets
+            .any(|it| function.constant(it).map_or(bounds[it] > SMALL, |bytes| bytes as i64 > SMALL as i64))
+    };
     // How large each value can be where it matters. For a pointer: zero, unless it may yet be moved far back.
     let (mut indices, mut reach) = (EntitySet::new(), SecondaryMap::<Value, u64>::new());
     for &block in cfg.order.iter().rev() {
@@ -38,6 +48,7 @@ pub fn small_indices(function: &Function, cfg: &Cfg, largest_buffer: u64) -> Ent
                     Some((inst.args[0], 0))
                 }
                 (Op::PtrAdd, _) if reach[value] > 0 || !is_anchored(function, inst.args[0]) => None,
+                (Op::PtrAdd, _) if !is_forward(function, inst.args[1]) && has_leapt(inst.args[0]) => None,
                 (Op::PtrAdd, Elem::Ptr(Space::Local | Space::Private)) => Some((inst.args[1], SMALL)),
                 (Op::PtrAdd, _) => Some((inst.args[1], largest_buffer)),
                 _ if reach[value] == u64::MAX => None,
@@ -96,7 +107,7 @@ pub fn scaled(function: &Function, value: Value) -> Option<(Value, i64)> {
     }
 }
 
-/// The stride that each value has in most tiles, although it is clamped or wraps round in a few.
+/// The stride that each value has in most tiles, although it is clamped, wraps round or has low bits flipped in a few.
 /// It only says where a test at run time is worth its cost.
 pub fn likely_strides(function: &Function, cfg: &Cfg, shapes: &Shapes) -> SecondaryMap<Value, Option<i64>> {
     let mut likely = SecondaryMap::<Value, Option<i64>>::new();
@@ -120,7 +131,9 @@ pub fn likely_strides(function: &Function, cfg: &Cfg, shapes: &Shapes) -> Second
                 Op::Binary { op: Binary::Sub, .. } => arg(0)?.checked_sub(arg(1)?),
                 Op::Binary { op, .. } => match (scaled(function, value), op, arg(0)?, arg(1)?) {
                     (Some((factor, by)), ..) => likely[factor]?.checked_mul(by),
-                    (_, Binary::SRem | Binary::URem | Binary::And, stride, 0) => Some(stride),
+                    (_, Binary::SRem | Binary::URem, stride, 0)
+                    | (_, Binary::And | Binary::Or | Binary::Xor, stride, 0)
+                    | (_, Binary::And | Binary::Or | Binary::Xor, 0, stride) => Some(stride),
                     (_, Binary::SDiv | Binary::UDiv | Binary::LShr | Binary::AShr, 1, 0) | (_, _, 0, 0) => {
                         Some(0)
                     }

@@ -11,6 +11,7 @@ mod plan;
 mod prefetch;
 mod private;
 mod records;
+mod scalar;
 mod schedule;
 mod serial;
 mod source;
@@ -91,7 +92,7 @@ pub fn emit(
     let (groups, _) = out.open_loop(Type::I64.constant(0));
     let (id, exits) = (cursor.map(|id| out.get(id)), [(); 2].map(|()| out.variable(Type::I32)));
     let group = Group { frame: &frame, split: &split, variant, target, id, slots, arrays, exits };
-    group.run(out)?;
+    let has_scalar_region = group.run(out)?;
     advance(out, cursor, frame.num_groups);
     out.close_loop(groups, 1, count, Unroll::Never);
     out.jump(done);
@@ -99,7 +100,7 @@ pub fn emit(
     out.leave(status(Status::OK));
 
     let barriers = split.regions.keys().skip(1).map(|region| split.info[region].barrier).collect();
-    Ok(Body { scratch_bytes: frame.scratch.bytes(), barriers })
+    Ok(Body { scratch_bytes: frame.scratch.bytes(), barriers, has_scalar_region })
 }
 
 /// To the next group, without a division.
@@ -116,13 +117,15 @@ fn advance(out: &mut Writer, cursor: [Variable; 3], extents: [Operand; 3]) {
 }
 
 impl Group<'_> {
-    fn run(&self, out: &mut Writer) -> Result<(), CompileError> {
+    /// Says whether some region is scalar code.
+    fn run(&self, out: &mut Writer) -> Result<bool, CompileError> {
         let labels: PrimaryMap<Region, Label> = self.split.regions.keys().map(|_| out.label()).collect();
-        let returned = out.label();
+        let (returned, mut has_scalar_region) = (out.label(), false);
         out.jump(labels[Region::new(0)]);
         for (region, function) in self.split.regions.iter() {
-            let function = Plan::prepare(function, self);
-            let plan = Plan::choose(&function, self);
+            let (function, one_part) = Plan::prepare(function, self);
+            let plan = Plan::choose(&function, one_part, self);
+            has_scalar_region |= plan.tiling.lanes == 1;
             out.start(labels[region]);
             out.set(self.exits[0], Type::I32.constant(RETURNED));
             out.set(self.exits[1], Type::I32.constant(0));
@@ -143,7 +146,7 @@ impl Group<'_> {
             out.jump(*label_of(last).unwrap_or(&returned));
         }
         out.start(returned);
-        Ok(())
+        Ok(has_scalar_region)
     }
 
     /// Runs a region for every tile.

@@ -6,9 +6,9 @@ use super::indices::{Indexed, extension, likely_strides, scaled, small_indices};
 use super::private::allocas;
 use super::schedule::Schedule;
 use super::tiling::Tiling;
-use super::{Group, escapes, width};
-use crate::analysis::{Cfg, Loops, Shape, Shapes, homes};
-use crate::ir::{Block, Cast, Elem, End, Function, Op, Query, Value};
+use super::{Group, escapes, scalar, width};
+use crate::analysis::{Cfg, Loop, LoopData, Loops, Shape, Shapes, homes, incoming};
+use crate::ir::{Access, Block, Cast, Elem, End, Function, Inst, Op, Query, Value};
 
 /// A block of up to so many instructions is not worth a test for whether any lane wants it.
 const CHEAP: usize = 6;
@@ -32,30 +32,45 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// The region in the form that vectorizes best.
-    pub fn prepare(region: &Function, group: &Group<'_>) -> Function {
-        let (mut region, tiling) = (region.clone(), Tiling::new(group.variant.local, group.target.lanes()));
+    /// The region in the form that vectorizes best, and one part of its tiles.
+    pub fn prepare(region: &Function, group: &Group<'_>) -> (Function, Tiling) {
+        let (local, mut region) = (group.variant.local, region.clone());
+        let lanes = group.target.lanes().min(group.variant.lanes.unwrap_or(u32::MAX));
         escapes::hoist_invariants(&mut region);
-        escapes::copy_for_later(&mut region, |region, cfg| {
-            let seeds = seeds(region, group, tiling);
-            Shapes::seeded_by_value(region, cfg, |value| seeds[value])
-        });
-        region
+        let usual = Tiling::new(local, lanes);
+        let form_for = |tiling| {
+            let mut region = region.clone();
+            escapes::copy_for_later(&mut region, |region, cfg| {
+                let seeds = seeds(region, group, tiling);
+                Shapes::seeded_by_value(region, cfg, |value| seeds[value])
+            });
+            (region, tiling)
+        };
+        // Slots and private arrays that outlast a region are in the usual order, and so are visible effects.
+        let is_free = group.split.regions.len() == 1 && !region.insts.values().any(shows_order);
+        let others = (0..3).map(|dimension| Tiling::along(local, dimension, lanes));
+        let others =
+            others.filter(|it| is_free && it.along.is_some() && it.lanes >= usual.lanes && *it != usual);
+        let mut forms: Vec<_> = [usual].into_iter().chain(others).map(form_for).collect();
+        if forms.len() > 1 {
+            forms.sort_by_cached_key(|(region, tiling)| {
+                // Another dimension has to be clearly better.
+                width::leaps(&Plan::new(region, group, *tiling)) * if *tiling == usual { 1 } else { 2 }
+            });
+        }
+        forms.swap_remove(0)
     }
 
-    pub fn choose(function: &'a Function, group: &Group<'_>) -> Self {
+    pub fn choose(function: &'a Function, one_part: Tiling, group: &Group<'_>) -> Self {
         let (target, wish) = (group.target, group.variant.lanes);
-        let one_part = Tiling::new(group.variant.local, target.lanes().min(wish.unwrap_or(u32::MAX)));
         let mut flat = Self::new(function, group, one_part);
         if one_part.lanes == 1 {
             return flat;
-        } else if width::may_wait_for_others(&flat)
-            || (wish.is_none() && width::is_better_scalar(&flat, target))
-        {
+        } else if scalar::may_wait_for_others(&flat) || (wish.is_none() && scalar::is_faster(&flat, target)) {
             return Self::new(function, group, Tiling::new(group.variant.local, 1));
         }
         let parts = wish.map_or_else(|| width::parts(&flat, target), |lanes| (lanes / one_part.lanes).max(1));
-        flat.tiling = one_part.widened(parts);
+        flat.tiling = one_part.widened(if wish.is_none() && width::walks_apart(&flat) { 1 } else { parts });
         let stacked = flat.tiling.stacked(parts);
         let has_reason = wish.is_some() || flat.loops.iter().next().is_some();
         let stacked = (has_reason && stacked.rows > 1).then(|| Self::new(function, group, stacked));
@@ -170,6 +185,26 @@ impl<'a> Plan<'a> {
             && params.all(|&param| self.stride(param).is_none())
     }
 
+    /// Gives `visit` the values that `roots` are computed from, each once, and looks behind those that it accepts.
+    pub fn trace(&self, roots: impl IntoIterator<Item = Value>, mut visit: impl FnMut(Value) -> bool) {
+        let (function, mut seen) = (self.function, EntitySet::new());
+        let mut causes = Vec::from_iter(roots);
+        while let Some(value) = causes.pop() {
+            let Some(home) = self.homes[value].filter(|_| seen.insert(value) && visit(value)) else {
+                continue;
+            };
+            causes.extend(&function[value].args);
+            if let Some(index) = function[home].params.iter().position(|&param| param == value) {
+                causes.extend(incoming(function, &self.cfg, home).map(|(_, edge)| edge.args[index]));
+            }
+        }
+    }
+
+    pub fn innermost_loops(&self) -> impl Iterator<Item = (Loop, &LoopData)> {
+        let loops = &self.loops;
+        loops.iter().filter(|(id, data)| data.blocks.iter().all(|&block| loops.innermost(block) == Some(*id)))
+    }
+
     pub fn scattered_accesses(&self) -> usize {
         let accesses = self.values().map(|value| &self.function[value]);
         accesses
@@ -194,6 +229,12 @@ impl<'a> Plan<'a> {
         let pieces: Vec<_> = self.values().filter_map(|value| self.indexed(value)).collect();
         self.travellers.extend(pieces.into_iter().flat_map(|indexed| [indexed.array, indexed.index]));
     }
+}
+
+/// Whether the order in which work-items run it can be seen.
+fn shows_order(inst: &Inst) -> bool {
+    inst.op.has_effect()
+        && !matches!(inst.op, Op::Store(Access { volatile: false, .. }) | Op::Peek | Op::Claim)
 }
 
 /// The shapes along a row of what a region does not compute itself.

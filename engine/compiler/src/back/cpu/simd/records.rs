@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::indices::scaled;
 use super::plan::Plan;
 use super::tile::{Lanes, Tile};
-use crate::back::cpu::llvm::Operand;
+use crate::back::cpu::llvm::{Operand, Records};
 use crate::ir::{Binary, Block, Elem, Op, Value};
 
 const MOST_FIELDS: i64 = 16;
@@ -122,6 +122,11 @@ impl Tile<'_> {
         // The last piece ends with the last field, since the buffer may do so too.
         let (last_piece, overlap) = ((length - 1) * ty.lanes, length - 1 - fields[fields.len() - 1].0);
         let whole = |tile: &mut Self| {
+            if let Some(records) = tile.transposable(load.elem, *length).filter(|_| overlap == 0) {
+                let parts = tile.each_part(|tile, part| records.load(tile.out, starts[part], load.reach));
+                let column = |&(place, _): &(u32, Value)| parts.iter().map(move |part| part[place as usize]);
+                return fields.iter().flat_map(column).collect();
+            }
             let records = tile.each_part(|tile, part| {
                 let pieces =
                     (0..last_piece).step_by(ty.lanes as usize).chain([last_piece - overlap]).map(|at| {
@@ -157,6 +162,10 @@ impl Tile<'_> {
             for (part, start) in tile.starts(stores[0].address, 0).into_iter().enumerate() {
                 let stored = stores.iter().filter_map(|store| store.stored);
                 let columns: Vec<_> = stored.map(|value| tile.vector(value, part)).collect();
+                if let Some(records) = tile.transposable(stores[0].elem, *length) {
+                    records.store(tile.out, start, columns, stores[0].reach);
+                    continue;
+                }
                 let all = tile.out.concatenate(&columns);
                 let records = tile.out.shuffle(
                     all,
@@ -168,5 +177,11 @@ impl Tile<'_> {
             Lanes::new()
         };
         self.if_full(whole, |tile| stores.iter().flat_map(|&store| tile.one_by_one(store)).collect());
+    }
+
+    fn transposable(&self, elem: Elem, fields: u32) -> Option<Records> {
+        let column = self.tiling.vector(elem);
+        let piece = column.lanes.min((self.group.target.shuffled_bytes() / elem.bytes()) as u32);
+        (fields.is_power_of_two() && elem.bits() >= 32).then_some(Records { column, fields, piece })
     }
 }

@@ -26,13 +26,17 @@ pub struct Tiling {
 impl Tiling {
     /// One part, of at most `lanes`.
     pub fn new(local: [u64; 3], lanes: u32) -> Self {
+        Self::along(local, local.iter().position(|&extent| extent > 1).unwrap_or(0), lanes)
+    }
+
+    /// The same, with rows along that dimension if it is long enough.
+    pub fn along(local: [u64; 3], dimension: usize, lanes: u32) -> Self {
         let items: u64 = local.iter().product();
-        let first = local.iter().position(|&extent| extent > 1).unwrap_or(0);
-        let (length, lanes) = (local[first], u64::from(lanes));
+        let (length, lanes) = (local[dimension], u64::from(lanes));
         let fitted = lanes.min(length.next_power_of_two());
         let is_well_used = 4 * length >= 3 * length.next_multiple_of(fitted) && fitted >= lanes.min(4);
         let (along, lanes) = match length == items || is_well_used {
-            true => (Some(first), fitted),
+            true => (Some(dimension), fitted),
             false => (None, lanes.min(items.next_power_of_two())),
         };
         Self { local, along, lanes: lanes as u32, columns: 1, rows: 1 }
@@ -52,7 +56,7 @@ impl Tiling {
 
     /// The dimension in which the rows of a tile differ.
     pub fn across(self) -> Option<usize> {
-        (self.along? + 1..3).find(|&at| self.local[at] > 1)
+        self.along.and_then(|along| (0..3).find(|&at| at != along && self.local[at] > 1))
     }
 
     pub fn items(self) -> u64 {

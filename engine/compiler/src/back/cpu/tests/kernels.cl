@@ -111,3 +111,34 @@ KERNEL(control_words) {
     SYNC;
     OUT(6) = __clferry_peek(&ROW(1)[GROUP]) + __clferry_peek(&ROW(3)[GROUP * SIZE + y]) + word;
 }
+
+KERNEL(records) {
+    global const uint *end = in + INPUT;
+    uint2 two = ((global const uint2 *)end - 6 * SIZE)[GID];
+    uint8 eight = ((global const uint8 *)end - 6 * SIZE)[GID];
+    ulong4 longs = ((global const ulong4 *)in)[GID];
+    uint16 many = ((global const uint16 *)in)[GID];
+    ((global uint2 *)ROW(0))[GID] = two.yx + (uint2)(many.s0 + many.s6, many.s9 ^ many.sf);
+    ((global ulong2 *)ROW(4))[GID] = longs.wx - longs.yz;
+    ((global uint8 *)ROW(8))[GID] = eight.s70615243 + two.x;
+    if (two.x % 64) ((global uint16 *)ROW(16))[GID] = (uint16)(eight, as_uint8(longs));
+    ((volatile global uint *)ROW(2))[GID] = in[LID ^ n] + in[LID ^ (n + 25)] + in[n | LID];
+}
+
+KERNEL(columns) {
+    uint x = get_local_id(0), y = get_local_id(1), z = get_local_id(2), sum = 0, kept[7];
+    for (int k = 0; k < n; k++) kept[k] = sum += in[(x * n + k) * 33] * in[k * 200 + z * 50 + y];
+    ROW(0)[GROUP * SIZE + (x * get_local_size(2) + z) * get_local_size(1) + y] = sum + kept[sum % 7];
+}
+
+KERNEL(wide) {
+    ((global uchar16 *)out)[GID] = add_sat(((global const uchar16 *)in)[GID], (uchar16)(n * 9));
+}
+
+KERNEL(chunks) {
+    float sum = 0;
+    uint bits = 0;
+    for (int k = 0; k < 3 * n; k++) bits += in[get_global_id(0) * 3 * n + k];
+    for (int k = 0; k < 3 * n; k++) sum += as_float(in[get_global_id(0) * 3 * n + k] >> 6 | 0x3c000000);
+    OUT(0) = bits + as_uint(sum);
+}

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::abi::{Fault, Status};
+use super::llvm::Memory;
 use super::*;
 
 const KERNELS: &str = include_str!("kernels.cl");
@@ -41,9 +42,9 @@ impl Bench {
 
     /// The status, and then all that the kernel wrote.
     fn run(&self, kernel: &str, variant: &Variant, target: Target) -> (Vec<u32>, CodeLayout) {
-        let (llvm, layout) = self.program.generate(kernel, variant, target).unwrap();
+        let (code, layout) = self.program.generate(kernel, variant, target).unwrap();
         let object = self.folder.path().join("kernel.so");
-        target::assemble(&self.clang, &llvm, &object).unwrap();
+        target::assemble(&self.clang, &code, &object).unwrap();
         let sizes = [variant.local.iter().product(), layout.scratch_bytes].map(|size: u64| size.to_string());
         let output = Command::new(&self.driver).arg(object).args(sizes).output().unwrap();
         assert!(output.status.success(), "{kernel} as {variant:?} for {target:?}: {output:?}");
@@ -55,8 +56,12 @@ impl Bench {
 }
 
 fn agrees_with_threads(kernel: &str) {
+    agrees_in(kernel, &TILINGS);
+}
+
+fn agrees_in(kernel: &str, tilings: &[([u64; 3], Target, Option<u32>)]) {
     let bench = Bench::new();
-    for (index, (local, target, lanes)) in TILINGS.into_iter().enumerate() {
+    for (index, &(local, target, lanes)) in tilings.iter().enumerate() {
         let (expected, _) = bench.run(kernel, &Variant::new(local, Strategy::Threads), target);
         assert!(expected[0] == 0 && expected.iter().any(|&word| word != 0));
         let variant = Variant {
@@ -99,6 +104,36 @@ fn only_active_lanes_claim_a_word() {
 }
 
 #[test]
+fn records_are_taken_apart_and_put_together() {
+    agrees_in("records", &[TILINGS[0], TILINGS[2], TILINGS[3], TILINGS[6]]);
+}
+
+#[test]
+fn rows_may_run_along_a_later_dimension() {
+    let others = [([8, 30, 1], Target::Avx2, None), ([2, 16, 3], Target::Avx512, Some(32))];
+    agrees_in("columns", &[others[0], others[1], TILINGS[6]]);
+}
+
+#[test]
+fn what_llvm_vectorizes_keeps_its_bits() {
+    agrees_in("wide", &TILINGS[..1]);
+    agrees_in("chunks", &TILINGS[..1]);
+}
+
+#[test]
+fn only_regions_that_gain_by_it_are_scalar() {
+    let program = Program::compile(&Clang::find().unwrap(), KERNELS, "").unwrap();
+    let variant = Variant::new([16, 16, 1], Strategy::Split).for_buffers_up_to(1 << 30);
+    let code = |kernel| program.generate(kernel, &variant, Target::Avx2).unwrap().0;
+    let scalar = ["wide", "chunks", "records", "columns"].map(|kernel| code(kernel).has_scalar_region);
+    assert_eq!(scalar, [true, true, false, false]);
+    // With rows along dimension 0, the result would be stored lane by lane.
+    let is_scattered =
+        |line: &str| line.contains("store i32") && line.ends_with(&Memory::Buffers.to_string());
+    assert!(!code("columns").llvm.lines().any(is_scattered));
+}
+
+#[test]
 fn a_barrier_that_only_some_reach_is_named() {
     let bench = Bench::new();
     let run = |items| bench.run("parted", &Variant::new([items, 1, 1], Strategy::Split), Target::host());
@@ -120,7 +155,7 @@ fn neighbouring_elements_are_one_vector() {
     }";
     let program = Program::compile(&Clang::find().unwrap(), source, "").unwrap();
     let variant = Variant::new([64, 1, 1], Strategy::Split).for_buffers_up_to(1 << 32);
-    let (llvm, _) = program.generate("k", &variant, Target::Avx512).unwrap();
+    let llvm = program.generate("k", &variant, Target::Avx512).unwrap().0.llvm;
     assert!(llvm.contains("masked.load.v16f32") && llvm.contains("store <16 x float>"), "{llvm}");
     assert!(!llvm.contains("gather") && !llvm.contains("load float"), "{llvm}");
 }
