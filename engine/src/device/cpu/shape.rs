@@ -60,18 +60,35 @@ fn wanted_size(global: [u64; 3]) -> u64 {
 /// A local size that divides `global`, of `largest` work-items at most, with rows as long as may be.
 pub fn dividing_local(global: [u64; 3], largest: u64) -> [u64; 3] {
     let most = wanted_size(global).min(largest);
-    let divisors = |size: u64, most: u64| (1..=most).filter(move |&divisor| size.is_multiple_of(divisor));
     // Full registers come first, then a size near the wanted one.
-    let merit =
-        |&width: &u64| (8 * width / width.next_multiple_of(LANES), std::cmp::Reverse(width.abs_diff(most)));
+    let merit = |&width: &u64| {
+        (8 * width / width.next_multiple_of(LANES), std::cmp::Reverse(width.abs_diff(most)), width)
+    };
     let x = divisors(global[0], largest).max_by_key(merit).unwrap_or(1);
     let y = divisors(global[1], most / x).max().unwrap_or(1);
     [x, y, divisors(global[2], most / (x * y)).max().unwrap_or(1)]
 }
 
+/// Those up to `most`, in no order. Each launch asks, and most sizes have a small odd part, so only that is divided.
+fn divisors(size: u64, most: u64) -> impl Iterator<Item = u64> {
+    let twos = size.trailing_zeros();
+    let odd_part = size.unbounded_shr(twos);
+    let odd = (1..=most.min(odd_part)).step_by(2).filter(move |&divisor| odd_part.is_multiple_of(divisor));
+    odd.flat_map(move |odd| (0..=twos).map(move |shift| odd << shift).take_while(move |&it| it <= most))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_divisor_is_missed() {
+        for size in (1..400).chain([3 << 20, 1 << 63, u64::MAX]) {
+            let mut found: Vec<_> = divisors(size, 96).collect();
+            found.sort_unstable();
+            assert_eq!(found, Vec::from_iter((1..=96).filter(|&it| size.is_multiple_of(it))));
+        }
+    }
 
     fn cut(global: [u64; 3], indifferent: bool) -> Vec<Grid> {
         grids(&Range { dimensions: 3, offset: [5, 6, 7], global, local: None }, indifferent)
