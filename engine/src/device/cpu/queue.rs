@@ -31,7 +31,8 @@ const TRAP_POLL: Duration = Duration::from_millis(20);
 /// during which it takes no core and costs nothing to wake, and then looks again.
 const MOST_MISSES: u32 = 32;
 const NAP: Duration = Duration::from_micros(100);
-const HEAD_START: Duration = Duration::from_micros(2);
+/// About what sharing costs on many cores.
+const HEAD_START: Duration = Duration::from_micros(6);
 
 /// Work that comes in independent units.
 pub trait Task: Send + Sync {

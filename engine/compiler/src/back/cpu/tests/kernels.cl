@@ -138,7 +138,9 @@ KERNEL(wide) {
 KERNEL(chunks) {
     float sum = 0;
     uint bits = 0;
-    for (int k = 0; k < 3 * n; k++) bits += in[get_global_id(0) * 3 * n + k];
-    for (int k = 0; k < 3 * n; k++) sum += as_float(in[get_global_id(0) * 3 * n + k] >> 6 | 0x3c000000);
+    int length = 11 * n, first = get_global_id(0) * length;
+    for (int k = 0; k < length; k++) bits += in[first + k];
+    SYNC;
+    for (int k = 0; k < length; k++) sum += in[first + k];
     OUT(0) = bits + as_uint(sum);
 }

@@ -117,7 +117,7 @@ fn rows_may_run_along_a_later_dimension() {
 #[test]
 fn what_llvm_vectorizes_keeps_its_bits() {
     agrees_in("wide", &TILINGS[..1]);
-    agrees_in("chunks", &TILINGS[..1]);
+    agrees_in("chunks", &[TILINGS[0], TILINGS[7]]);
 }
 
 #[test]
