@@ -3,7 +3,7 @@ CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: run test bench bench-cpu dist
+.PHONY: run test bench bench-checkpoints bench-cpu dist
 
 # Starts the workbench, or a command: make run ARGS='run demo'
 run:
@@ -18,6 +18,12 @@ bench:
 	@.ci/packages run
 	$(CARGO) bench --locked -p clferry-engine --features internals --bench opencl
 	$(CARGO) bench --locked -p clferry --bench workbench
+
+# Needs a GPU, or other devices: make bench-checkpoints ARGS='--device cl --gib 1'
+bench-checkpoints:
+	@.ci/packages run
+	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
+	python3 engine/benches/checkpoints.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
 
 # Times `cpu` beside the drivers of the system and of conda prefixes: make bench-cpu PEERS='~/pocl ~/intel'
 bench-cpu:
