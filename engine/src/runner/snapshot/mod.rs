@@ -6,6 +6,8 @@
 mod room;
 mod shadow;
 mod spool;
+#[cfg(test)]
+mod tests;
 
 use clferry_protocol::View;
 
