@@ -70,7 +70,8 @@ fn a_time_limit_stops_the_run_by_itself() {
 
 #[test]
 fn a_second_ctrl_c_does_not_wait_for_the_kernel() {
-    let sandbox = churn::sandbox();
+    let mut sandbox = churn::sandbox();
+    sandbox.set_env("CLFERRY_STOPS", "launches");
     let mut run = sandbox.spawn(&format!("run {SPIN}"));
     sandbox.wait_for_status("spin", |status| status["kernel"] == "spin");
     run.signal(Signal::SIGINT);

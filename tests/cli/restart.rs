@@ -52,8 +52,17 @@ fn a_kill_at_any_instant_leaves_the_last_checkpoint_usable() {
     }
     run.wait_to_say("is durable");
     sandbox.ok("stop churn");
+    assert_eq!(sandbox.checkpoint_ids("churn").len(), 1);
     let files = sandbox.home().join("runs/churn/checkpoints").read_dir().unwrap();
-    assert_eq!(files.count(), 3, "one manifest, its pack and the lock");
+    for file in Vec::from_iter(files.map(|file| file.unwrap().path()))
+        .iter()
+        .filter(|it| !it.ends_with("clferry-store.lock"))
+    {
+        let aside = sandbox.path("aside");
+        std::fs::rename(file, &aside).unwrap();
+        assert_ne!(sandbox.run("verify churn").code, Some(0), "{file:?} was left behind");
+        std::fs::rename(aside, file).unwrap();
+    }
 }
 
 #[test]

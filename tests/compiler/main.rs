@@ -9,6 +9,7 @@ pub mod support;
 mod expressions;
 mod generator;
 mod statements;
+mod stops;
 
 use std::ops::Range;
 use std::{env, thread};
@@ -43,12 +44,15 @@ fn wilder_kernels_give_the_same_bits_as_on_oclgrind() {
     try_seeds(Dialect::Wild, 12..24);
 }
 
-fn try_seeds(dialect: Dialect, usual: Range<u64>) {
-    let seeds = env::var("CLFERRY_TEST_SEEDS").map_or(usual, |seeds| {
+fn seeds(usual: Range<u64>) -> Range<u64> {
+    env::var("CLFERRY_TEST_SEEDS").map_or(usual, |seeds| {
         let (first, end) = seeds.split_once("..").expect("CLFERRY_TEST_SEEDS is a range such as 100..400");
         first.parse().unwrap()..end.parse().unwrap()
-    });
-    let kernels: Vec<_> = seeds.map(|seed| Kernel::new(seed, dialect)).collect();
+    })
+}
+
+fn try_seeds(dialect: Dialect, usual: Range<u64>) {
+    let kernels: Vec<_> = seeds(usual).map(|seed| Kernel::new(seed, dialect)).collect();
     assert!(!kernels.is_empty());
     let mut failures = Vec::new();
     for batch in kernels.chunks(KERNELS_IN_A_PROGRAM) {
@@ -89,9 +93,9 @@ fn compare(dialect: Dialect, kernels: &[Kernel]) -> Result<(), String> {
 fn run(way: Way, dialect: Dialect, kernels: &[Kernel]) -> Result<Vec<u8>, String> {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("CLFERRY_CPU_STRATEGY", if let Way::Threads = way { "threads" } else { "split" });
-    sandbox.set_env("OCLGRIND_DATA_RACES", "1");
-    sandbox.set_env("OCLGRIND_LOG", sandbox.path("complaints"));
-    sandbox.write("complaints", "");
+    // Each device gets the source as it stands. Kernels that can stop have tests of their own.
+    sandbox.set_env("CLFERRY_STOPS", "launches");
+    sandbox.watch_oclgrind();
     sandbox.write("random.cl", source(kernels));
     sandbox.write("random.json", workload(kernels).to_string());
     // A compiler that never ends is then one failure among the others.
@@ -111,8 +115,8 @@ fn run(way: Way, dialect: Dialect, kernels: &[Kernel]) -> Result<Vec<u8>, String
         (_, Dialect::Wild) => sandbox.add_oclgrind(),
     };
     succeed(&format!("run random.json --device {device}"))?;
-    if let complaints @ [_, ..] = &sandbox.read("complaints")[..] {
-        return Err(String::from_utf8_lossy(complaints).chars().take(1000).collect());
+    if let Some(complaints) = Some(sandbox.complaints()).filter(|it| !it.is_empty()) {
+        return Err(complaints);
     }
     Ok(kernels.iter().flat_map(|kernel| sandbox.read(&format!("{}.npy", kernel.name))).collect())
 }

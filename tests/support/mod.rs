@@ -1,5 +1,6 @@
 //! Runs the real binary in a sandbox. A test binary takes this in as `#[path = "..."] pub mod support;`.
 
+mod journey;
 mod process;
 mod sandbox;
 
@@ -7,6 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+pub use journey::{Cut, Journey};
 pub use process::{Ended, Running, send};
 pub use sandbox::Sandbox;
 

@@ -65,6 +65,18 @@ impl Sandbox {
         self.device_of("Oclgrind")
     }
 
+    /// Has Oclgrind look for races too. See [`Self::complaints`].
+    pub fn watch_oclgrind(&mut self) {
+        self.set_env("OCLGRIND_DATA_RACES", "1");
+        self.set_env("OCLGRIND_LOG", self.path("complaints"));
+    }
+
+    /// The beginning of what Oclgrind has found.
+    pub fn complaints(&self) -> String {
+        let log = fs::read(self.path("complaints")).unwrap_or_default();
+        String::from_utf8_lossy(&log).chars().take(1000).collect()
+    }
+
     /// The id of the first device whose platform's name holds `platform`.
     pub fn device_of(&self, platform: &str) -> String {
         let devices = self.json("devices");

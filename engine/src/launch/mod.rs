@@ -12,6 +12,7 @@ mod parts;
 mod programs;
 mod route;
 mod slices;
+mod stoppable;
 mod suspended;
 mod tempo;
 
@@ -30,6 +31,7 @@ use self::board::Board;
 use self::grid::Grid;
 use self::programs::Programs;
 use self::route::{Route, Way};
+use self::stoppable::Code;
 use self::tempo::{Stops, Tempo};
 use crate::device::{self, Device, DeviceError, DeviceInfo, Pending, Queue, Toolchain};
 
@@ -124,7 +126,7 @@ impl Launcher {
             let route = self.route(launch);
             let local = match &route {
                 Some(route @ Route { way: Way::Slices { .. }, .. }) => {
-                    slices::prepare(self, launch, route)?;
+                    Code::build(self, launch, route)?;
                     continue;
                 }
                 Some(route) => route.local_of_parts(launch),
@@ -145,7 +147,7 @@ impl Launcher {
     pub fn expect(&self, Itinerary { launch, route }: &Itinerary) -> Result<(), DeviceError> {
         match route.way {
             Way::Parts { .. } => parts::prepare(self, launch, route).map(drop),
-            Way::Slices { .. } => slices::rehearse(self, launch, route),
+            Way::Slices { .. } => Code::build(self, launch, route)?.rehearse(self, launch),
         }
     }
 
@@ -248,7 +250,7 @@ impl Launcher {
                 ));
             }
             let route = route(Way::Slices { code, marks: estimate.marks, may_wait });
-            slices::prepare(self, launch, &route).map(|_| route).map_err(|error| error.to_string())
+            Code::build(self, launch, &route).map(|_| route).map_err(|error| error.to_string())
         });
         Some(sliced.unwrap_or_else(|reason| {
             self.note(format!(

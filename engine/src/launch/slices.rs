@@ -7,31 +7,22 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
-use clferry_compiler::stop::Stoppable;
-use clferry_compiler::stop::abi::{FRESH, Slice};
-use clferry_protocol::{Arg, Launch, ProgramId, Work};
+use clferry_compiler::stop::abi::FRESH;
+use clferry_protocol::Launch;
 
 use super::Launcher;
 use super::board::{Board, MOST_FRESH};
 use super::flight::{Engine, Log};
-use super::grid::Grid;
 use super::groups::{Groups, Parked};
-use super::route::{Route, Way};
+use super::stoppable::{Code, MOST_WAVES, STRAY_WAVES};
 use super::suspended::Suspended;
 use super::tempo::Stops;
-use crate::device::{DeviceError, DeviceKind, Needs, Pending, Queue, Stage, Timing};
+use crate::device::{DeviceError, Pending, Queue, Stage, Timing};
 
 /// Where the flag ends slices, the budget is only for when it fails to.
 const SPARE_BUDGET: f64 = 4.0;
-/// On a CPU, each group that a stop leaves out still takes a moment to learn that.
-const MOST_WAVES: u64 = 4096;
-/// Unstarted groups in a shorter row than this many waves are queued one by one, so that a slice has enough.
-const STRAY_WAVES: u64 = 16;
-/// What slots may take so that all groups of a kernel that spins can be suspended at once.
-const MOST_BYTES_FOR_SPINNERS: u64 = 256 << 20;
 
 pub struct Slices {
     launcher: Arc<Launcher>,
@@ -47,17 +38,6 @@ pub struct Slices {
     is_stuck: bool,
 }
 
-/// A stoppable kernel as a device has built it.
-pub struct Code {
-    starting: ProgramId,
-    resuming: ProgramId,
-    grid: Grid,
-    width: u64,
-    slot_bytes: u64,
-    marks: Option<u64>,
-    may_wait: bool,
-}
-
 struct Running {
     pending: Box<dyn Pending>,
     /// All that have a slot. The queued ones are first.
@@ -69,120 +49,9 @@ struct Running {
     raised: Option<Instant>,
 }
 
-/// Has the device build the code.
-pub fn prepare(launcher: &Launcher, launch: &Launch, route: &Route) -> Result<Code, DeviceError> {
-    let (device, grid) = (&launcher.device, route.grid(launch));
-    let refused = |cause: &str| DeviceError::Refused {
-        device: device.info().id.clone(),
-        action: format!("slice {}", launch.kernel),
-        cause: cause.into(),
-    };
-    let Way::Slices { ref code, marks, may_wait } = route.way else {
-        return Err(refused("it is not stoppable"));
-    };
-    if grid.count() >= u32::MAX.into() {
-        return Err(refused("it has 2^32 work-groups or more"));
-    }
-    let build = |source: &str| {
-        let program = launcher.programs.get(source, &route.options)?;
-        let passed = launch.args.iter().map(|arg| if let Arg::Local(bytes) = arg { *bytes } else { 0 });
-        let local_memory_bytes =
-            passed.fold(device.local_memory(program, &launch.kernel)?, u64::saturating_add);
-        Needs { local_memory_bytes, ..Needs::default() }.check(device.info())?;
-        device.foresee(program, &[(launch.kernel.clone(), row_of(launch, &grid, 1))]).map(|()| program)
-    };
-    let Stoppable { starting, resuming, slot_bytes, .. } = &**code;
-    // A CPU's driver gains nothing from the simpler kernel, and builds slowly.
-    let starting = if device.info().kind == DeviceKind::Other { resuming } else { starting };
-    let (starting, resuming) = if launcher.programs.has(resuming, &route.options) {
-        (build(starting), build(resuming))
-    } else {
-        thread::scope(|scope| {
-            let other = scope.spawn(|| build(starting));
-            let resuming = build(resuming);
-            (other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), resuming)
-        })
-    };
-    let width = launcher.tempo.lock().width(&grid);
-    Ok(Code {
-        starting: starting?,
-        resuming: resuming?,
-        grid,
-        width,
-        slot_bytes: *slot_bytes,
-        marks,
-        may_wait,
-    })
-}
-
-/// Also launches it with the flag up, which runs nothing, since drivers leave work until a kernel's first launch.
-pub fn rehearse(launcher: &Launcher, launch: &Launch, route: &Route) -> Result<(), DeviceError> {
-    let code = prepare(launcher, launch, route)?;
-    let mut board = code.board(launcher, 0)?;
-    board.bar()?;
-    // PoCL builds a kernel anew for a range of many work-items.
-    for groups in [1, code.grid.count().min(MOST_WAVES)] {
-        let work = code.work(launch, code.resuming, &board, (0, 0..groups), 1);
-        launcher.device.submit(Queue::Side, &work)?.wait()?;
-    }
-    launcher.boards.lock().push(board);
-    Ok(())
-}
-
-fn row_of(launch: &Launch, grid: &Grid, groups: u64) -> clferry_protocol::Range {
-    let local @ [x, y, z] = grid.local;
-    clferry_protocol::Range { offset: [0; 3], global: [groups * x, y, z], local: Some(local), ..launch.range }
-}
-
-impl Code {
-    /// With a slot for each group that can be in flight. If memory is short there are fewer, and slices are narrower.
-    fn board(&self, launcher: &Launcher, suspended: u64) -> Result<Board, DeviceError> {
-        let strays = if launcher.tempo.lock().is_gpu() { self.width } else { 2 * STRAY_WAVES * self.width };
-        let spinners = if self.may_wait { MOST_BYTES_FOR_SPINNERS / self.slot_bytes.max(1024) } else { 0 };
-        let mut count = (suspended + 2 * self.width + strays).max(spinners).min(self.grid.count()) as u32;
-        let idle = launcher.boards.lock().pop().filter(|board| board.holds(count, self.slot_bytes));
-        if let Some(mut board) = idle {
-            return board.clear(count, self.slot_bytes).map(|()| board);
-        }
-        loop {
-            match Board::new(&launcher.device, count, self.slot_bytes) {
-                Err(DeviceError::Full { .. }) if u64::from(count) > suspended.max(1) => {
-                    count = (count / 2).max(suspended as u32);
-                }
-                board => return board,
-            }
-        }
-    }
-
-    fn work(
-        &self,
-        launch: &Launch,
-        program: ProgramId,
-        board: &Board,
-        groups: (usize, Range<u64>),
-        budget: u32,
-    ) -> Work {
-        let (queued, fresh) = groups;
-        let slice =
-            Slice { queued: queued as u32, first_fresh: fresh.start as u32, slots: board.count, budget };
-        let own = [
-            self.grid.extent([0; 3]),
-            Arg::Value(slice.to_bytes()),
-            Arg::Buffer(board.control),
-            Arg::Buffer(board.slots),
-        ];
-        Work::Launch(Launch {
-            program,
-            kernel: launch.kernel.clone(),
-            range: row_of(launch, &self.grid, queued as u64 + fresh.end - fresh.start),
-            args: launch.args.iter().cloned().chain(own).collect(),
-        })
-    }
-}
-
 impl Slices {
     pub fn new(launcher: &Arc<Launcher>, launch: &Launch, from: &Suspended) -> Result<Self, DeviceError> {
-        let code = prepare(launcher, launch, &from.route)?;
+        let code = Code::build(launcher, launch, &from.route)?;
         let mut board = code.board(launcher, from.groups.suspended.len() as u64)?;
         board.write_records(&from.records)?;
         let mark_time = launcher.tempo.lock().mark_time(&code.grid);

@@ -13,6 +13,7 @@ mod outline;
 mod pace;
 mod protocol;
 mod record;
+mod serial;
 mod stations;
 mod survey;
 mod turnstile;
@@ -61,6 +62,8 @@ pub struct Stoppable {
     pub resuming: String,
     /// Simpler OpenCL C for a slice with no queued group.
     pub starting: String,
+    /// Like `resuming`, but without barriers: it is launched with one work-item for each group.
+    pub serial: String,
     /// 0 if groups always run to their end.
     pub slot_bytes: u64,
     /// Where a slot has a word for each work-item: 1 plus an index into `points`, or 0 once it has finished.
@@ -150,17 +153,22 @@ impl Kernels {
         let points = points.collect();
 
         let words = Words::add_to(&mut module);
-        let mut emit = |resumes: bool| {
+        let [starting, resuming] = [false, true].map(|resumes| {
             let mut woven = kernel.clone();
             weave::weave(&mut woven, words, &stops, &record, variant, resumes);
-            module.functions = [woven].into_iter().collect();
+            woven
+        });
+        let serial = serial::serialize(&module, &resuming, variant.local);
+        let mut emit = |kernel: Function| {
+            module.functions = [kernel].into_iter().collect();
             verify(&module).map_err(|invalid| CompileError::Internal(invalid.to_string()))?;
             back::opencl::emit(&module)
         };
         Ok(Stoppable {
             version: abi::VERSION,
-            resuming: emit(true)?,
-            starting: emit(false)?,
+            resuming: emit(resuming)?,
+            starting: emit(starting)?,
+            serial: emit(serial)?,
             slot_bytes: record.bytes,
             points_at: record.rows_at,
             points,

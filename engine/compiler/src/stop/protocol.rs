@@ -79,7 +79,8 @@ impl Protocol {
             [0, 1, 2, 3].map(|lane| builder.emit(Op::Extract(lane), &[slice], Ty::I32));
         let zero = builder.word(0);
         let (queued, turn) = (if resumes { queued } else { zero }, query(builder, Query::GroupId, 0));
-        let is_queued = if resumes { builder.compare(Compare::ULt, turn, queued) } else { builder.constant(0, Ty::BOOL) };
+        let is_queued =
+            if resumes { builder.compare(Compare::ULt, turn, queued) } else { builder.constant(0, Ty::BOOL) };
         let fresh = builder.binary(Binary::Sub, turn, queued);
         let item = (0..3).rev().filter(|&axis| local[usize::from(axis)] > 1).fold(zero, |outer, axis| {
             let rows = builder.with_constant(Binary::Mul, outer, local[usize::from(axis)]);

@@ -59,8 +59,9 @@ impl Survey {
         self.effort.estimate(launch)
     }
 
-    /// For any launch: no bound, and as many marks as there can be.
+    /// For any launch: no bound, and as many marks as there can be. Each counts a little as progress, so that a
+    /// drill can hold the launch between any two.
     pub fn worst_case(&self) -> Estimate {
-        Estimate { work: None, pacing: self.effort.everywhere(), marks: None }
+        Estimate { work: None, pacing: self.effort.everywhere(), marks: Some(1 << 20) }
     }
 }

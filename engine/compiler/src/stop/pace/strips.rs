@@ -87,7 +87,8 @@ impl<'a> Strips<'a> {
         let counter = self.steps().find(|&(_, step)| step == self.step && elem.is_int());
         let Some(((counter, _), step)) = counter.zip(self.step.as_constant()) else { return };
         let Some(index) = kernel[header].params.iter().position(|&param| param == counter) else { return };
-        let (distance, body) = (kernel.create(Op::Param, &[], Ty::scalar(elem), None), take(&mut kernel.blocks[header].body));
+        let (distance, body) =
+            (kernel.create(Op::Param, &[], Ty::scalar(elem), None), take(&mut kernel.blocks[header].body));
         kernel.blocks[header].params[index] = distance;
         let zero = Builder::new(kernel, start).constant(0, Ty::scalar(elem));
         let first = replace(&mut kernel.blocks[start].end.edges_mut()[0].args[index], zero);
@@ -97,10 +98,15 @@ impl<'a> Strips<'a> {
         for block in self.data.blocks.iter().map(|&block| if block == start { header } else { block }) {
             for edge in kernel.blocks[block].end.edges_mut().iter_mut().filter(|edge| edge.to == header) {
                 let stepped = &kernel.insts[replace(&mut edge.args[index], next)];
-                no_signed_wrap &= matches!(stepped.op, Op::Binary { no_signed_wrap: true, .. }) && stepped.args[0] == counter;
+                no_signed_wrap &= matches!(stepped.op, Op::Binary { no_signed_wrap: true, .. })
+                    && stepped.args[0] == counter;
             }
         }
-        Builder::new(kernel, header).redefine(counter, Op::Binary { op: Binary::Add, no_signed_wrap }, &[first, distance]);
+        Builder::new(kernel, header).redefine(
+            counter,
+            Op::Binary { op: Binary::Add, no_signed_wrap },
+            &[first, distance],
+        );
         kernel.blocks[header].body.extend(body);
     }
 

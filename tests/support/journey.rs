@@ -1,0 +1,99 @@
+//! Takes a run from device to device at chosen marks of its progress, however fast the machine is.
+
+use clferry_engine::control::Request;
+use clferry_engine::runs::Home;
+use serde_json::Value;
+
+use super::Sandbox;
+
+const RUN: &str = "journey";
+
+/// The job must have work left at each mark that it is taken to, also once the launch there has ended.
+pub struct Journey<'a> {
+    sandbox: &'a Sandbox,
+    device: String,
+}
+
+/// How the job left a device.
+#[derive(Debug)]
+pub struct Cut {
+    pub in_kernel: bool,
+    /// What `inspect` says of the launch that was cut, if there was a checkpoint.
+    pub kernel: Value,
+}
+
+impl<'a> Journey<'a> {
+    /// `workload` may be followed by options. Its outputs go to the folder `journey`.
+    #[track_caller]
+    pub fn begin(sandbox: &'a Sandbox, workload: &str, device: &str) -> Self {
+        sandbox.ok(&format!("run {workload} --name {RUN} --out {RUN} --device {device} --paused --detach"));
+        Self { sandbox, device: device.into() }
+    }
+
+    #[track_caller]
+    pub fn advance(&self, mark: f64) {
+        self.ask(&Request::Hold { at: Some(mark), then: Some(mark) });
+        self.ask(&Request::Resume);
+        self.ask(&Request::AwaitHold);
+    }
+
+    #[track_caller]
+    pub fn migrate(&mut self, to: &str) -> Cut {
+        let moved = self.sandbox.json(&format!("migrate {RUN} {to}"));
+        assert_eq!([&moved["from"], &moved["to"]], [&self.device, to]);
+        self.hear_oclgrind();
+        self.device = to.into();
+        Cut { in_kernel: moved["in_kernel"] == true, kernel: Value::Null }
+    }
+
+    /// In a new process.
+    #[track_caller]
+    pub fn restart(&mut self, on: &str) -> Cut {
+        let in_kernel = self.sandbox.json(&format!("checkpoint {RUN} --stop"))["in_kernel"] == true;
+        let kernel = self.sandbox.json(&format!("inspect {RUN}"))["kernel"].take();
+        assert_eq!(in_kernel, !kernel.is_null());
+        self.hear_oclgrind();
+        self.sandbox.ok(&format!("restart {RUN} --device {on} --paused --detach"));
+        self.device = on.into();
+        Cut { in_kernel, kernel }
+    }
+
+    /// Goes through the marks, and at each to the next of `devices`. Every third hop is a restart.
+    #[track_caller]
+    pub fn tour(&mut self, marks: &[f64], devices: &[&str]) -> Vec<Cut> {
+        let mut cuts = Vec::new();
+        for (index, &mark) in marks.iter().enumerate() {
+            self.advance(mark);
+            let here = devices.iter().position(|&device| device == self.device);
+            let next = devices[here.map_or(0, |here| (here + 1) % devices.len())];
+            let migrates = next != self.device && index % 3 != 0;
+            cuts.push(if migrates { self.migrate(next) } else { self.restart(next) });
+        }
+        cuts
+    }
+
+    /// Gives the outcome.
+    #[track_caller]
+    pub fn finish(self) -> Value {
+        self.ask(&Request::Hold { at: None, then: None });
+        // The job may have ended by now.
+        self.sandbox.run(&format!("resume {RUN}"));
+        let outcome = self.sandbox.json(&format!("wait {RUN}"));
+        self.hear_oclgrind();
+        outcome
+    }
+
+    /// It empties its log whenever its device is opened.
+    #[track_caller]
+    fn hear_oclgrind(&self) {
+        assert_eq!(self.sandbox.complaints(), "");
+    }
+
+    #[track_caller]
+    fn ask(&self, request: &Request) {
+        let run = Home::at(&self.sandbox.home()).expect("a home").run(RUN).expect("the run");
+        if let Err(error) = run.request(request, &mut |_| {}) {
+            panic!("{request:?}: {error}\n{}", self.sandbox.run(&format!("logs {RUN}")));
+        }
+    }
+}
