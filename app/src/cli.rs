@@ -69,7 +69,7 @@ pub enum Command {
     Restart(RestartArgs),
     /// List runs
     Ps,
-    /// Hold a run between launches
+    /// Hold a run where it stands, also inside a kernel
     Pause { run: String },
     /// Let a paused run go on
     Resume { run: String },

@@ -2,6 +2,8 @@
 
 use crate::churn::ENDLESS;
 use crate::migration::hop;
+use crate::npy;
+use crate::stops::hops;
 use crate::support::Sandbox;
 use crate::workloads::verify_bundled;
 
@@ -27,4 +29,20 @@ fn a_busy_run_goes_to_the_cpu_and_back() {
 #[ignore = "needs a GPU"]
 fn a_killed_and_restarted_run_gives_the_same_bits() {
     crate::restart::survives_kills(&Sandbox::with_every_device(), "gpu:0");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn one_launch_goes_to_the_cpu_and_back() {
+    let (sandbox, devices) = (Sandbox::with_every_device(), ["gpu:0", "cpu"]);
+    hops(&sandbox, "chain --set rounds=2000000", 0, &[0.2, 0.4, 0.6, 0.8], &devices);
+    assert!(sandbox.read("calm/out.npy") == sandbox.read("journey/out.npy"));
+
+    // Its square roots differ between the two.
+    hops(&sandbox, "nbody --set n=65536", 1, &[0.2, 0.4, 0.6, 0.8], &devices);
+    let [calm, rough] =
+        ["calm", "journey"].map(|out| npy::decode(&sandbox.read(&format!("{out}/accel.npy"))));
+    for (calm, rough) in calm.into_iter().map(f32::from_bits).zip(rough.into_iter().map(f32::from_bits)) {
+        assert!((calm - rough).abs() <= 0.1 + 1e-4 * calm.abs(), "{calm} and {rough}");
+    }
 }

@@ -19,6 +19,7 @@ mod preemption;
 mod recovery;
 mod restart;
 mod snapshots;
+mod stops;
 mod stores;
 mod terminal;
 mod workloads;

@@ -4,12 +4,10 @@ use fastrand::Rng;
 use serde_json::json;
 
 use crate::generator::{Dialect, Kernel};
-use crate::support::{Cut, Journey, Sandbox};
+use crate::support::{Cut, EVERY_MARK, Journey, Sandbox};
 use crate::{seeds, source, workload};
 
 const HOPS_IN_A_LAUNCH: usize = 4;
-/// What one mark adds to the progress of a group, with `CLFERRY_STOPS=everywhere`.
-const MARK: f64 = 1.0 / (1 << 20) as f64;
 
 #[test]
 fn random_kernels_hop_between_cpu_and_pocl() {
@@ -29,6 +27,19 @@ fn random_kernels_hop_between_cpu_and_gpu() {
         *sandbox = Sandbox::with_every_device();
         "gpu:0".into()
     });
+}
+
+#[test]
+fn nearly_all_random_kernels_with_loops_can_be_cut() {
+    let (sandbox, kernels) = (Sandbox::new(), seeds(200..220).map(|seed| Kernel::new(seed, Dialect::Wild)));
+    sandbox.write("random.cl", source(&Vec::from_iter(kernels)));
+    let report = sandbox.json("compile random.cl --emit stops");
+    let with_loops =
+        Vec::from_iter(report["kernels"].as_array().unwrap().iter().filter(|it| it["has_loops"] == true));
+    let cut =
+        with_loops.iter().filter(|it| it["places"][0].is_string() && it["obstacles"][0].is_null()).count();
+    eprintln!("{cut} of {} can be cut in every loop", with_loops.len());
+    assert!(cut > 0 && 100 * cut >= 95 * with_loops.len(), "{}", report["code"]);
 }
 
 fn try_hops(usual: std::ops::Range<u64>, add_device: fn(&mut Sandbox) -> String) {
@@ -59,7 +70,7 @@ fn hop(mut sandbox: Sandbox, seed: u64, other: &str) -> Vec<Cut> {
     // The launch is the second of three steps. Each hop comes a few marks after the last.
     let mut within = 0.0;
     let marks = [(); HOPS_IN_A_LAUNCH].map(|()| {
-        within += f64::from(rng.u8(1..6)) * MARK / 2.0;
+        within += f64::from(rng.u8(1..6)) * EVERY_MARK / 2.0;
         (1.0 + within) / 3.0
     });
     let devices = if rng.bool() { ["cpu", other] } else { [other, "cpu"] };

@@ -8,6 +8,9 @@ use super::Sandbox;
 
 const RUN: &str = "journey";
 
+/// What one mark adds to the progress of a group, with `CLFERRY_STOPS=everywhere`.
+pub const EVERY_MARK: f64 = 1.0 / (1 << 20) as f64;
+
 /// The job must have work left at each mark that it is taken to, also once the launch there has ended.
 pub struct Journey<'a> {
     sandbox: &'a Sandbox,

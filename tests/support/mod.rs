@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-pub use journey::{Cut, Journey};
+pub use journey::{Cut, EVERY_MARK, Journey};
 pub use process::{Ended, Running, send};
 pub use sandbox::Sandbox;
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clferry_compiler::cpu::{Program, Strategy, Variant};
+use clferry_compiler::stop::{self, Kernels, Stoppable, Survey};
 use clferry_compiler::{Clang, CompileError, Inlined, emit_ir, emit_opencl, inline_includes};
 use clferry_engine::document::read_text;
 use serde::Serialize;
@@ -14,6 +15,8 @@ use crate::output::Output;
 
 const DEFAULT_LOCAL: [u64; 3] = [64, 1, 1];
 const LARGEST_GROUP: u64 = 8192;
+/// Stands for the size of each `local` argument, which only a launch knows.
+const LOCAL_ARGUMENT_BYTES: u64 = 1024;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -26,10 +29,10 @@ pub struct Args {
     #[arg(long, allow_hyphen_values = true, default_value = "", hide_default_value = true)]
     options: String,
     /// The kernel to print [default: all]
-    #[arg(long, value_name = "NAME", help_heading = "With --emit cpu")]
+    #[arg(long, value_name = "NAME", help_heading = "With --emit cpu, stops or stoppable")]
     kernel: Option<String>,
     /// The local size, such as 16,16 [default: the kernel's required size, else 64]
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = local_size, help_heading = "With --emit cpu")]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = local_size, help_heading = "With --emit cpu, stops or stoppable")]
     local: Option<[u64; 3]>,
 }
 
@@ -43,13 +46,17 @@ enum Form {
     Opencl,
     /// LLVM IR for this machine's processor
     Cpu,
+    /// The lines where each kernel can stop, and what keeps it from stopping elsewhere
+    Stops,
+    /// OpenCL C that can stop at all those lines, and resume
+    Stoppable,
     #[value(hide = true)]
     Ve,
 }
 
 pub fn compile(args: &Args, out: &mut Output) -> Result {
-    if args.emit != Form::Cpu && (args.kernel.is_some() || args.local.is_some()) {
-        return Err(BadInput("--kernel and --local go with --emit cpu".into()).into());
+    if matches!(args.emit, Form::Ir | Form::Opencl) && (args.kernel.is_some() || args.local.is_some()) {
+        return Err(BadInput("--kernel and --local go with --emit cpu, stops or stoppable".into()).into());
     }
     let Inlined { program_source: source, options, .. } = read(&args.source, &args.options)?;
     let clang = || Clang::find().map_err(CompileError::from);
@@ -57,6 +64,11 @@ pub fn compile(args: &Args, out: &mut Output) -> Result {
         Form::Ir => emit_ir(&clang()?, &source, &options)?,
         Form::Opencl => emit_opencl(&clang()?, &source, &options)?,
         Form::Cpu => native(&Program::compile(&clang()?, &source, &options)?, args)?,
+        Form::Stops => return report_stops(&Kernels::import(&clang()?, &source, &options)?, args, out),
+        Form::Stoppable => {
+            let kernels = stoppable(&Kernels::import(&clang()?, &source, &options)?, args)?;
+            Vec::from_iter(kernels.into_iter().map(|(_, code)| code.resuming)).join("\n")
+        }
         Form::Ve => return Err(BadInput("this clferry has no back end for the vector engine".into()).into()),
     };
     if out.json {
@@ -74,22 +86,80 @@ fn read(path: &Path, options: &str) -> std::result::Result<Inlined, BadInput> {
 }
 
 fn native(program: &Program, args: &Args) -> anyhow::Result<String> {
-    let all = program.kernels();
-    let is_wanted = |name: &String| args.kernel.as_ref().is_none_or(|wanted| wanted == name);
-    if let Some(wanted) = args.kernel.as_ref().filter(|_| !all.iter().any(|kernel| is_wanted(&kernel.name))) {
-        let names = Vec::from_iter(all.iter().map(|kernel| kernel.name.as_str())).join(", ");
-        return Err(BadInput(format!("there is no kernel {wanted:?}; the source has: {names}")).into());
-    }
     let mut modules = Vec::new();
-    for kernel in all.iter().filter(|kernel| is_wanted(&kernel.name)) {
-        let local = args.local.or(kernel.required_group).unwrap_or(DEFAULT_LOCAL);
-        if let Some(required) = kernel.required_group.filter(|&required| required != local) {
-            return Err(BadInput(format!("`{}` requires work-groups of {required:?}", kernel.name)).into());
-        }
+    for (kernel, local) in args.choose(program.kernels(), |kernel| (&kernel.name, kernel.required_group))? {
         let code = program.emit(&kernel.name, &Variant::new(local, Strategy::Split))?;
         modules.push(format!("; {} for work-groups of {local:?}\n{code}", kernel.name));
     }
     Ok(modules.join("\n"))
+}
+
+/// For a launch in which every loop is long.
+fn stoppable(kernels: &Kernels, args: &Args) -> anyhow::Result<Vec<(Survey, Stoppable)>> {
+    let (surveys, mut made) = (kernels.survey(), Vec::new());
+    for (survey, local) in args.choose(&surveys, |survey| (&survey.name, survey.required_group))? {
+        let mut variant = stop::Variant::default();
+        (variant.dimensions, variant.local, variant.pacing) = (3, local, survey.worst_case().pacing);
+        variant.local_bytes = vec![LOCAL_ARGUMENT_BYTES; survey.writes.len()];
+        made.push((survey.clone(), kernels.stoppable(&survey.name, &variant)?));
+    }
+    Ok(made)
+}
+
+#[derive(Serialize)]
+struct Stops {
+    name: String,
+    has_loops: bool,
+    places: Vec<String>,
+    obstacles: Vec<String>,
+}
+
+fn report_stops(kernels: &Kernels, args: &Args, out: &mut Output) -> Result {
+    let (mut all, mut text) = (Vec::new(), String::new());
+    for (survey, code) in stoppable(kernels, args)? {
+        let has_loops = survey.has_loops();
+        let stops = match survey.obstacle {
+            Some(obstacle) => {
+                text += &format!("{} stops only between launches\n", survey.name);
+                Stops { name: survey.name, has_loops, places: Vec::new(), obstacles: vec![obstacle] }
+            }
+            None => {
+                let places = code.places();
+                let within = String::from_iter(places.iter().map(|place| format!(", at {place}")));
+                text += &format!("{} stops between work-groups{within}\n", survey.name);
+                Stops { name: survey.name, has_loops, places, obstacles: code.obstacles }
+            }
+        };
+        text.extend(stops.obstacles.iter().map(|obstacle| format!("  obstacle: {obstacle}\n")));
+        all.push(stops);
+    }
+    out.result(&json!({ "emit": args.emit, "code": text, "kernels": all }), || text.trim_end().into())?;
+    Ok(Status::SUCCESS)
+}
+
+impl Args {
+    /// The kernels that are asked for, each with its local size. `about` gives a name and a required size.
+    fn choose<'a, K>(
+        &self,
+        all: &'a [K],
+        about: impl Fn(&K) -> (&String, Option<[u64; 3]>),
+    ) -> std::result::Result<Vec<(&'a K, [u64; 3])>, BadInput> {
+        let mut chosen = Vec::new();
+        for kernel in all.iter().filter(|it| self.kernel.as_ref().is_none_or(|wanted| wanted == about(it).0))
+        {
+            let (name, required) = about(kernel);
+            let local = self.local.or(required).unwrap_or(DEFAULT_LOCAL);
+            if let Some(required) = required.filter(|&required| required != local) {
+                return Err(BadInput(format!("`{name}` requires work-groups of {required:?}")));
+            }
+            chosen.push((kernel, local));
+        }
+        if let Some(wanted) = self.kernel.as_ref().filter(|_| chosen.is_empty()) {
+            let names = Vec::from_iter(all.iter().map(|kernel| about(kernel).0.as_str())).join(", ");
+            return Err(BadInput(format!("there is no kernel {wanted:?}; the source has: {names}")));
+        }
+        Ok(chosen)
+    }
 }
 
 fn local_size(text: &str) -> std::result::Result<[u64; 3], String> {

@@ -7,12 +7,11 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use clferry_engine::device::internals::Rig;
+use clferry_engine::device::internals::{Form, Rig};
 use clferry_engine::device::{self, DeviceKind};
-use clferry_engine::workload::Workload;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, median};
+use crate::{Result, load, median};
 
 /// A short workload runs again until it has taken this long.
 const LEAST_TIME: Duration = Duration::from_millis(400);
@@ -20,7 +19,7 @@ const LEAST_TIME: Duration = Duration::from_millis(400);
 pub struct Contestant {
     pub name: String,
     device: String,
-    regenerate: bool,
+    form: Form,
     env: Vec<(&'static str, OsString)>,
 }
 
@@ -29,7 +28,7 @@ pub struct Contestant {
 struct Order {
     workload: String,
     device: String,
-    regenerate: bool,
+    form: Form,
 }
 
 /// The median launch of a workload's last kernel.
@@ -42,11 +41,14 @@ pub struct Measurement {
 
 impl Contestant {
     pub fn cpu(name: &str, strategy: &str) -> Self {
-        Self { env: vec![("CLFERRY_CPU_STRATEGY", strategy.into())], ..Self::on(name, "cpu", false) }
+        Self {
+            env: vec![("CLFERRY_CPU_STRATEGY", strategy.into())],
+            ..Self::on(name, "cpu", Form::Stoppable)
+        }
     }
 
-    pub fn on(name: &str, device: &str, regenerate: bool) -> Self {
-        Self { name: name.into(), device: device.into(), regenerate, env: Vec::new() }
+    pub fn on(name: &str, device: &str, form: Form) -> Self {
+        Self { name: name.into(), device: device.into(), form, env: Vec::new() }
     }
 
     /// The driver that is installed in a conda prefix.
@@ -62,12 +64,14 @@ impl Contestant {
             ("OCL_ICD_FILENAMES", fs::read_to_string(icd)?.trim().into()),
             ("LD_LIBRARY_PATH", prefix.join("lib").into()),
         ];
-        Ok(Self { env, ..Self::on(&prefix.file_name().unwrap_or_default().to_string_lossy(), "cl", false) })
+        Ok(Self {
+            env,
+            ..Self::on(&prefix.file_name().unwrap_or_default().to_string_lossy(), "cl", Form::Original)
+        })
     }
 
     pub fn measure(&self, workload: &str) -> Result<Measurement> {
-        let order =
-            Order { workload: workload.into(), device: self.device.clone(), regenerate: self.regenerate };
+        let order = Order { workload: workload.into(), device: self.device.clone(), form: self.form };
         let mut child = Command::new(env::current_exe()?);
         child
             .arg("--measure")
@@ -83,9 +87,9 @@ impl Contestant {
 
 /// The measuring process. A wrong result is an error, not a time.
 pub fn obey(order: &str) -> Result<()> {
-    let Order { workload, device, regenerate } = serde_json::from_str(order)?;
+    let Order { workload, device, form } = serde_json::from_str(order)?;
     let device = device::select(&device::discover().devices, Some(&device))?;
-    let mut rig = Rig::new(Workload::load(workload.as_ref(), &[])?, device, regenerate)?;
+    let mut rig = Rig::new(load(&workload)?, device, form)?;
     let (began, mut launches) = (Instant::now(), rig.run()?);
     while began.elapsed() < LEAST_TIME {
         launches.extend(rig.run()?);

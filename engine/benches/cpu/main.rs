@@ -1,15 +1,16 @@
-//! Times the compiler's code: `cpu` beside OpenCL drivers, and regenerated kernels beside their originals.
+//! Times the compiler's code: `cpu` beside OpenCL drivers, generated kernels beside their originals, and stops.
 //!
 //! The binary holds all that it needs but clang, so it can be copied to another machine.
 
 mod contestant;
+mod stops;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use clferry_engine::device::internals::cpu_build_time;
+use clferry_engine::device::internals::{Form, cpu_build_time};
 use clferry_engine::device::{self, DeviceKind};
 use clferry_engine::workload::Workload;
 
@@ -20,10 +21,30 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const WORKLOADS: [&str; 10] =
     ["chain", "heat", "histogram", "mandelbrot", "nbody", "options", "reduce", "scan", "sgemm", "spmv"];
 const WITH_BARRIERS: [&str; 5] = ["histogram", "nbody", "reduce", "scan", "sgemm"];
+/// Launches that fill a large GPU for a while.
+const LARGE: [&str; 10] = [
+    "chain:n=270336,rounds=100000",
+    "heat:n=16384",
+    "histogram:n=268435456",
+    "mandelbrot:n=8192",
+    "nbody:n=131072",
+    "options:n=134217728",
+    "reduce:n=268435456",
+    "scan:n=268435456",
+    "sgemm:n=4096",
+    "spmv:n=4096000",
+];
+/// Launches that take long on any device.
+const ENDLESS: [&str; 4] = [
+    "chain:n=270336,rounds=4000000000",
+    "nbody:n=4194304,launches=1000",
+    "sgemm:n=8192,launches=1000",
+    "mandelbrot:n=8192,launches=100000",
+];
 
 #[derive(Parser)]
 struct Args {
-    /// Workload files or bundled names; the last kernel of each is timed [default: ten bundled ones]
+    /// Workload files or bundled names, such as chain:n=64,rounds=9; the last kernel of each is timed [default: ten bundled ones]
     workloads: Vec<String>,
     /// The parts to run [default: all]
     #[arg(long, value_enum, value_delimiter = ',')]
@@ -31,7 +52,7 @@ struct Args {
     /// A conda prefix that holds an OpenCL driver, to time beside the system's
     #[arg(long, value_name = "PREFIX")]
     peer: Vec<PathBuf>,
-    /// Where regenerated kernels run [default: the first device with a driver]
+    /// Where generated kernels run [default: the first device with a driver, and all for `stops`]
     #[arg(long)]
     device: Option<String>,
     /// How often each contestant takes its turn
@@ -54,6 +75,10 @@ enum Part {
     Overheads,
     /// Regenerated OpenCL C beside the original
     Regenerated,
+    /// Kernels as a run launches them, beside the original; on a GPU also at large sizes
+    Stoppable,
+    /// From a request to pause until a long kernel has stopped
+    Stops,
     /// `cpu` by itself, which is quick enough to tune with; only when asked for
     Alone,
 }
@@ -66,12 +91,15 @@ fn main() -> ExitCode {
 
 impl Args {
     fn run(&self) -> Result<()> {
-        let all = [Part::Peers, Part::Strategies, Part::Overheads, Part::Regenerated];
+        let all =
+            [Part::Peers, Part::Strategies, Part::Overheads, Part::Regenerated, Part::Stoppable, Part::Stops];
         if self.only.is_empty() { &all[..] } else { &self.only }.iter().try_for_each(|part| match part {
             Part::Peers => self.peers(),
             Part::Strategies => self.strategies(),
             Part::Overheads => self.overheads(),
-            Part::Regenerated => self.regenerated(),
+            Part::Regenerated => self.beside_originals("regenerated", Form::Regenerated),
+            Part::Stoppable => self.beside_originals("stoppable", Form::Stoppable),
+            Part::Stops => stops::measure(self.device.as_deref(), &self.chosen(&ENDLESS)),
             Part::Alone => self.race(&[Contestant::cpu("cpu", "split")], &WORKLOADS).map(drop),
         })
     }
@@ -79,7 +107,7 @@ impl Args {
     fn peers(&self) -> Result<()> {
         let system = device::discover().devices.iter().filter(|device| device.kind == DeviceKind::Other);
         let mut field = vec![Contestant::cpu("cpu", "split")];
-        field.extend(system.map(|device| Contestant::on(&device.id, &device.uuid, false)));
+        field.extend(system.map(|device| Contestant::on(&device.id, &device.uuid, Form::Original)));
         for prefix in &self.peer {
             field.push(Contestant::peer(&std::path::absolute(prefix)?)?);
         }
@@ -96,12 +124,16 @@ impl Args {
         Ok(())
     }
 
-    fn regenerated(&self) -> Result<()> {
+    fn beside_originals(&self, name: &str, form: Form) -> Result<()> {
         let mut drivers = device::discover().devices.clone();
         drivers.retain(|device| device.kind != DeviceKind::Cpu);
-        let uuid = &device::select(&drivers, self.device.as_deref())?.uuid;
-        let field = [Contestant::on("original", uuid, false), Contestant::on("regenerated", uuid, true)];
+        let device = device::select(&drivers, self.device.as_deref())?;
+        let field = [("original", Form::Original), (name, form)];
+        let field = field.map(|(name, form)| Contestant::on(name, &device.uuid, form));
         summarize("the time of the original", &self.race(&field, &WORKLOADS)?);
+        if form == Form::Stoppable && device.kind == DeviceKind::Gpu && self.workloads.is_empty() {
+            summarize("the time of the original", &self.race(&field, &LARGE)?);
+        }
         Ok(())
     }
 
@@ -122,7 +154,7 @@ impl Args {
         }
         println!("\n{:12}{:>12}{:>12}", "ms to build", "cold", "cached");
         for name in self.chosen(&WORKLOADS) {
-            let (workload, kernel) = (Workload::load(name.as_ref(), &[])?, cpu.measure(name)?.kernel);
+            let (workload, kernel) = (load(name)?, cpu.measure(name)?.kernel);
             let build =
                 |cache: &Path| Ok(cpu_build_time(workload.clone(), &kernel, cache)?.as_secs_f64() * 1e3);
             let cold = self.median_of(|| build(tempfile::tempdir()?.path()))?;
@@ -149,7 +181,8 @@ impl Args {
             let ratio = times[1..].iter().copied().reduce(f64::min).map(|best| best / times[0]);
             let cells: String = times.iter().map(|time| format!("{time:12.3}")).collect();
             println!(
-                "{workload:12}{cells}{}",
+                "{:12}{cells}{}",
+                parse(workload).0.display(),
                 ratio.map(|ratio| format!("{ratio:9.2}x")).unwrap_or_default()
             );
             ratios.extend(ratio);
@@ -169,6 +202,18 @@ impl Args {
     fn median_of(&self, sample: impl Fn() -> Result<f64>) -> Result<f64> {
         (0..self.rounds).map(|_| sample()).collect::<Result<_>>().map(median)
     }
+}
+
+/// The name or path, and the params that follow it.
+fn parse(workload: &str) -> (PathBuf, Vec<(String, String)>) {
+    let (name, params) = workload.split_once(':').unwrap_or((workload, ""));
+    let params = params.split(',').filter_map(|param| param.split_once('='));
+    (name.into(), params.map(|(name, value)| (name.into(), value.into())).collect())
+}
+
+fn load(workload: &str) -> Result<Workload> {
+    let (path, set) = parse(workload);
+    Ok(Workload::load(&path, &set)?)
 }
 
 fn summarize(of_what: &str, ratios: &[f64]) {

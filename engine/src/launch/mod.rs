@@ -18,6 +18,7 @@ mod tempo;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use clferry_compiler::stop::{Survey, Variant};
 use clferry_protocol::{Arg, Launch, Program, ProgramId, View, Work};
@@ -186,6 +187,11 @@ impl Launcher {
         proven.unwrap_or_else(|| work.views())
     }
 
+    /// The longest that a flight has taken to stop here.
+    pub fn landing(&self) -> Duration {
+        self.tempo.lock().landing
+    }
+
     /// What the user should hear, each thing once.
     pub fn take_notices(&self) -> Vec<String> {
         std::mem::take(&mut self.notices.lock().untold)
@@ -224,7 +230,7 @@ impl Launcher {
         let (source, &Survey { takes_extent, sees_groups, .. }) = (analysis.plain.clone(), survey);
         let parts = |work| route(Way::Parts { source, takes_extent, sees_groups, work });
 
-        let short_work = estimate.work.filter(|_| estimate.pacing.is_empty());
+        let short_work = estimate.short_work();
         if short_work.is_some_and(|work| self.tempo.lock().is_short(kernel, work, &grid)) {
             return None;
         }

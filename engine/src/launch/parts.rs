@@ -85,6 +85,7 @@ impl Engine for Parts {
                     timing.run(),
                 );
             }
+            tempo.learn_landing(DEPTH as u32 * timing.run());
             log.done += groups as f64;
             self.running.pop_front();
         }

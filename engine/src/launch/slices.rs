@@ -145,6 +145,9 @@ impl Slices {
         let took = if timing.ended == 0 { submitted.elapsed() } else { timing.run() }.as_secs_f64().max(1e-6);
         let (finished, mut tempo) = (before - log.groups.left(), self.launcher.tempo.lock());
         raised.into_iter().for_each(|raised| tempo.learn_lag(raised.elapsed()));
+        if raised.is_some() || !tempo.slice(self.code.may_wait).1 {
+            tempo.learn_landing(raised.map_or(timing.run(), |raised| raised.elapsed()));
+        }
         self.is_stuck = finished == 0;
         let waves_done = finished as f64 / self.code.width as f64;
         if most_marks > 0 && waves_done < 1.0 {

@@ -21,6 +21,8 @@ const SHORT_SLICE: Duration = Duration::from_millis(15);
 const SHORTEST_SLICE: Duration = Duration::from_millis(1);
 /// A driver that takes longer than this to act on the flag is taken to hide it.
 const LONGEST_LAG: Duration = Duration::from_millis(200);
+/// A generous guess at how long a flight takes to stop.
+const LANDING: Duration = Duration::from_millis(100);
 /// Of a GPU's multiprocessor.
 const RESIDENT_ITEMS: u64 = 2048;
 const RESIDENT_GROUPS: u64 = 32;
@@ -41,6 +43,8 @@ pub enum Stops {
 
 pub struct Tempo {
     pub stops: Stops,
+    /// The longest that a flight has taken to stop, or would have.
+    pub landing: Duration,
     /// Whether a running kernel is believed to see the flag.
     hears: bool,
     slice: Duration,
@@ -76,7 +80,7 @@ impl Tempo {
         };
         let hears = stops == Stops::Flag && (device.host_memory || device.platform.contains("NVIDIA"));
         let units = device.compute_units.max(1).into();
-        Ok(Self { stops, hears, slice, kind: device.kind, units, rates: HashMap::new() })
+        Ok(Self { stops, landing: LANDING, hears, slice, kind: device.kind, units, rates: HashMap::new() })
     }
 
     pub fn is_gpu(&self) -> bool {
@@ -128,6 +132,10 @@ impl Tempo {
     /// `lag` is the time from raising the flag until the slice had ended.
     pub fn learn_lag(&mut self, lag: Duration) {
         self.hears &= lag < LONGEST_LAG || self.kind == DeviceKind::Cpu;
+    }
+
+    pub fn learn_landing(&mut self, took: Duration) {
+        self.landing = self.landing.max(took);
     }
 
     /// What code usually gets out of the device, and the most that is believed.

@@ -13,9 +13,6 @@ use crate::device::{Device, DeviceError, DeviceInfo, transfer};
 use crate::event::Direction;
 use crate::launch::{Departure, Flight, Launcher, Suspended};
 
-/// A generous guess at how long a flight takes to stop.
-const LANDING: Duration = Duration::from_millis(100);
-
 /// An open device and what it is doing.
 struct Lane {
     launcher: Arc<Launcher>,
@@ -274,7 +271,8 @@ impl Executor {
 
     /// See [`Window::worst_drain`].
     pub fn worst_drain(&self, now: Instant) -> Duration {
-        self.windows().map(|window| window.worst_drain(now)).max().unwrap_or_default() + LANDING
+        let drain = |lane: &Lane| lane.window.worst_drain(now) + lane.launcher.landing();
+        self.lanes.iter().map(drain).max().unwrap_or_default()
     }
 
     pub fn take_moved(&mut self) -> bool {

@@ -99,7 +99,8 @@ impl Preparation {
             .try_for_each(|Contents { whole, .. }| device.allocate(whole.allocation, whole.size))?;
         // Only now, since code may depend on how large the buffers are.
         launcher.foresee(&self.plan.samples(&self.slots))?;
-        self.itineraries.iter().try_for_each(|itinerary| launcher.expect(itinerary))?;
+        // A failure matters only if that launch is still under way at the move, which then meets it again.
+        self.itineraries.iter().for_each(|itinerary| _ = launcher.expect(itinerary));
         let seen = self.buffers.iter().map(|buffer| (buffer.whole.allocation, buffer.version)).collect();
         Ok(Target { launcher, took: began.elapsed(), seen, copied: Versions::new() })
     }

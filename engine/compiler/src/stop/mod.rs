@@ -19,6 +19,8 @@ mod survey;
 mod turnstile;
 mod weave;
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::PrimaryMap;
 use serde::{Deserialize, Serialize};
 
@@ -80,6 +82,14 @@ pub struct StopPoint {
     pub place: String,
     /// The work-item is past that place, and waits for the rest of its group.
     pub is_waiting: bool,
+}
+
+impl Stoppable {
+    /// Those of its marks, each once.
+    pub fn places(&self) -> Vec<String> {
+        let (marks, mut seen) = (self.points.iter().filter(|point| !point.is_waiting), BTreeSet::new());
+        marks.map(|point| &point.place).filter(|&place| seen.insert(place)).cloned().collect()
+    }
 }
 
 impl Kernels {

@@ -49,9 +49,16 @@ impl Survey {
                 .any(|inst| matches!(inst.op, Op::WorkItem(query, _) if differs_for_a_part(query))),
             may_wait: insts()
                 .any(|inst| matches!(inst.op, Op::Atomic(_) | Op::Load(Access { volatile: true, .. }))),
-            obstacle: escape.map(|&place| super::at(module, place, "an address is stored in a buffer")),
+            obstacle: escape.map(|&place| {
+                super::at(module, place, "an address, or a value made from one, is stored in a buffer")
+            }),
             effort: Effort::new(kernel),
         }
+    }
+
+    /// Not counting those that the compiler has unrolled.
+    pub fn has_loops(&self) -> bool {
+        self.effort.has_loops()
     }
 
     /// How long the work-items of a launch can take, and where they need marks.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use clferry_protocol::{AllocationId, View};
 
-pub use self::rig::{LaunchTime, Rig, cpu_build_time};
+pub use self::rig::{Form, LaunchTime, Rig, cpu_build_time};
 use super::{Device, DeviceError, DeviceInfo, transfer};
 
 pub struct Allocation {

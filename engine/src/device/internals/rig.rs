@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use clferry_compiler::Clang;
 use clferry_compiler::cpu::Strategy;
-use clferry_protocol::{AllocationId, DeviceSlot, ProgramId, View, Work};
+use clferry_compiler::{Clang, emit_opencl};
+use clferry_protocol::{AllocationId, DeviceSlot, Program, ProgramId, View, Work};
+use serde::{Deserialize, Serialize};
 
 use crate::device::cpu::{self, CpuDevice, Toolchain};
 use crate::device::{self, Device, DeviceInfo, Queue, read_interface, transfer};
@@ -21,7 +22,7 @@ const PROGRAM: ProgramId = ProgramId(0);
 
 pub struct Rig {
     device: Arc<dyn Device>,
-    /// `None` if the device runs the original source.
+    /// Only for [`Form::Stoppable`].
     launcher: Option<Arc<Launcher>>,
     plan: Plan,
     position: Position,
@@ -35,10 +36,20 @@ pub struct LaunchTime {
     pub on_device: Duration,
 }
 
+/// What the device is given.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Form {
+    Original,
+    /// What the OpenCL C back end makes of the original.
+    Regenerated,
+    /// The same as in a run.
+    Stoppable,
+}
+
 impl Rig {
-    /// With `stoppable`, kernels are launched as in a run. Or else the device gets the original source.
-    pub fn new(workload: Workload, device: &DeviceInfo, stoppable: bool) -> Result<Self> {
-        let (launcher, plan) = (stoppable.then(|| Launcher::open(device)).transpose()?, plan(workload)?);
+    pub fn new(workload: Workload, device: &DeviceInfo, form: Form) -> Result<Self> {
+        let launcher = (form == Form::Stoppable).then(|| Launcher::open(device)).transpose()?;
+        let plan = plan(workload)?;
         let device = launcher.as_ref().map_or_else(|| device::open(device), |it| Ok(it.device().clone()))?;
         for (id, buffer) in (0..).map(AllocationId).zip(plan.buffers()) {
             device.allocate(id, buffer.bytes)?;
@@ -46,6 +57,10 @@ impl Rig {
         let (program, samples) = (plan.workload().program(), plan.samples(&[DeviceSlot::HOME]));
         match &launcher {
             Some(launcher) => launcher.build(PROGRAM, program).and_then(|()| launcher.foresee(&samples))?,
+            None if form == Form::Regenerated => {
+                let source = emit_opencl(&Clang::find()?, &program.source, &program.options)?;
+                device.build(PROGRAM, &Program { source, options: String::new() })?;
+            }
             None => device.build(PROGRAM, program)?,
         }
         Ok(Self { device, launcher, position: plan.start(), plan })

@@ -64,6 +64,13 @@ pub struct Estimate {
     pub marks: Option<u64>,
 }
 
+impl Estimate {
+    /// The work, if no work-item needs a mark. An author's marks in a brief launch are not needed.
+    pub fn short_work(&self) -> Option<u64> {
+        self.work.filter(|&work| self.pacing.is_empty() || work <= 2 * STRIP)
+    }
+}
+
 /// A nest on one launch.
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -143,6 +150,10 @@ impl Effort {
             }
         }
         estimate
+    }
+
+    pub fn has_loops(&self) -> bool {
+        self.nests.len() > 1
     }
 
     /// A mark in every iteration of every loop, or each of the author's every time.
