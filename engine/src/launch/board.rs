@@ -36,7 +36,7 @@ pub struct Board {
 pub struct Report {
     /// The groups that have a slot and have not finished, with the marks of this slice.
     pub parked: Vec<Parked>,
-    pub skipped: Vec<u64>,
+    pub skipped: Vec<Range<u64>>,
 }
 
 impl Board {
@@ -128,8 +128,13 @@ impl Board {
             Some(Parked { group: get(slot, Entry::OWNER).checked_sub(1)?, slot, station, marks })
                 .filter(|_| station != 0)
         });
-        let skipped = fresh.zip(&block[skipped_at(self.count) as usize..]).filter(|&(_, &byte)| byte != 0);
-        Ok(Report { parked: parked.collect(), skipped: skipped.map(|(group, _)| group).collect() })
+        let (mut skipped, mut start) = (Vec::new(), fresh.start);
+        for row in block[skipped_at(self.count) as usize..].chunk_by(u8::eq) {
+            let end = start + row.len() as u64;
+            skipped.extend((row[0] != 0).then_some(start..end));
+            start = end;
+        }
+        Ok(Report { parked: parked.collect(), skipped })
     }
 
     /// The records in these slots, one after the other.

@@ -50,14 +50,13 @@ impl Groups {
         taken
     }
 
-    /// Takes back the groups that a slice has not finished.
-    pub fn put_back(&mut self, parked: Vec<Parked>, skipped: impl Iterator<Item = u64>) {
+    /// Takes back the groups that a slice has not finished: those with a slot, and ranges that it skipped.
+    pub fn put_back(&mut self, parked: Vec<Parked>, mut ranges: Vec<Range<u64>>) {
         let (fresh, suspended): (Vec<_>, Vec<_>) =
             parked.into_iter().partition(|parked| parked.station == FRESH);
         self.suspended.extend(suspended);
-        let numbers = skipped.chain(fresh.into_iter().map(|parked| parked.group.into()));
-        let mut ranges: Vec<_> =
-            numbers.map(|number| number..number + 1).chain(self.unstarted.drain(..)).collect();
+        let numbers = fresh.into_iter().map(|parked| u64::from(parked.group));
+        ranges.extend(numbers.map(|number| number..number + 1).chain(self.unstarted.drain(..)));
         ranges.sort_by_key(|range| range.start);
         for range in ranges {
             match self.unstarted.back_mut() {
@@ -77,7 +76,7 @@ mod tests {
         let mut groups = Groups::all(100);
         assert_eq!(groups.take(20), 0..20);
         let parked = |group, station| Parked { group, slot: 0, station, marks: 1 };
-        groups.put_back(vec![parked(3, 2), parked(17, FRESH)], [5, 6, 18, 19].into_iter());
+        groups.put_back(vec![parked(3, 2), parked(17, FRESH)], vec![5..7, 18..20]);
         assert_eq!(groups.unstarted, [5..7, 17..100]);
         assert_eq!((groups.left(), groups.done(100, Some(3))), (86, 14.25));
         assert_eq!([groups.take(9), groups.take(9)], [5..7, 17..26]);

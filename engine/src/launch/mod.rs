@@ -231,7 +231,9 @@ impl Launcher {
         let parts = |work| route(Way::Parts { source, takes_extent, sees_groups, work });
 
         let short_work = estimate.short_work();
-        if short_work.is_some_and(|work| self.tempo.lock().is_short(kernel, work, &grid)) {
+        if short_work.is_some_and(|work| self.tempo.lock().is_short(kernel, work, &grid))
+            || estimate.work.is_some_and(|work| self.tempo.lock().is_brief(work, &grid))
+        {
             return None;
         }
         if let Some(obstacle) = &survey.obstacle {

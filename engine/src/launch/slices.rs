@@ -136,9 +136,9 @@ impl Slices {
             for parked in &mut report.parked {
                 parked.marks += earlier.get(&parked.group).map_or(0, |&(_, marks)| marks);
             }
-            log.groups.put_back(report.parked, report.skipped.into_iter());
+            log.groups.put_back(report.parked, report.skipped);
         } else {
-            log.groups.put_back(parked[queued..].to_vec(), std::iter::empty());
+            log.groups.put_back(parked[queued..].to_vec(), Vec::new());
         }
         log.done = log.groups.done(self.code.grid.count(), self.code.marks);
 

@@ -28,6 +28,8 @@ const RESIDENT_ITEMS: u64 = 2048;
 const RESIDENT_GROUPS: u64 = 32;
 /// On a GPU, a part's last groups leave it idle. That matters once a work-item does more than this.
 const MOST_WORK_IN_GPU_PARTS: u64 = 4096;
+/// A GPU's work-item takes about a millisecond for this.
+const MOST_WORK_IN_BRIEF_LAUNCHES: u64 = 1 << 19;
 
 /// What `CLFERRY_STOPS` asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,6 +97,12 @@ impl Tempo {
     /// Whether a launch ends so soon that nobody need cut it.
     pub fn is_short(&self, kernel: &str, work: u64, grid: &Grid) -> bool {
         grid.count() <= 2 * self.groups_a_part(kernel, work, grid)
+    }
+
+    /// Whether it does so although its loops are long. On a GPU, waiting for each slice would cost it dearly.
+    pub fn is_brief(&self, work: u64, grid: &Grid) -> bool {
+        let seconds = work as f64 * grid.count() as f64 * grid.items() as f64 / self.plausible_rates().0;
+        self.is_gpu() && work <= MOST_WORK_IN_BRIEF_LAUNCHES && seconds <= self.part().as_secs_f64()
     }
 
     pub fn suits_parts(&self, work: u64) -> bool {

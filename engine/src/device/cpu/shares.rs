@@ -59,9 +59,9 @@ impl Shares {
         }))
     }
 
-    /// No range is longer than a share, in case the work is all in a few units.
+    /// No range is longer than a quarter, in case the work is all in a few units.
     fn claim_ahead(&self) -> Option<Range<u64>> {
-        let (longest, end) = (self.units.div_ceil(self.len() as u64), self.units.min(JOINED - 1));
+        let (longest, end) = (self.units.div_ceil(4), self.units.min(JOINED - 1));
         let end_from = |start: u64| start + (start + 1).min(longest).min(end - start);
         let start = self.head.fetch_update(Relaxed, Relaxed, |next| (next < end).then(|| end_from(next)));
         start.ok().map(|start| start..end_from(start))

@@ -131,7 +131,8 @@ impl Addresses {
 
     /// A pointer that is only ever a number, and not null, has come from outside the launch.
     pub fn can_save(&self, kernel: &Function, value: Value) -> bool {
-        !self.is_untraced(value) && !(kernel[value].ty.elem.is_ptr() && self.is_number(value))
+        let is_foreign = kernel[value].ty.elem.is_ptr() && self.is_number(value);
+        !self.is_untraced(value) && !is_foreign
     }
 
     /// Whether the pointer may be into that object.
