@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clferry_compiler::cpu::{Program, Strategy, Variant};
 use clferry_compiler::stop::{self, Kernels, Stoppable, Survey};
-use clferry_compiler::{Clang, CompileError, Inlined, emit_ir, emit_opencl, inline_includes};
+use clferry_compiler::{Clang, CompileError, Inlined, emit_ir, emit_opencl, inline_includes, ve};
 use clferry_engine::document::read_text;
 use serde::Serialize;
 use serde_json::json;
@@ -29,10 +29,10 @@ pub struct Args {
     #[arg(long, allow_hyphen_values = true, default_value = "", hide_default_value = true)]
     options: String,
     /// The kernel to print [default: all]
-    #[arg(long, value_name = "NAME", help_heading = "With --emit cpu, stops or stoppable")]
+    #[arg(long, value_name = "NAME", help_heading = "With --emit cpu, ve, stops or stoppable")]
     kernel: Option<String>,
     /// The local size, such as 16,16 [default: the kernel's required size, else 64]
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = local_size, help_heading = "With --emit cpu, stops or stoppable")]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = local_size, help_heading = "With --emit cpu, ve, stops or stoppable")]
     local: Option<[u64; 3]>,
 }
 
@@ -50,13 +50,13 @@ enum Form {
     Stops,
     /// OpenCL C that can stop at all those lines, and resume
     Stoppable,
-    #[value(hide = true)]
+    /// C for NEC's vector engine
     Ve,
 }
 
 pub fn compile(args: &Args, out: &mut Output) -> Result {
     if matches!(args.emit, Form::Ir | Form::Opencl) && (args.kernel.is_some() || args.local.is_some()) {
-        return Err(BadInput("--kernel and --local go with --emit cpu, stops or stoppable".into()).into());
+        return Err(BadInput("--kernel and --local go with --emit cpu, ve, stops or stoppable".into()).into());
     }
     let Inlined { program_source: source, options, .. } = read(&args.source, &args.options)?;
     let clang = || Clang::find().map_err(CompileError::from);
@@ -69,7 +69,7 @@ pub fn compile(args: &Args, out: &mut Output) -> Result {
             let kernels = stoppable(&Kernels::import(&clang()?, &source, &options)?, args)?;
             Vec::from_iter(kernels.into_iter().map(|(_, code)| code.resuming)).join("\n")
         }
-        Form::Ve => return Err(BadInput("this clferry has no back end for the vector engine".into()).into()),
+        Form::Ve => for_ve(&Program::compile(&clang()?, &source, &options)?, args)?,
     };
     if out.json {
         out.result(&json!({ "emit": args.emit, "code": code }), String::new)?;
@@ -92,6 +92,14 @@ fn native(program: &Program, args: &Args) -> anyhow::Result<String> {
         modules.push(format!("; {} for work-groups of {local:?}\n{code}", kernel.name));
     }
     Ok(modules.join("\n"))
+}
+
+fn for_ve(program: &Program, args: &Args) -> anyhow::Result<String> {
+    let mut source = ve::PRELUDE.to_owned();
+    for (kernel, local) in args.choose(program.kernels(), |kernel| (&kernel.name, kernel.required_group))? {
+        source += &ve::emit(program, &kernel.name, local, &format!("clferry_{}", kernel.name))?.source;
+    }
+    Ok(source)
 }
 
 /// For a launch in which every loop is long.

@@ -101,7 +101,11 @@ impl Clang {
         // Away from the current folder, so that no header there is found by accident.
         command.args(action).args(["-o", "-", "-"]).current_dir("/");
 
-        let output = communicate(&mut command, source).map_err(|error| self.failed(error.to_string()))?;
+        self.interpret(&communicate(&mut command, source).map_err(|error| self.failed(error.to_string()))?)
+    }
+
+    /// What a run of the front end has printed, or why it failed.
+    pub(crate) fn interpret(&self, output: &Output) -> Result<String, CompileError> {
         let diagnostics = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
         match output.status.code() {
             Some(0) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),

@@ -16,8 +16,9 @@ mod pass;
 mod signature;
 mod split;
 pub mod stop;
+pub mod task;
 
-pub use back::cpu;
+pub use back::{cpu, ve};
 pub use clang::{Clang, CompileError, NoClang};
 pub use include::{IncludeError, Inlined, inline_includes, relocate};
 pub use interface::{Indexing, read_indexing, read_interface};

@@ -36,7 +36,17 @@ impl<'a> Metadata<'a> {
 
     /// The node that a function's `define` line attaches under `name`.
     pub fn attached(&self, define: &str, name: &str) -> Option<Node<'a>> {
-        self.node(define.split(' ').skip_while(|word| *word != name).nth(1)?)
+        self.node(attachment(define, name)?)
+    }
+
+    /// By their place, from 1, for the function of a `define` line.
+    pub fn argument_names(&self, define: &str) -> Option<HashMap<u64, String>> {
+        let scope = attachment(define, "!dbg")?;
+        let variables = self.definitions.iter().filter(|(_, text)| text.starts_with("!DILocalVariable"));
+        let own = variables
+            .filter_map(|(reference, _)| self.node(reference))
+            .filter(|it| it.field("scope") == Some(scope));
+        Some(own.filter_map(|variable| Some((variable.number("arg")?, variable.name()?))).collect())
     }
 }
 
@@ -64,6 +74,10 @@ impl<'a> Node<'a> {
     pub fn string_at(&self, index: usize) -> Option<String> {
         string(self.items.get(index)?.strip_prefix('!')?)
     }
+}
+
+fn attachment<'a>(define: &'a str, name: &str) -> Option<&'a str> {
+    define.split(' ').skip_while(|word| *word != name).nth(1)
 }
 
 fn string(literal: &str) -> Option<String> {

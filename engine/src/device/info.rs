@@ -56,6 +56,13 @@ pub struct DeviceInfo {
     pub unusable: Option<String>,
 }
 
+impl DeviceInfo {
+    /// Whether it can call a plain C function.
+    pub fn runs_tasks(&self) -> bool {
+        matches!(self.kind, DeviceKind::Cpu | DeviceKind::Ve)
+    }
+}
+
 /// For a device that has no uuid of its own.
 pub(super) fn derived_uuid(scope: &str, name: &str) -> String {
     let mut bytes = [0; 16];
@@ -80,6 +87,8 @@ pub struct Needs {
     pub group_size: u64,
     pub group_extent: [u64; 3],
     pub doubles: bool,
+    /// A step is a task, and has no OpenCL version.
+    pub tasks: bool,
 }
 
 /// Why a device cannot run a job.
@@ -103,6 +112,8 @@ pub enum Unfit {
     GroupExtent { device: String, needed: [u64; 3], offered: [u64; 3] },
     #[error("the job uses doubles, and {device} has none")]
     Doubles { device: String },
+    #[error("a task without an OpenCL version runs only on `cpu` or a vector engine, and not on {device}")]
+    Tasks { device: String },
 }
 
 impl Needs {
@@ -115,6 +126,8 @@ impl Needs {
             Unfit::Memory { device, needed: self.memory_bytes, offered: info.memory_bytes }
         } else if self.doubles && !info.doubles {
             Unfit::Doubles { device }
+        } else if self.tasks && !info.runs_tasks() {
+            Unfit::Tasks { device }
         } else if self.local_memory_bytes > info.local_memory_bytes {
             Unfit::LocalMemory { device, needed: self.local_memory_bytes, offered: info.local_memory_bytes }
         } else if self.constant_bytes > info.max_constant_bytes {
@@ -153,6 +166,7 @@ mod tests {
             group_size: 64,
             group_extent: [64, 64, 4],
             doubles: false,
+            tasks: false,
         };
         assert_eq!(met.check(&device), Ok(()));
         for (needs, reason) in [

@@ -1,5 +1,8 @@
 //! Devices: finding them, and the one narrow trait through which a run uses them.
 
+mod c_compiler;
+mod cache;
+mod calling;
 mod cpu;
 pub(crate) mod host_memory;
 mod info;
@@ -8,21 +11,30 @@ mod info;
 pub mod internals;
 mod latency;
 mod opencl;
+mod printf;
 mod select;
+mod source;
+mod task;
+mod toolchain;
 pub(crate) mod transfer;
+mod ve;
 
 use std::sync::{Arc, LazyLock};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clferry_compiler::Interface;
 use clferry_protocol::{AllocationId, Program, ProgramId, Range, View, Work};
+use parking_lot::Mutex;
 
-pub(crate) use cpu::{Toolchain, dividing_local};
+pub(crate) use cpu::dividing_local;
 use info::derived_uuid;
 pub use info::{DeviceInfo, DeviceKind, Needs, Unfit};
 pub use latency::{LatencyProbe, MemoryLatency};
 pub use select::{AbsentDevice, Closure, select};
+pub(crate) use task::{TASKS, Tasks};
+pub(crate) use toolchain::Toolchain;
+pub use ve::missing_for_a_vector_engine;
 
 /// The most that one [`Device::read`] or [`Device::write`] moves.
 pub(crate) const PIECE: u64 = 4 << 20;
@@ -34,7 +46,7 @@ pub(crate) const SOME_COMMAND: &str = "a command";
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Discovery {
-    /// GPUs, then `cpu`, then the others.
+    /// GPUs, then `cpu`, vector engines, the others, and last the emulated one.
     pub devices: Vec<DeviceInfo>,
     /// Whether `libOpenCL.so.1` is there.
     pub loader: bool,
@@ -48,10 +60,11 @@ pub struct Discovery {
 pub fn discover() -> &'static Discovery {
     static FOUND: LazyLock<Discovery> = LazyLock::new(|| {
         // Asking clang for its version takes about as long as loading a driver.
-        let _ = thread::Builder::new().spawn(cpu::Toolchain::find);
+        let _ = thread::Builder::new().spawn(Toolchain::find);
         let mut found = opencl::discovery().clone();
         found.devices.push(cpu::info());
-        found.devices.sort_by_key(|device| device.kind);
+        found.devices.extend(ve::devices());
+        found.devices.sort_by_key(|device| (device.emulated, device.kind));
         found
     });
     &FOUND
@@ -59,12 +72,13 @@ pub fn discover() -> &'static Discovery {
 
 /// A program's signatures as clang tells them, or why it does not.
 pub(crate) fn read_interface(program: &Program) -> Result<Interface, String> {
-    cpu::Toolchain::find()?.interface(program).map_err(|error| error.to_string())
+    Toolchain::find()?.interface(program).map_err(|error| error.to_string())
 }
 
 pub(crate) fn open(device: &DeviceInfo) -> Result<Arc<dyn Device>, DeviceError> {
     Ok(match device.kind {
         DeviceKind::Cpu => Arc::new(cpu::CpuDevice::open(device)?),
+        DeviceKind::Ve => Arc::new(ve::VeDevice::open(device)?),
         _ => Arc::new(opencl::OpenClDevice::open(device)?),
     })
 }
@@ -93,6 +107,10 @@ pub enum DeviceError {
 }
 
 impl DeviceError {
+    fn lacks_kernel(device: &str, name: &str) -> Self {
+        Self::Build { device: device.into(), log: format!("as built there, it has no kernel called {name}") }
+    }
+
     /// For an error after which nobody knows what the device's memory holds.
     pub(crate) fn into_fault(self) -> Self {
         match self {
@@ -109,6 +127,11 @@ pub(crate) trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
     fn build(&self, id: ProgramId, program: &Program) -> Result<(), DeviceError>;
+
+    /// Makes them the program [`TASKS`], on a device that [runs tasks](DeviceInfo::runs_tasks).
+    fn build_tasks(&self, _tasks: &Tasks) -> Result<(), DeviceError> {
+        Err(Unfit::Tasks { device: self.info().id.clone() }.into())
+    }
 
     /// Does now whatever would hold up the first launch of each of these kernels over its range.
     fn foresee(&self, _program: ProgramId, _launches: &[(Arc<str>, Range)]) -> Result<(), DeviceError> {
@@ -144,6 +167,30 @@ pub(crate) trait Device: Send + Sync {
 
     /// Has `produce` fill up to [`PIECE`] bytes. It waits for no queue, and many may run at once.
     fn write(&self, to: View, produce: &mut dyn FnMut(&mut [u8])) -> Result<Timing, DeviceError>;
+}
+
+/// On as many threads as the host has.
+fn build_each<T: Sync>(
+    all: &[T],
+    build: impl Fn(&T) -> Result<(), DeviceError> + Sync,
+) -> Result<(), DeviceError> {
+    let left = Mutex::new(all.iter());
+    let work = || std::iter::from_fn(|| left.lock().next()).all(|it| build(it).is_ok());
+    thread::scope(|scope| {
+        for _ in 1..all.len().min(*cpu::THREADS) {
+            // Without a thread to spare, the others do its share.
+            let _ = thread::Builder::new().name("build".into()).spawn_scoped(scope, work);
+        }
+        work();
+    });
+    // Each build remembers its outcome.
+    all.iter().try_for_each(build)
+}
+
+/// The clock of the devices that have none of their own, in nanoseconds. It is never 0.
+fn now() -> u64 {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed().as_nanos() as u64 + 1
 }
 
 fn write_flag(device: &(impl Device + ?Sized), id: AllocationId) -> Result<(), DeviceError> {

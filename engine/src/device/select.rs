@@ -42,6 +42,7 @@ impl Closure {
 }
 
 /// The device with this id or uuid, or the first of this kind. With nothing wanted, the first that is usable.
+/// An emulated one never stands in for a real one that lacks something.
 pub fn select<'a>(present: &'a [DeviceInfo], wanted: Option<&str>) -> Result<&'a DeviceInfo, AbsentDevice> {
     let matches = |device: &&DeviceInfo| {
         wanted.is_none_or(|wanted| {
@@ -50,7 +51,8 @@ pub fn select<'a>(present: &'a [DeviceInfo], wanted: Option<&str>) -> Result<&'a
                 .any(|name| name.eq_ignore_ascii_case(wanted.trim()))
         })
     };
-    let best = present.iter().filter(matches).min_by_key(|device| device.unusable.is_some());
+    let best =
+        present.iter().filter(matches).min_by_key(|device| (device.emulated, device.unusable.is_some()));
     best.ok_or_else(|| AbsentDevice::new(wanted.unwrap_or_default(), present))
 }
 

@@ -16,8 +16,8 @@ mod stoppable;
 mod suspended;
 mod tempo;
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clferry_compiler::stop::{Survey, Variant};
@@ -34,7 +34,7 @@ use self::programs::Programs;
 use self::route::{Route, Way};
 use self::stoppable::Code;
 use self::tempo::{Stops, Tempo};
-use crate::device::{self, Device, DeviceError, DeviceInfo, Pending, Queue, Toolchain};
+use crate::device::{self, Device, DeviceError, DeviceInfo, Pending, Queue, TASKS, Tasks, Toolchain};
 
 /// An open device, with the kernels that have been made for it.
 pub struct Launcher {
@@ -44,6 +44,8 @@ pub struct Launcher {
     /// A program without one runs as its author wrote it.
     analyses: RwLock<HashMap<ProgramId, Arc<Analysis>>>,
     programs: Programs,
+    /// By kernel, the task that replaces it here. Set once the tasks are built.
+    stand_ins: OnceLock<BTreeMap<String, String>>,
     tempo: Mutex<Tempo>,
     /// Those that no flight is using.
     boards: Mutex<Vec<Board>>,
@@ -81,12 +83,13 @@ impl Launcher {
         toolchain: Result<Toolchain, &'static str>,
     ) -> Result<Arc<Self>, DeviceError> {
         let tempo = Mutex::new(Tempo::from_env(device.info())?);
-        let (analyses, boards, recent, notices) = Default::default();
+        let (analyses, stand_ins, boards, recent, notices) = Default::default();
         Ok(Arc::new(Self {
             programs: Programs::new(&device),
             device,
             toolchain,
             analyses,
+            stand_ins,
             tempo,
             boards,
             recent,
@@ -120,10 +123,23 @@ impl Launcher {
         Ok(())
     }
 
+    /// Does nothing on a device that runs no tasks, or has them already.
+    pub fn build_tasks(&self, tasks: Option<&Tasks>) -> Result<(), DeviceError> {
+        if let Some(tasks) =
+            tasks.filter(|_| self.device.info().runs_tasks() && self.stand_ins.get().is_none())
+        {
+            self.device.build_tasks(tasks)?;
+            self.stand_ins.get_or_init(|| tasks.stand_ins.clone());
+        }
+        Ok(())
+    }
+
     /// Does now whatever would hold up launches like these.
     pub fn foresee(&self, launches: &[Launch]) -> Result<(), DeviceError> {
         let mut ranges = HashMap::<_, Vec<_>>::new();
-        for launch in launches {
+        for launch in
+            launches.iter().filter(|launch| launch.program != TASKS && self.stand_in(launch).is_none())
+        {
             let route = self.route(launch);
             let local = match &route {
                 Some(route @ Route { way: Way::Slices { .. }, .. }) => {
@@ -156,6 +172,15 @@ impl Launcher {
         let Work::Launch(launch) = work else {
             return self.device.submit(Queue::Main, work).map(Departure::Whole);
         };
+        if let Some(task) = self.stand_in(launch) {
+            self.note(format!(
+                "on {}, the task {} replaces the kernel {}",
+                self.device.info().id,
+                task.kernel,
+                launch.kernel
+            ));
+            return self.device.submit(Queue::Main, &Work::Launch(task)).map(Departure::Whole);
+        }
         match self.route(launch) {
             Some(route) => {
                 self.resume(launch, &Suspended::at_start(launch, route)).map(Box::new).map(Departure::Flight)
@@ -184,7 +209,7 @@ impl Launcher {
                 .filter_map(|(arg, _)| if let Arg::Buffer(view) = arg { Some(*view) } else { None })
                 .collect()
         });
-        proven.unwrap_or_else(|| work.views())
+        proven.filter(|_| self.stand_in(launch).is_none()).unwrap_or_else(|| work.views())
     }
 
     /// The longest that a flight has taken to stop here.
@@ -200,6 +225,12 @@ impl Launcher {
     fn note(&self, notice: String) {
         let Notices { known, untold } = &mut *self.notices.lock();
         untold.extend(known.insert(notice.clone()).then_some(notice));
+    }
+
+    fn stand_in(&self, launch: &Launch) -> Option<Launch> {
+        let task = self.stand_ins.get()?.get(&*launch.kernel).filter(|_| launch.program != TASKS)?;
+        let args = launch.args.iter().filter(|arg| !matches!(arg, Arg::Local(_))).cloned().collect();
+        Some(Launch { program: TASKS, kernel: task.as_str().into(), range: launch.range, args })
     }
 
     fn with_survey<T>(&self, launch: &Launch, then: impl FnOnce(&Analysis, &Survey) -> T) -> Option<T> {

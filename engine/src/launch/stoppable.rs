@@ -51,8 +51,8 @@ impl Code {
         let Stoppable { starting, resuming, serial, slot_bytes, .. } = &**code;
         let (starting, resuming, local) = match device.info().kind {
             DeviceKind::Other if device.info().platform == POCL => (serial, serial, [1; 3]),
-            // A CPU's driver gains nothing from the simpler kernel, and builds slowly.
-            DeviceKind::Other => (resuming, resuming, grid.local),
+            // These gain nothing from the simpler kernel, and build slowly.
+            DeviceKind::Other | DeviceKind::Ve => (resuming, resuming, grid.local),
             _ => (starting, resuming, grid.local),
         };
         let build = |source: &str| {

@@ -124,7 +124,8 @@ impl<'a> Node<'a> {
         let silence = record.silence();
         let Some(process) = record.process else { return Ok(None) };
         let lock = self.lock_state()?;
-        let alive = lock == LockState::Held
+        // A claimant holds the lock for a moment before it publishes its own epoch.
+        let alive = (lock == LockState::Held && !process.shares_pids_with(&self.me))
             || self.sees_running(&process)
             || (self.is_out_of_sight(&process, lock) && silence < self.times.lease);
         Ok(alive.then_some(Owner { epoch: record.epoch, process }))

@@ -1,5 +1,8 @@
 //! The identity of a process, which stays unique across hosts, reboots and reused pids.
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
 use serde::{Deserialize, Serialize};
 
 use super::OwnershipError;
@@ -13,6 +16,9 @@ pub struct Process {
     pub pid: u32,
     /// When it started, in clock ticks since boot.
     pub start_ticks: u64,
+    /// The inode of the namespace that `pid` belongs to.
+    #[serde(default)]
+    pub pid_namespace: Option<u64>,
 }
 
 impl Process {
@@ -24,6 +30,7 @@ impl Process {
             boot_id: procfs::sys::kernel::random::boot_id().map_err(unidentified)?.trim().to_owned(),
             pid: std::process::id(),
             start_ticks: stat.starttime,
+            pid_namespace: fs::metadata("/proc/self/ns/pid").ok().map(|namespace| namespace.ino()),
         })
     }
 
@@ -34,7 +41,19 @@ impl Process {
 
     /// Stands for an owner whose record cannot be understood. It is local nowhere.
     pub(super) fn unknown() -> Self {
-        Self { host: "an unknown host".into(), boot_id: String::new(), pid: 0, start_ticks: 0 }
+        Self {
+            host: "an unknown host".into(),
+            boot_id: String::new(),
+            pid: 0,
+            start_ticks: 0,
+            pid_namespace: None,
+        }
+    }
+
+    /// Whether each of the two surely sees the other while it lives.
+    pub(super) fn shares_pids_with(&self, other: &Self) -> bool {
+        self.pid_namespace.is_some()
+            && (&self.boot_id, self.pid_namespace) == (&other.boot_id, other.pid_namespace)
     }
 
     /// Meaningful only for a process of this boot.

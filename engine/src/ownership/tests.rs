@@ -30,7 +30,13 @@ fn here(folder: &Path) -> Node<'_> {
 }
 
 fn elsewhere<'a>(folder: &'a Path, host: &str, times: Times) -> Node<'a> {
-    let me = Process { host: host.into(), boot_id: format!("boot of {host}"), pid: 4242, start_ticks: 1 };
+    let me = Process {
+        host: host.into(),
+        boot_id: format!("boot of {host}"),
+        pid: 4242,
+        start_ticks: 1,
+        pid_namespace: None,
+    };
     Node { folder, me, times, uses_locks: false }
 }
 
@@ -243,4 +249,16 @@ fn a_release_creates_no_file_and_grows_none() {
     for emptied in ["lock", "epochs/1"] {
         assert_eq!(fs::metadata(folder.path().join(emptied)).unwrap().len(), 0);
     }
+}
+
+#[test]
+fn a_claimant_that_has_only_the_lock_so_far_does_not_revive_the_dead_owner() {
+    let (folder, me) = (tempdir().unwrap(), Process::current().unwrap());
+    record_owner(
+        folder.path(),
+        &serde_json::to_vec(&Process { start_ticks: me.start_ticks + 1, ..me }).unwrap(),
+    );
+    let lock = FileLock::try_take(&folder.path().join(LOCK_FILE)).unwrap();
+    assert!(lock.is_some());
+    assert_eq!(owner(folder.path()).unwrap(), None);
 }

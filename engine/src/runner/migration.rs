@@ -92,6 +92,7 @@ impl Preparation {
                 launcher
             }
         };
+        launcher.build_tasks(self.plan.tasks())?;
         let device = launcher.device();
         check_kernels(&self.plan, &self.slots, &**device)?;
         self.buffers

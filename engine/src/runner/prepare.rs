@@ -113,7 +113,10 @@ pub fn check_kernels(plan: &Plan, slots: &[DeviceSlot], device: &dyn Device) -> 
 fn settle_in(plan: &Plan, stream: &mut Stream, telemetry: &Telemetry) -> Result<(), DeviceError> {
     allocate(plan, stream, telemetry)?;
     let (_busy, executor) = (telemetry.begin("building kernels", 0), &stream.executor);
-    executor.slots().try_for_each(|slot| executor.launcher(slot).foresee(&plan.samples(&[slot])))
+    executor.slots().try_for_each(|slot| {
+        executor.launcher(slot).build_tasks(plan.tasks())?;
+        executor.launcher(slot).foresee(&plan.samples(&[slot]))
+    })
 }
 
 fn check_all(plan: &Plan, executor: &Executor, telemetry: &Telemetry) -> Result<(), DeviceError> {

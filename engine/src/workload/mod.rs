@@ -32,7 +32,7 @@ pub use self::scaffold::{ScaffoldError, scaffold};
 pub use self::statistics::Statistics;
 use self::syntax::Syntax;
 pub use crate::document::DocumentError as WorkloadError;
-use crate::document::{self, Document, Fault, read_text};
+use crate::document::{self, Document, Fault, Spanned, read_text};
 
 /// A workload file with its params set and its kernel source read.
 #[derive(Debug, Clone)]
@@ -40,6 +40,8 @@ pub struct Workload {
     document: Document,
     syntax: Syntax,
     program: Program,
+    /// The C source of its tasks.
+    tasks: Option<Program>,
     /// What the file's paths are relative to.
     folder: PathBuf,
     files: Vec<PathBuf>,
@@ -71,22 +73,40 @@ impl Workload {
 
     fn from_bundle(document: Document, set: &[(String, String)]) -> Result<Self, WorkloadError> {
         let syntax = Syntax::parse(&document, set)?;
-        let source = bundled::text(&syntax.source.value).ok_or_else(|| io::ErrorKind::NotFound.into());
-        let (program, _) = program(&syntax, source.map(str::to_owned), Path::new(""))
-            .map_err(|fault| document.report(fault))?;
-        Ok(Self { document, syntax, program, folder: PathBuf::new(), files: Vec::new() })
+        let read = |name: &Path| {
+            name.to_str().and_then(bundled::text).map(str::to_owned).ok_or(io::ErrorKind::NotFound.into())
+        };
+        Ok(Self { files: Vec::new(), ..Self::with_code(document, syntax, PathBuf::new(), read)? })
     }
 
     fn from_file(path: &Path, document: Document, set: &[(String, String)]) -> Result<Self, WorkloadError> {
         let syntax = Syntax::parse(&document, set)?;
         let path = std::path::absolute(path).map_err(|error| unreadable(path, &error))?;
         let folder = path.parent().unwrap_or(&path).to_owned();
-        let source = folder.join(&syntax.source.value);
-        let (program, headers) =
-            program(&syntax, read_text(&source), &folder).map_err(|fault| document.report(fault))?;
-        let arrays = syntax.arrays().map(|name| folder.join(name));
-        let files = [path, source].into_iter().chain(headers).chain(arrays).collect();
-        Ok(Self { document, syntax, program, folder, files })
+        let arrays = Vec::from_iter(syntax.arrays().map(|name| folder.join(name)));
+        let mut workload = Self::with_code(document, syntax, folder, read_text)?;
+        workload.files = [vec![path], workload.files, arrays].concat();
+        Ok(workload)
+    }
+
+    fn with_code(
+        document: Document,
+        syntax: Syntax,
+        folder: PathBuf,
+        read: impl Fn(&Path) -> io::Result<String>,
+    ) -> Result<Self, WorkloadError> {
+        let mut files = Vec::new();
+        let mut load = |name: &Spanned<String>| {
+            let path = folder.join(&name.value);
+            let (program, headers) = program(name, read(&path), &folder, &syntax.options)
+                .map_err(|fault| document.report(fault))?;
+            files.extend([path].into_iter().chain(headers));
+            Ok::<_, WorkloadError>(program)
+        };
+        let none = Program { source: String::new(), options: String::new() };
+        let program = syntax.source.as_ref().map_or(Ok(none), &mut load)?;
+        let tasks = syntax.tasks.as_ref().map(load).transpose()?;
+        Ok(Self { document, syntax, program, tasks, folder, files })
     }
 
     pub fn name(&self) -> &str {
@@ -116,7 +136,8 @@ impl Workload {
     pub(crate) fn fingerprint(&self) -> String {
         let mut hasher = blake3::Hasher::new();
         let texts = [&self.document.text, &self.program.source, &self.program.options].map(String::clone);
-        for part in texts.into_iter().chain(self.params().iter().map(|(_, value)| value.to_string())) {
+        let texts = texts.into_iter().chain(self.tasks.iter().map(|tasks| tasks.source.clone()));
+        for part in texts.chain(self.params().iter().map(|(_, value)| value.to_string())) {
             hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
         }
         hasher.finalize().to_string()
@@ -129,13 +150,13 @@ fn unreadable(path: &Path, error: &io::Error) -> WorkloadError {
 
 /// The source made self-contained, and the headers that went into it.
 fn program(
-    syntax: &Syntax,
+    Spanned { value: name, span }: &Spanned<String>,
     source: io::Result<String>,
     folder: &Path,
+    options: &str,
 ) -> Result<(Program, Vec<PathBuf>), Fault> {
-    let (name, span) = (&syntax.source.value, syntax.source.span);
     let source = source.map_err(|error| {
-        span.fault(format!("cannot read `{name}`: {error}")).help("`source` is relative to the workload file")
+        span.fault(format!("cannot read `{name}`: {error}")).help("the name is relative to the workload file")
     })?;
     if let Some((before, _)) = source.split_once('\0') {
         let line = before.split('\n').count();
@@ -143,8 +164,8 @@ fn program(
             .fault(format!("`{name}` holds a NUL character on line {line}"))
             .help("save it as UTF-8"));
     }
-    let inlined = inline_includes(name, &source, folder, &syntax.options)
-        .map_err(|error| span.fault(error.to_string()))?;
+    let inlined =
+        inline_includes(name, &source, folder, options).map_err(|error| span.fault(error.to_string()))?;
     if inlined.program_source.contains('\0') {
         return Err(span.fault(format!("a header that `{name}` includes holds a NUL character")));
     }

@@ -2,3 +2,5 @@
 
 pub mod cpu;
 pub mod opencl;
+mod schedule;
+pub mod ve;

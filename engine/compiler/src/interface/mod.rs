@@ -10,7 +10,7 @@ use std::collections::HashMap;
 
 use self::indexing::Functions;
 pub use self::indexing::Indexing;
-use self::types::TypeReader;
+pub(crate) use self::types::TypeReader;
 use crate::metadata::Metadata;
 use crate::{Clang, CompileError, Interface, Kernel, Param, ParamKind, Type};
 

@@ -18,6 +18,10 @@ impl<'a> TypeReader<'a> {
         Self { metadata, nesting: 0, fields_read: 0 }
     }
 
+    pub fn is_pointer(&self, reference: &str) -> bool {
+        self.resolve(reference).is_some_and(|(node, _)| node.field("tag") == Some("DW_TAG_pointer_type"))
+    }
+
     pub fn pointee(&mut self, pointer: &str) -> Option<Type> {
         let (pointer, _) = self.resolve(pointer)?;
         self.read(pointer.field("baseType")?)

@@ -47,6 +47,11 @@ pub(super) fn declarations() -> String {
     SIGNATURES.iter().map(declare).collect()
 }
 
+/// C's libm has each under this name, except for `quotient`.
+pub fn host_name(index: u16) -> &'static str {
+    SIGNATURES.get(usize::from(index)).map_or("", |&(name, _)| name)
+}
+
 pub(super) fn index_of(name: &str, params: usize) -> Option<u16> {
     let wanted = (name.strip_prefix(PREFIX)?, params);
     SIGNATURES.iter().position(|&signature| signature == wanted).map(|index| index as u16)

@@ -18,7 +18,7 @@ use std::collections::HashMap;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-pub use host::HOST_FUNCTIONS;
+pub use host::{HOST_FUNCTIONS, host_name};
 
 use self::expansion::{Callees, Expansion};
 use crate::analysis::Cfg;

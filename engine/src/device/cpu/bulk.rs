@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::memory::Span;
 use super::queue::Task;
 use super::workspace::Workspace;
+use crate::device::calling;
 
 /// A multiple of every pattern's length.
 const BLOCK: usize = 256 << 10;
@@ -18,9 +19,9 @@ pub struct Fill {
 impl Fill {
     const TILE: usize = 4096;
 
-    /// `None` unless the pattern's length is a power of two up to 128 that divides the span.
+    /// `None` unless the pattern [divides](calling::divides) the span.
     pub fn new(to: Span, pattern: &[u8]) -> Option<Self> {
-        let fits = 128usize.is_multiple_of(pattern.len()) && to.size().is_multiple_of(pattern.len());
+        let fits = calling::divides(pattern, to.size() as u64);
         fits.then(|| Self { tile: pattern.repeat(to.size().clamp(128, Self::TILE) / pattern.len()), to })
     }
 }

@@ -3,9 +3,8 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use super::toolchain::Toolchain;
 use super::{ID, THREADS};
-use crate::device::{DeviceInfo, DeviceKind, derived_uuid, host_memory};
+use crate::device::{DeviceInfo, DeviceKind, Toolchain, derived_uuid, host_memory};
 
 /// As large as any driver's, so that a job from anywhere can land here.
 const LARGEST_GROUP: u64 = 8192;

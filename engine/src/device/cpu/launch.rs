@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use clferry_compiler::cpu::abi::{ALIGNMENT, Dispatch, Fault};
+use clferry_compiler::cpu::abi::{ALIGNMENT, Dispatch};
 use clferry_compiler::cpu::{KernelLayout, Passing, host_functions};
 use clferry_protocol::{Arg, View};
 
@@ -19,7 +19,8 @@ use super::program::{Build, Code};
 use super::queue::Task;
 use super::shape::Grid;
 use super::workspace::Workspace;
-use super::{printf, threads, trap};
+use super::{threads, trap};
+use crate::device::{calling, printf};
 
 /// Well above what sharing an empty launch among many workers takes.
 const LONG: Duration = Duration::from_micros(100);
@@ -52,31 +53,12 @@ impl Arguments {
         args: &[Arg],
         span: impl Fn(View) -> Result<Span, String>,
     ) -> Result<Self, String> {
-        if args.len() != kernel.params.len() {
-            return Err(format!("it takes {} arguments, not {}", kernel.params.len(), args.len()));
-        }
         let mut block = vec![Line([0; ALIGNMENT]); (kernel.args_bytes as usize).div_ceil(ALIGNMENT)];
-        let (mut buffers, mut locals, mut local_bytes) = (Vec::new(), Vec::new(), 0u64);
-        for (param, arg) in kernel.params.iter().zip(args) {
-            let place = &mut bytes(&mut block)[param.offset as usize..][..param.size as usize];
-            match (param.kind, arg) {
-                (Passing::Value, Arg::Value(value)) if value.len() == place.len() => {
-                    place.copy_from_slice(value)
-                }
-                (Passing::Buffer, Arg::Buffer(view)) => {
-                    let buffer = span(*view)?;
-                    place.copy_from_slice(&buffer.address().to_ne_bytes());
-                    buffers.push(buffer);
-                }
-                (Passing::Local, Arg::Local(size)) => {
-                    place.copy_from_slice(&local_bytes.to_ne_bytes());
-                    locals.push(param.offset as usize);
-                    local_bytes = local_bytes
-                        .saturating_add(size.div_ceil(ALIGNMENT as u64).saturating_mul(ALIGNMENT as u64));
-                }
-                _ => return Err(format!("the argument for `{}` has the wrong type", param.name)),
-            }
-        }
+        let mut buffers = Vec::new();
+        let local_bytes =
+            calling::lay_out(kernel, args, bytes(&mut block), |view| Ok(span(view)?.kept_in(&mut buffers)))?;
+        let locals = kernel.params.iter().filter(|param| param.kind == Passing::Local);
+        let locals = locals.map(|param| param.offset as usize).collect();
         Ok(Self { block, _buffers: buffers, locals, local_bytes })
     }
 
@@ -173,13 +155,6 @@ impl Launch {
                 })
             }),
         };
-        match fault {
-            None => Ok(()),
-            Some(Fault::Unreachable) => Err("it did something that OpenCL C leaves undefined".into()),
-            Some(Fault::DivergentBarrier(barrier)) => {
-                let place = layout.barriers.get(barrier as usize).map_or("an unknown line", String::as_str);
-                Err(format!("only some work-items of a group reached the barrier at {place}"))
-            }
-        }
+        fault.map_or(Ok(()), |fault| Err(calling::explain(fault, &layout.barriers)))
     }
 }

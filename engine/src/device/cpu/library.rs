@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use clferry_compiler::cpu::Strategy;
 use clferry_compiler::cpu::abi::{GROUPS_SYMBOL, GroupsFn, ITEM_SYMBOL, ItemFn};
+use libloading::os::unix;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 pub struct Library {
@@ -28,25 +29,33 @@ pub enum Entry {
 
 impl Library {
     pub fn load(object: &[u8], strategy: Strategy) -> Result<Self, Box<dyn Error>> {
-        static LOADED: AtomicU64 = AtomicU64::new(0);
-        let mut file = File::from(memfd_create("clferry-kernel", MFdFlags::MFD_CLOEXEC)?);
-        file.write_all(object)?;
-        // The dynamic linker takes a path that it has seen for the same library, and descriptors are reused.
-        // So each path spells a serial number, in steps that lead nowhere.
-        let serial = format!("{:b}", LOADED.fetch_add(1, Ordering::Relaxed));
-        let detour = serial.replace('0', "/").replace('1', "./");
-        // SAFETY: the object is our compiler's. It runs nothing when loaded, and its entry has this type.
-        unsafe {
-            let loaded = libloading::Library::new(format!("/proc/self/fd/{detour}{}", file.as_raw_fd()))?;
-            let entry = match strategy {
+        let loaded = open(object)?;
+        // SAFETY: the object is our compiler's, and its entry has this type.
+        let entry = unsafe {
+            match strategy {
                 Strategy::Split => Entry::Groups(*loaded.get(GROUPS_SYMBOL)?),
                 Strategy::Threads => Entry::Item(*loaded.get(ITEM_SYMBOL)?),
-            };
-            Ok(Self { entry, _loaded: loaded })
-        }
+            }
+        };
+        Ok(Self { entry, _loaded: loaded })
     }
 
     pub fn entry(&self) -> Entry {
         self.entry
     }
+}
+
+/// Fails now if a function that it calls is missing, which would otherwise end the process at the call.
+pub fn open(object: &[u8]) -> Result<libloading::Library, Box<dyn Error>> {
+    static LOADED: AtomicU64 = AtomicU64::new(0);
+    let mut file = File::from(memfd_create("clferry-kernel", MFdFlags::MFD_CLOEXEC)?);
+    file.write_all(object)?;
+    // The dynamic linker takes a path that it has seen for the same library, and descriptors are reused.
+    // So each path spells a serial number, in steps that lead nowhere.
+    let serial = format!("{:b}", LOADED.fetch_add(1, Ordering::Relaxed));
+    let detour = serial.replace('0', "/").replace('1', "./");
+    let path = format!("/proc/self/fd/{detour}{}", file.as_raw_fd());
+    // SAFETY: the object holds the user's kernels or tasks, which are to run in this process anyway.
+    let loaded = unsafe { unix::Library::open(Some(path), unix::RTLD_NOW | unix::RTLD_LOCAL) };
+    Ok(loaded.map_err(|error| error.source().map_or(error.to_string(), ToString::to_string))?.into())
 }

@@ -125,6 +125,13 @@ impl Span {
         Self { mapping: self.mapping.clone(), offset: self.offset + start, size: end.saturating_sub(start) }
     }
 
+    /// Gives its address, which stays valid while `holder` lives.
+    pub fn kept_in(self, holder: &mut Vec<Self>) -> u64 {
+        let address = self.address() as u64;
+        holder.push(self);
+        address
+    }
+
     pub fn address(&self) -> usize {
         self.mapping.start.expose_provenance() + self.offset
     }

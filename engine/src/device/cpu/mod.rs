@@ -2,21 +2,19 @@
 
 mod bell;
 mod bulk;
-mod cache;
 mod identity;
 mod launch;
 mod library;
 mod memory;
-mod printf;
 mod program;
 mod queue;
 mod shape;
 mod shares;
 mod spin;
+mod task;
 #[cfg(test)]
 mod tests;
 mod threads;
-mod toolchain;
 mod trap;
 mod workspace;
 
@@ -29,7 +27,7 @@ use std::{env, thread};
 use clferry_compiler::Interface;
 use clferry_compiler::cpu::{Strategy, Variant};
 use clferry_protocol::{AllocationId, Launch, ProgramId, Range, View, Work};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 
 pub use self::identity::info;
 use self::launch::Arguments;
@@ -38,13 +36,17 @@ use self::program::{Build, Kernel, Program};
 use self::queue::Task;
 use self::shape::Grid;
 pub use self::shape::dividing_local;
-pub use self::toolchain::Toolchain;
-use super::{Device, DeviceError, DeviceInfo, Needs, Pending, Queue, Timing, host_memory};
+use super::c_compiler::CCompiler;
+use super::source::not_built;
+use super::{
+    Device, DeviceError, DeviceInfo, Pending, Queue, TASKS, Tasks, Timing, Toolchain, calling, host_memory,
+    now,
+};
 
 const ID: &str = "cpu";
 
 /// As many as the process's affinity and its control group's quota allow.
-static THREADS: LazyLock<usize> =
+pub static THREADS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get));
 
 pub struct CpuDevice {
@@ -52,6 +54,7 @@ pub struct CpuDevice {
     toolchain: Toolchain,
     strategy: Strategy,
     programs: RwLock<HashMap<ProgramId, Program>>,
+    tasks: RwLock<Option<Arc<libloading::Library>>>,
     buffers: RwLock<HashMap<AllocationId, Arc<Mapping>>>,
     /// Of all so far, in bytes. Code is built for it.
     largest_buffer: AtomicU64,
@@ -75,12 +78,13 @@ impl CpuDevice {
 
     pub fn new(info: DeviceInfo, toolchain: Toolchain, strategy: Strategy) -> Result<Self, DeviceError> {
         let queue = |workers| queue::Queue::new(workers).map_err(|error| refused("start its threads", error));
-        let (programs, buffers, largest_buffer) = Default::default();
+        let (programs, tasks, buffers, largest_buffer) = Default::default();
         Ok(Self {
             info,
             toolchain,
             strategy,
             programs,
+            tasks,
             buffers,
             largest_buffer,
             main: queue(*THREADS)?,
@@ -100,28 +104,16 @@ impl CpuDevice {
         then: impl FnOnce(&Kernel) -> T,
     ) -> Result<T, DeviceError> {
         let programs = self.programs.read();
-        programs.get(&program).and_then(|program| program.kernel(name)).map(then).ok_or_else(|| {
-            DeviceError::Build {
-                device: ID.into(),
-                log: format!("as built there, it has no kernel called {name}"),
-            }
-        })
+        programs
+            .get(&program)
+            .and_then(|program| program.kernel(name))
+            .map(then)
+            .ok_or_else(|| DeviceError::lacks_kernel(ID, name))
     }
 
     fn grids(&self, kernel: &Kernel, range: &Range) -> Result<Vec<(Grid, Arc<Build>)>, String> {
-        let required = kernel.layout.required_group;
-        let range = Range { local: range.local.or(required), ..*range };
-        if range.global.into_iter().try_fold(1, u64::checked_mul).is_none_or(|items| items == 0) {
-            return Err(format!("the global size {:?} is empty or does not fit 64 bits", range.global));
-        }
-        if let Some(local) = range.local {
-            let divides = (0..3).all(|axis| range.global[axis].is_multiple_of(local[axis]));
-            if !divides || required.is_some_and(|required| required != local) {
-                return Err(format!("the local size {local:?} does not suit the kernel or its global size"));
-            }
-            let needs = Needs { group_size: local.iter().product(), ..Needs::default() };
-            needs.check(&self.info).map_err(|unfit| unfit.to_string())?;
-        }
+        calling::check_range(range, &kernel.layout, &self.info)?;
+        let range = Range { local: range.local.or(kernel.layout.required_group), ..*range };
         let grids = shape::grids(&range, !kernel.layout.sees_groups).into_iter();
         let build = |grid: Grid| {
             let variant = Variant::new(grid.local, self.strategy)
@@ -138,9 +130,19 @@ impl CpuDevice {
         Ok(Box::new(launch::Launch { arguments, dimensions: launch.range.dimensions, grids }))
     }
 
+    fn call(&self, launch: &Launch) -> Result<Box<dyn Task>, String> {
+        let (library, mut buffers) = (self.tasks.read().clone().ok_or("no task is built")?, Vec::new());
+        let block = super::task::block(&launch.args, |view| Ok(self.span(view)?.kept_in(&mut buffers)))?;
+        trap::install();
+        Ok(Box::new(task::Call { library, name: launch.kernel.clone(), block, _buffers: buffers }))
+    }
+
     fn task(&self, work: &Work) -> Result<Box<dyn Task>, DeviceError> {
         let span = |view, action| self.span(view).map_err(|cause| refused(action, cause));
         Ok(match work {
+            Work::Launch(launch) if launch.program == TASKS => {
+                self.call(launch).map_err(|cause| refused(&format!("call {}", launch.kernel), cause))?
+            }
             Work::Launch(launch) => self
                 .with_kernel(launch.program, &launch.kernel, |kernel| self.launch(kernel, launch))?
                 .map_err(|cause| refused(&format!("launch {}", launch.kernel), cause))?,
@@ -156,9 +158,9 @@ impl CpuDevice {
     }
 
     fn lend(&self, view: View, borrower: impl FnOnce(Span)) -> Result<Timing, DeviceError> {
-        let started = queue::now();
+        let started = now();
         borrower(self.span(view).map_err(|cause| refused("lend its memory", cause))?);
-        Ok(Timing { queued: started, submitted: started, started, ended: queue::now() })
+        Ok(Timing { queued: started, submitted: started, started, ended: now() })
     }
 }
 
@@ -173,6 +175,15 @@ impl Device for CpuDevice {
         Ok(())
     }
 
+    fn build_tasks(&self, tasks: &Tasks) -> Result<(), DeviceError> {
+        let compiler =
+            CCompiler::for_host(&self.toolchain).map_err(|cause| refused("build the tasks", cause))?;
+        let library =
+            library::open(&tasks.build(ID, &compiler)?).map_err(|cause| refused("load the tasks", cause))?;
+        *self.tasks.write() = Some(Arc::new(library));
+        Ok(())
+    }
+
     fn foresee(&self, program: ProgramId, launches: &[(Arc<str>, Range)]) -> Result<(), DeviceError> {
         let mut builds: Vec<Arc<Build>> = Vec::new();
         for (name, range) in launches {
@@ -181,16 +192,7 @@ impl Device for CpuDevice {
         }
         builds.sort_by_key(Arc::as_ptr);
         builds.dedup_by_key(|build| Arc::as_ptr(build));
-        let left = Mutex::new(builds.iter());
-        let work = || std::iter::from_fn(|| left.lock().next()).all(|build| build.code().is_ok());
-        thread::scope(|scope| {
-            for _ in 1..builds.len().min(*THREADS) {
-                // Without a thread to spare, the others do its share.
-                let _ = thread::Builder::new().name("build".into()).spawn_scoped(scope, work);
-            }
-            work();
-        });
-        builds.iter().try_for_each(|build| build.code().map(drop).map_err(Clone::clone))
+        super::build_each(&builds, |build| build.code().map(drop).map_err(Clone::clone))
     }
 
     fn local_memory(&self, program: ProgramId, kernel: &str) -> Result<u64, DeviceError> {
@@ -198,7 +200,7 @@ impl Device for CpuDevice {
     }
 
     fn describe(&self, program: &clferry_protocol::Program) -> Result<Interface, DeviceError> {
-        self.toolchain.interface(program).map_err(|error| program::not_built(&error, program))
+        self.toolchain.interface(program).map_err(|error| not_built(ID, &error, program))
     }
 
     fn allocate(&self, id: AllocationId, size: u64) -> Result<(), DeviceError> {

@@ -5,15 +5,13 @@ use std::fs;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use clferry_compiler::cpu::{self, CodeLayout, KernelLayout, Variant};
-use clferry_compiler::{CompileError, relocate};
+use clferry_compiler::cpu::{CodeLayout, KernelLayout, Variant};
 use parking_lot::Mutex;
 
-use super::cache::Key;
 use super::library::Library;
-use super::toolchain::Toolchain;
 use super::{ID, THREADS, refused};
-use crate::device::{DeviceError, host_memory};
+use crate::device::source::Source;
+use crate::device::{DeviceError, Toolchain, host_memory};
 
 pub struct Program {
     kernels: HashMap<String, Kernel>,
@@ -40,20 +38,10 @@ pub struct Code {
     pub library: Library,
 }
 
-struct Source {
-    text: clferry_protocol::Program,
-    toolchain: Toolchain,
-    key: Key,
-    /// Stays empty while the cache has all that is asked for.
-    compiled: OnceLock<Result<cpu::Program, DeviceError>>,
-}
-
 impl Program {
     pub fn new(toolchain: &Toolchain, text: &clferry_protocol::Program) -> Result<Self, DeviceError> {
-        let (key, compiled) = (toolchain.key(text), OnceLock::new());
-        let source = Arc::new(Source { text: text.clone(), toolchain: toolchain.clone(), key, compiled });
-        let compile = || source.compiled().map(|program| (program.kernels().to_vec(), Vec::new()));
-        let (layouts, _) = toolchain.cache.get_or_make(key.and("kernels"), compile)?;
+        let source = Arc::new(Source::new(ID, toolchain, text));
+        let layouts = source.layouts()?;
         let kernel = |layout: KernelLayout| {
             let name = layout.name.clone();
             (name, Kernel { layout: Arc::new(layout), source: source.clone(), builds: Mutex::default() })
@@ -107,32 +95,11 @@ impl Build {
         let folder = tempfile::tempdir().map_err(|error| self.refused(error))?;
         let path = folder.path().join("kernel.so");
         let built = source.compiled()?.build(&source.toolchain.clang, &kernel.name, variant, &path);
-        let layout = built.map_err(|error| not_built(&error, &source.text))?;
+        let layout = built.map_err(|error| source.not_built(&error))?;
         Ok((layout, fs::read(path).map_err(|error| self.refused(error))?))
     }
 
     fn refused(&self, cause: impl ToString) -> DeviceError {
         refused(&format!("build {}", self.kernel.name), cause)
     }
-}
-
-impl Source {
-    fn compiled(&self) -> Result<&cpu::Program, DeviceError> {
-        let compile = || {
-            cpu::Program::compile(&self.toolchain.clang, &self.text.source, &self.text.options)
-                .map_err(|error| not_built(&error, &self.text))
-        };
-        self.compiled.get_or_init(compile).as_ref().map_err(Clone::clone)
-    }
-}
-
-pub fn not_built(error: &CompileError, text: &clferry_protocol::Program) -> DeviceError {
-    let log = match error {
-        CompileError::Rejected { diagnostics } => relocate(diagnostics, &text.source),
-        CompileError::Unsupported { .. } => {
-            format!("{error}\na device with an OpenCL driver may take it; `clferry devices` lists them")
-        }
-        _ => return refused("build the kernel source", error),
-    };
-    DeviceError::Build { device: ID.into(), log }
 }

@@ -11,9 +11,9 @@ use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
@@ -23,7 +23,7 @@ use super::shares::{OwnLine, Shares};
 use super::spin::{spin_for, spin_then};
 use super::trap::{self, Trap};
 use super::workspace::Workspace;
-use crate::device::{DeviceError, Pending, Stage, Timing};
+use crate::device::{DeviceError, Pending, Stage, Timing, now};
 
 /// A worker that has trapped can wake nobody, so waiters look for themselves.
 const TRAP_POLL: Duration = Duration::from_millis(20);
@@ -55,12 +55,6 @@ pub trait Task: Send + Sync {
     }
 
     fn run(&self, units: Range<u64>, workspace: &mut Workspace) -> Result<(), String>;
-}
-
-/// The device's clock, in nanoseconds. It is never 0.
-pub fn now() -> u64 {
-    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-    ORIGIN.elapsed().as_nanos() as u64 + 1
 }
 
 pub struct Queue(Arc<Shared>);

@@ -17,7 +17,6 @@ use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 
 use super::memory::{Mapping, PAGE};
-use super::queue;
 
 const SIGNALS: [Signal; 3] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGILL];
 
@@ -57,7 +56,7 @@ impl fmt::Display for Trap {
 /// Call it before each launch: the LLVM in a driver installs handlers of its own when it first compiles.
 pub fn install() {
     static DUE: AtomicU64 = AtomicU64::new(0);
-    let now = queue::now();
+    let now = crate::device::now();
     if now < DUE.load(Acquire) {
         return;
     }

@@ -11,8 +11,8 @@ use clferry_compiler::{Clang, emit_opencl};
 use clferry_protocol::{AllocationId, DeviceSlot, Program, ProgramId, View, Work};
 use serde::{Deserialize, Serialize};
 
-use crate::device::cpu::{self, CpuDevice, Toolchain};
-use crate::device::{self, Device, DeviceInfo, Queue, read_interface, transfer};
+use crate::device::cpu::{self, CpuDevice};
+use crate::device::{self, Device, DeviceInfo, Queue, Toolchain, read_interface, transfer};
 use crate::launch::{Departure, Launcher};
 use crate::workload::{Next, Plan, Position, Workload};
 

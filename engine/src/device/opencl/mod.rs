@@ -164,10 +164,7 @@ impl Device for OpenClDevice {
     fn local_memory(&self, program: ProgramId, kernel: &str) -> Result<u64, DeviceError> {
         let programs = self.programs.lock();
         let built = programs.get(&program).and_then(|kernels| kernels.get(kernel));
-        built.map(|built| built.local_memory).ok_or_else(|| DeviceError::Build {
-            device: self.info.id.clone(),
-            log: format!("as built there, it has no kernel called {kernel}"),
-        })
+        built.map(|built| built.local_memory).ok_or_else(|| DeviceError::lacks_kernel(&self.info.id, kernel))
     }
 
     fn describe(&self, program: &Program) -> Result<Interface, DeviceError> {

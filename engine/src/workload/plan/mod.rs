@@ -6,6 +6,7 @@ mod needs;
 mod outputs;
 mod position;
 mod survey;
+mod tasks;
 mod verify;
 mod work;
 
@@ -19,8 +20,9 @@ pub(crate) use self::position::{Next, Position, misplaced};
 use self::survey::Peak;
 use self::verify::Verifier;
 use super::expr::Turn;
-use super::syntax::{Action, Step, Syntax};
+use super::syntax::{Action, Language, Step, Syntax};
 use super::{BufferInfo, Params, Workload, WorkloadError};
+use crate::device::Tasks;
 use crate::document::{Document, Fault};
 use crate::npy::Array;
 
@@ -31,6 +33,7 @@ const BLOCK_BYTES: u64 = 64 << 20;
 pub(crate) struct Plan {
     workload: Workload,
     interface: Interface,
+    tasks: Option<Tasks>,
     buffers: Vec<BufferInfo>,
     /// By buffer. Empty in a restored plan.
     inputs: Vec<Option<Array>>,
@@ -56,6 +59,8 @@ pub(crate) struct StoredPlan {
     program: Program,
     interface: Interface,
     shapes: Vec<Vec<u64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tasks: Option<Tasks>,
 }
 
 impl Workload {
@@ -69,7 +74,8 @@ impl Workload {
             buffers.push(inputs::measure(buffer, input.as_ref().map(Array::shape)).map_err(report)?);
             inputs.push(input);
         }
-        let mut plan = Plan { inputs, ..Plan::new(self, interface, buffers)? };
+        let tasks = self.read_tasks(&buffers).map_err(report)?;
+        let mut plan = Plan { inputs, ..Plan::new(self, interface, tasks, buffers)? };
         plan.attachments = plan.read_attachments().map_err(|fault| plan.report(fault))?;
         Verifier::all(&plan).map_err(|fault| plan.report(fault))?;
         Ok(plan)
@@ -80,12 +86,16 @@ impl Plan {
     fn new(
         workload: Workload,
         interface: Interface,
+        tasks: Option<Tasks>,
         buffers: Vec<BufferInfo>,
     ) -> Result<Self, WorkloadError> {
         let syntax = &workload.syntax;
         let report = |fault| workload.document.report(fault);
         syntax.steps.all().into_iter().try_for_each(|step| alike(step, &buffers)).map_err(report)?;
-        let calls = syntax.kernels.iter().map(|step| Call::bind(step, &interface, &buffers));
+        let calls = syntax.kernels.iter().map(|step| match (&step.language, &tasks) {
+            (Language::Task, Some(tasks)) => Call::bind(step, &tasks.interface, &buffers),
+            _ => Call::bind(step, &interface, &buffers),
+        });
         let calls: Vec<_> = calls.collect::<Result<_, _>>().map_err(report)?;
         let open_ended = |step: &Step| step.as_repeat().is_some_and(|repeat| repeat.until.is_some());
         let mut plan = Self {
@@ -97,6 +107,7 @@ impl Plan {
             peaks: Vec::new(),
             workload,
             interface,
+            tasks,
             buffers,
             calls,
         };
@@ -120,6 +131,10 @@ impl Plan {
         &self.workload
     }
 
+    pub(crate) fn tasks(&self) -> Option<&Tasks> {
+        self.tasks.as_ref()
+    }
+
     /// As declared. A buffer's index is its `AllocationId`.
     pub(crate) fn buffers(&self) -> &[BufferInfo] {
         &self.buffers
@@ -139,12 +154,13 @@ impl Plan {
             program: self.workload.program.clone(),
             interface: self.interface.clone(),
             shapes: self.buffers.iter().map(|buffer| buffer.shape.clone()).collect(),
+            tasks: self.tasks.clone(),
         }
     }
 
     /// Opens no file. Without its attachments, the plan does everything but finish.
     pub(crate) fn restore(stored: StoredPlan, attachments: Vec<Vec<u8>>) -> Result<Self, WorkloadError> {
-        let StoredPlan { file, text, params, program, interface, shapes } = stored;
+        let StoredPlan { file, text, params, program, interface, shapes, tasks } = stored;
         let document = Document { file, text };
         let set: Vec<_> = params.iter().map(|(name, value)| (name.to_owned(), value.to_string())).collect();
         let syntax = Syntax::parse(&document, &set)?;
@@ -154,8 +170,9 @@ impl Plan {
         let buffers =
             syntax.buffers.iter().zip(&shapes).map(|(buffer, shape)| inputs::measure(buffer, Some(shape)));
         let buffers = buffers.collect::<Result<_, _>>().map_err(|fault| document.report(fault))?;
-        let workload = Workload { document, syntax, program, folder: Default::default(), files: Vec::new() };
-        Ok(Self { attachments, ..Self::new(workload, interface, buffers)? })
+        let (text, (folder, files)) = (tasks.as_ref().map(|tasks| tasks.text.clone()), Default::default());
+        let workload = Workload { document, syntax, program, tasks: text, folder, files };
+        Ok(Self { attachments, ..Self::new(workload, interface, tasks, buffers)? })
     }
 
     fn syntax(&self) -> &Syntax {

@@ -10,7 +10,7 @@ use super::arguments::{Bound, Call};
 use super::survey::Peak;
 use crate::device::{Needs, Unfit};
 use crate::workload::WorkloadError;
-use crate::workload::syntax::{Action, Kernel, Syntax};
+use crate::workload::syntax::{Action, Kernel, Language, Syntax};
 
 /// Which devices use which buffers. Buffers that swap with each other form a family, and share their devices.
 #[derive(Debug)]
@@ -90,7 +90,8 @@ impl Plan {
             needs.memory_bytes = needs.memory_bytes.saturating_add(self.buffers[buffer].bytes);
             needs.buffer_bytes = needs.buffer_bytes.max(self.buffers[buffer].bytes);
         }
-        for (_, call, peak) in self.kernel_steps().filter(|(step, ..)| step.slot == slot) {
+        for (step, call, peak) in self.kernel_steps().filter(|(step, ..)| step.slot == slot) {
+            needs.tasks |= is_task(step);
             needs.local_memory_bytes = needs.local_memory_bytes.max(peak.local_bytes);
             needs.constant_bytes = self.constant_bytes(call).fold(needs.constant_bytes, u64::max);
             needs.group_size = needs.group_size.max(peak.group_size);
@@ -102,7 +103,7 @@ impl Plan {
     /// Each kernel with each slot that it runs on, and the most bytes of local arguments that it gets there.
     pub(crate) fn launches(&self) -> Vec<(DeviceSlot, Arc<str>, u64)> {
         let mut launches = BTreeMap::new();
-        for (step, call, peak) in self.kernel_steps() {
+        for (step, call, peak) in self.kernel_steps().filter(|(step, ..)| !is_task(step)) {
             let most = launches.entry((step.slot, call.kernel.clone())).or_insert(0);
             *most = peak.local_bytes.max(*most);
         }
@@ -142,8 +143,15 @@ impl Plan {
                 let axis = (0..3).find(|&axis| needed[axis] > offered[axis]).unwrap_or(0);
                 step_with(needed[axis], &|peak| peak.group_extent[axis]).map(group)
             }
+            Unfit::Tasks { .. } => {
+                syntax.kernels.iter().find(|step| is_task(step)).map(|step| step.name.span)
+            }
             _ => None,
         };
-        self.report(span.unwrap_or(syntax.source.span).fault(unfit.to_string()))
+        self.report(span.unwrap_or(syntax.code_span()).fault(unfit.to_string()))
     }
+}
+
+fn is_task(step: &Kernel) -> bool {
+    matches!(step.language, Language::Task)
 }

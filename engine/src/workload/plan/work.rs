@@ -6,10 +6,11 @@ use clferry_protocol::{AllocationId, Arg, DeviceSlot, Launch, ProgramId, Range, 
 
 use super::Plan;
 use super::arguments::Bound;
+use crate::device::TASKS;
 use crate::document::{Fault, Spanned};
 use crate::workload::BufferInfo;
 use crate::workload::expr::{Expr, Turn};
-use crate::workload::syntax::{Action, Kernel, Repeat, Until};
+use crate::workload::syntax::{Action, Kernel, Language, Repeat, Until};
 
 impl Plan {
     /// `None` for a step that no device takes part in.
@@ -42,7 +43,8 @@ impl Plan {
                         Bound::Value(template) => Arg::Value(template.evaluate(loops)?),
                     });
                 }
-                let launch = Launch { program: ProgramId(0), kernel: call.kernel.clone(), range, args };
+                let program = if let Language::Task = step.language { TASKS } else { ProgramId(0) };
+                let launch = Launch { program, kernel: call.kernel.clone(), range, args };
                 (step.slot, Work::Launch(launch))
             }
         }))

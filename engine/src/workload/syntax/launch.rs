@@ -1,12 +1,14 @@
-//! A kernel step, before it meets the kernel's signature.
+//! A kernel or task step, before it meets the kernel's signature.
 
 use clferry_protocol::DeviceSlot;
 use indexmap::IndexSet;
 
 use crate::document::{Fault, Node, Record, Span, Spanned, Value};
 use crate::workload::expr::{Expr, Scope};
+use crate::workload::number::Number;
 
-pub(super) const KEYS: &[&str] = &["kernel", "global", "local", "offset", "args", "on"];
+pub(super) const KEYS: &[&str] = &["kernel", "global", "local", "offset", "args", "on", "task"];
+pub(super) const TASK_KEYS: &[&str] = &["task", "args", "on"];
 
 #[derive(Debug, Clone)]
 pub struct Kernel {
@@ -17,6 +19,17 @@ pub struct Kernel {
     pub offset: Option<Spanned<Vec<Expr>>>,
     pub args: Spanned<Vec<Spanned<Argument>>>,
     pub slot: DeviceSlot,
+    pub language: Language,
+}
+
+/// What a step's name stands for.
+#[derive(Debug, Clone)]
+pub enum Language {
+    Kernel,
+    /// A C function, which is one work-item.
+    Task,
+    /// A kernel, which this task replaces on the devices that run tasks.
+    Both(Spanned<String>),
 }
 
 #[derive(Debug, Clone)]
@@ -40,8 +53,17 @@ impl Kernel {
         scope: &mut Scope,
         placements: &mut IndexSet<String>,
     ) -> Result<Self, Fault> {
-        let name = step.require("kernel")?.text()?;
-        let global = sizes(step.require("global")?, scope)?;
+        let (name, language, global) = match (step.get("kernel"), step.optional("task", Node::text)?) {
+            (None, Some(task)) => {
+                let one =
+                    Spanned { value: vec![Expr::constant(Number::Integer(1), task.span)], span: task.span };
+                (task, Language::Task, one)
+            }
+            (_, task) => {
+                let name = step.require("kernel")?.text()?;
+                (name, task.map_or(Language::Kernel, Language::Both), sizes(step.require("global")?, scope)?)
+            }
+        };
         let dimensions = global.value.len();
         let mut like_global = |key| {
             step.optional(key, |node| match sizes(node, scope)? {
@@ -63,7 +85,7 @@ impl Kernel {
             }
             Some(on) => DeviceSlot(placements.insert_full(on.value.trim().to_owned()).0 as u32 + 1),
         };
-        Ok(Self { name, global, local, offset, args, slot })
+        Ok(Self { name, global, local, offset, args, slot, language })
     }
 }
 

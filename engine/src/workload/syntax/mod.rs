@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 
 pub(super) use self::buffers::Buffer;
 pub(super) use self::checks::{Check, Test, Tolerance};
-pub(super) use self::launch::{Argument, Kernel, Literal};
+pub(super) use self::launch::{Argument, Kernel, Language, Literal};
 pub(super) use self::steps::{Action, Block, Repeat, Step, Until};
 use super::expr::{Scope, is_identifier};
 use super::number::Number;
@@ -20,13 +20,15 @@ use crate::document::{Document, Fault, Node, Record, Span, Spanned, Value};
 use crate::workload::WorkloadError;
 
 const KEYS: &[&str] =
-    &["$schema", "name", "description", "source", "options", "params", "buffers", "steps", "checks"];
+    &["$schema", "name", "description", "source", "tasks", "options", "params", "buffers", "steps", "checks"];
 
 #[derive(Debug, Clone)]
 pub(super) struct Syntax {
     pub name: String,
     pub description: Option<String>,
-    pub source: Spanned<String>,
+    /// One of the two is there.
+    pub source: Option<Spanned<String>>,
+    pub tasks: Option<Spanned<String>>,
     /// With params filled in.
     pub options: String,
     pub params: Params,
@@ -58,7 +60,9 @@ impl Syntax {
         let declared = file.optional("buffers", Node::entries)?.unwrap_or_default();
         let names: IndexSet<_> = declared.iter().map(|(name, _)| name.value.clone()).collect();
         let mut scope = Scope { params: &params, buffers: &names, indices: Vec::new() };
-        let source = file_name(file.require("source")?)?;
+        let tasks = file.optional("tasks", file_name)?;
+        let source = if tasks.is_some() { file.get("source") } else { Some(file.require("source")?) };
+        let source = source.map(file_name).transpose()?;
         let buffers = buffers::read(declared, &mut scope)?;
         let mut reader = steps::Reader { scope, kernels: Vec::new(), placements: IndexSet::new() };
         let steps = reader.block(file.require("steps")?)?;
@@ -68,6 +72,7 @@ impl Syntax {
             name: file.optional("name", name)?.unwrap_or_else(|| stem.to_owned()),
             description: file.optional("description", Node::text)?.map(|text| text.value),
             source,
+            tasks,
             options: file.optional("options", |node| options(node, &params))?.unwrap_or_default(),
             buffers,
             steps,
@@ -77,6 +82,11 @@ impl Syntax {
             skipped_checks,
             params,
         })
+    }
+
+    /// Where the file names its code.
+    pub fn code_span(&self) -> Span {
+        self.source.as_ref().or(self.tasks.as_ref()).map(|name| name.span).unwrap_or_default()
     }
 
     /// The `.npy` files that the workload reads.

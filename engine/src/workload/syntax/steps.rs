@@ -9,8 +9,9 @@ use crate::workload::expr::{Condition, Expr, Index, Scope};
 use crate::workload::number::Number;
 
 /// The keys of each kind of step. The first tells the kind.
-pub(super) const KINDS: [&[&str]; 5] = [
+pub(super) const KINDS: [&[&str]; 6] = [
     launch::KEYS,
+    launch::TASK_KEYS,
     &["repeat", "index", "steps", "until", "check_every", "pace"],
     &["swap"],
     &["fill", "value"],
@@ -120,15 +121,19 @@ impl Reader<'_> {
     fn action(&mut self, node: &Node) -> Result<Action, Fault> {
         let entries = node.entries()?;
         let kind_of = |key: &str| KINDS.into_iter().find(|keys| keys[0] == key);
-        let Some(keys) = entries.iter().find_map(|(key, _)| kind_of(&key.value)) else {
+        let has_kernel = entries.iter().any(|(key, _)| key.value == "kernel");
+        let mut named = entries.iter().filter(|(key, _)| key.value != "task" || !has_kernel);
+        let Some(keys) = named.find_map(|(key, _)| kind_of(&key.value)) else {
             node.record("a step", &KINDS.concat())?;
-            return Err(node.span.fault("a step needs one of `kernel`, `repeat`, `swap`, `fill` and `copy`"));
+            return Err(node
+                .span
+                .fault("a step needs one of `kernel`, `task`, `repeat`, `swap`, `fill` and `copy`"));
         };
         let what = format!("a `{}` step", keys[0]);
         let step = node.record(&what, keys)?;
         let subject = step.require(keys[0])?;
         Ok(match keys[0] {
-            "kernel" => {
+            "kernel" | "task" => {
                 self.kernels.push(Kernel::read(&step, &mut self.scope, &mut self.placements)?);
                 Action::Kernel(self.kernels.len() - 1)
             }

@@ -53,7 +53,7 @@ pub type ItemFn = unsafe extern "C" fn(
 /// A [`Fault`] or none, as code returns it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Status(pub(super) u32);
+pub struct Status(pub(in crate::back) u32);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fault {

@@ -5,14 +5,13 @@ use std::mem::offset_of;
 use cranelift_entity::SecondaryMap;
 
 use super::abi::{Dispatch, Status};
-use super::layout::{Format, KernelLayout, Packer, Passing, local_variables};
+use super::layout::{KernelLayout, Packer, Passing, local_variables};
 use super::llvm::{Memory, Operand, Type, Writer, list};
-use crate::CompileError;
 use crate::ir::{Binary, Elem, Function, GlobalId, Module, Query, Space};
 
 pub struct Frame<'a> {
     pub module: &'a Module,
-    layout: &'a KernelLayout,
+    pub layout: &'a KernelLayout,
     pub local: [u64; 3],
     pub params: Vec<Operand>,
     pub num_groups: [Operand; 3],
@@ -108,14 +107,6 @@ impl<'a> Frame<'a> {
         let entry = out.offset(table, 8 * i64::from(index));
         let function = out.load(Type::PTR, entry, Memory::Bookkeeping.aligned(8));
         out.call(Some(result), function, args)
-    }
-
-    /// The index of a `printf`'s format. `args` has each lane of a vector on its own.
-    pub fn format(&self, text: &str, args: &[Elem]) -> Result<usize, CompileError> {
-        let kinds = || args.iter().map(|elem| (elem.bytes() as u8, elem.is_float()));
-        let fits = |format: &Format| format.lanes().map(|lane| (lane.lane_bytes, lane.is_float)).eq(kinds());
-        let index = self.layout.formats.iter().position(|format| format.text == text && fits(format));
-        index.ok_or_else(|| CompileError::Internal(format!("the format {text:?} has no layout")))
     }
 
     pub fn printf(&self, out: &mut Writer, index: usize, args: &[Operand]) -> Option<Operand> {

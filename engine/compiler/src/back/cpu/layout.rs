@@ -4,6 +4,7 @@ use cranelift_entity::EntitySet;
 use serde::{Deserialize, Serialize};
 
 use super::abi::ALIGNMENT;
+use crate::CompileError;
 use crate::analysis::Cfg;
 use crate::ir::{Elem, Function, GlobalId, Inst, Module, Op, Query, Space, Ty};
 
@@ -130,11 +131,19 @@ impl KernelLayout {
             formats,
         }
     }
+
+    /// The index of a `printf`'s format. `args` has each lane of a vector on its own.
+    pub(in crate::back) fn format(&self, text: &str, args: &[Elem]) -> Result<usize, CompileError> {
+        let kinds = || args.iter().map(|elem| (elem.bytes() as u8, elem.is_float()));
+        let fits = |format: &Format| format.lanes().map(|lane| (lane.lane_bytes, lane.is_float)).eq(kinds());
+        let index = self.formats.iter().position(|format| format.text == text && fits(format));
+        index.ok_or_else(|| CompileError::Internal(format!("the format {text:?} has no layout")))
+    }
 }
 
 impl Format {
     /// Each lane of each argument, as an argument of its own.
-    pub(super) fn lanes(&self) -> impl Iterator<Item = FormatArg> + '_ {
+    pub(in crate::back) fn lanes(&self) -> impl Iterator<Item = FormatArg> + '_ {
         self.args.iter().flat_map(|&arg| {
             let offsets = (0..arg.lanes).map(move |lane| arg.offset + u64::from(lane * arg.lane_bytes));
             offsets.map(move |offset| FormatArg { offset, lanes: 1, ..arg })
@@ -163,7 +172,7 @@ fn sees_groups(kernel: &Function) -> bool {
 }
 
 /// All that the entry reaches.
-pub(super) fn instructions(function: &Function) -> impl Iterator<Item = &Inst> {
+pub fn instructions(function: &Function) -> impl Iterator<Item = &Inst> {
     Cfg::new(function)
         .order
         .into_iter()
@@ -171,7 +180,7 @@ pub(super) fn instructions(function: &Function) -> impl Iterator<Item = &Inst> {
         .map(|&value| &function[value])
 }
 
-pub(super) fn local_variables(module: &Module, kernel: &Function) -> impl Iterator<Item = GlobalId> {
+pub fn local_variables(module: &Module, kernel: &Function) -> impl Iterator<Item = GlobalId> {
     let mut seen = EntitySet::new();
     instructions(kernel).filter_map(move |inst| match inst.op {
         Op::Global(id) if module.globals[id].space == Space::Local && seen.insert(id) => Some(id),

@@ -2,7 +2,7 @@
 
 pub mod abi;
 mod frame;
-mod layout;
+pub(super) mod layout;
 mod llvm;
 mod simd;
 mod target;
@@ -125,22 +125,30 @@ impl Program {
         Ok(layout)
     }
 
+    /// A copy in which only parameters are vectors.
+    pub(super) fn scalar_kernel(
+        &self,
+        name: &str,
+    ) -> Result<(&Module, Function, &KernelLayout), CompileError> {
+        let found = self.module.kernels().zip(&self.kernels).find(|(_, layout)| layout.name == name);
+        let ((_, kernel), layout) =
+            found.ok_or_else(|| CompileError::Internal(format!("there is no kernel {name}")))?;
+        let mut kernel = kernel.clone();
+        pass::scalarize_memory(&mut kernel);
+        scalarize_printf(&mut kernel);
+        Ok((&self.module, kernel, layout))
+    }
+
     fn generate(
         &self,
         name: &str,
         variant: &Variant,
         target: Target,
     ) -> Result<(Code, CodeLayout), CompileError> {
-        let module = &self.module;
-        let found = module.kernels().zip(&self.kernels).find(|(_, layout)| layout.name == name);
-        let ((_, kernel), layout) =
-            found.ok_or_else(|| CompileError::Internal(format!("there is no kernel {name}")))?;
+        let (module, mut kernel, layout) = self.scalar_kernel(name)?;
         if variant.local.contains(&0) || variant.lanes.is_some_and(|lanes| !lanes.is_power_of_two()) {
             return Err(CompileError::Internal(format!("{variant:?} cannot be built")));
         }
-        let mut kernel = kernel.clone();
-        pass::scalarize_memory(&mut kernel);
-        scalarize_printf(&mut kernel);
 
         let mut out = Writer::default();
         let frame = Frame::new(&mut out, module, &kernel, layout, variant.local);
@@ -190,6 +198,6 @@ fn scalarize_printf(kernel: &mut Function) {
     }
 }
 
-fn unexpected(inst: &Inst) -> CompileError {
+pub(super) fn unexpected(inst: &Inst) -> CompileError {
     CompileError::Internal(format!("`{inst}` has reached the code generator"))
 }

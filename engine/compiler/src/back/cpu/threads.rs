@@ -84,7 +84,7 @@ impl Item<'_> {
             Op::Host(index) => return Ok(self.frame.call_host(out, index, &args, inst.ty.into())),
             Op::Printf(ref text) => {
                 let types: Vec<_> = args.iter().map(|arg| arg.ty.elem).collect();
-                return Ok(self.frame.printf(out, self.frame.format(text, &types)?, &args));
+                return Ok(self.frame.printf(out, self.frame.layout.format(text, &types)?, &args));
             }
             Op::Store(access) => {
                 out.store(args[0], args[1], Reach::through(pointer(), access, args[1].ty.elem))

@@ -3,12 +3,12 @@
 use cranelift_entity::SecondaryMap;
 
 use super::mask::Mask;
-use super::schedule::{Action, Schedule, Step};
 use super::tile::{Lanes, Tile};
 use crate::CompileError;
 use crate::back::cpu::abi::Fault;
 use crate::back::cpu::frame::status;
 use crate::back::cpu::llvm::{Label, Unroll, Variable};
+use crate::back::schedule::{Action, Schedule, Step};
 use crate::ir::{Binary, Block, Edge, End, Value};
 
 struct Flow<'a, 't> {

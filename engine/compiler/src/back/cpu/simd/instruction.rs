@@ -69,7 +69,7 @@ impl Tile<'_> {
             }
             Op::Printf(ref text) => {
                 let types: Vec<_> = inst.args.iter().map(|&arg| self.function[arg].ty.elem).collect();
-                let format = frame.format(text, &types)?;
+                let format = frame.layout.format(text, &types)?;
                 self.each_lane(&inst.args, |out, args| frame.printf(out, format, args))
             }
             _ => self.compute(value, inst).ok_or_else(|| unexpected(inst))?,

@@ -12,7 +12,6 @@ mod prefetch;
 mod private;
 mod records;
 mod scalar;
-mod schedule;
 mod serial;
 mod source;
 mod tile;

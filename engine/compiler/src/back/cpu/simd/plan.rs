@@ -4,10 +4,10 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::indices::{Indexed, extension, likely_strides, scaled, small_indices};
 use super::private::allocas;
-use super::schedule::Schedule;
 use super::tiling::Tiling;
 use super::{Group, escapes, scalar, width};
 use crate::analysis::{Cfg, Loop, LoopData, Loops, Shape, Shapes, homes, incoming};
+use crate::back::schedule::Schedule;
 use crate::ir::{Access, Block, Cast, Elem, End, Function, Inst, Op, Query, Value};
 
 /// A block of up to so many instructions is not worth a test for whether any lane wants it.

@@ -13,7 +13,7 @@ use crate::runs::Home;
 pub struct Toolchain {
     pub clang: Clang,
     pub cache: Cache,
-    fingerprint: Key,
+    pub fingerprint: Key,
 }
 
 impl Toolchain {

@@ -20,10 +20,10 @@ const LONGEST_FIELD: usize = 4096;
 pub unsafe extern "C" fn print(kernel: *const c_void, format: u32, args: *const u8) -> i32 {
     // SAFETY: the caller promises it.
     let format = unsafe { &*kernel.cast::<KernelLayout>() }.formats.get(format as usize);
-    let text = format.and_then(|Format { text, args: layout, bytes, .. }| {
+    let text = format.and_then(|format @ Format { bytes, .. }| {
         // SAFETY: the caller promises it. Without arguments, the pointer may be anything.
         let record = if *bytes == 0 { &[] } else { unsafe { slice::from_raw_parts(args, *bytes as usize) } };
-        render(text, layout.iter().map(|arg| lanes(arg, record)))
+        text_of(format, record)
     });
     let mut stdout = io::stdout().lock();
     if text.is_some_and(|text| stdout.write_all(&text).and_then(|()| stdout.flush()).is_ok()) {
@@ -31,6 +31,11 @@ pub unsafe extern "C" fn print(kernel: *const c_void, format: u32, args: *const 
     } else {
         -1
     }
+}
+
+/// `record` holds the arguments. `None` if the format is malformed or does not suit them.
+pub fn text_of(format: &Format, record: &[u8]) -> Option<Vec<u8>> {
+    render(&format.text, format.args.iter().map(|arg| lanes(arg, record)))
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -52,7 +57,6 @@ fn lanes(arg: &FormatArg, record: &[u8]) -> Vec<Lane> {
     record[arg.offset as usize..].chunks(arg.lane_bytes.into()).take(arg.lanes.into()).map(lane).collect()
 }
 
-/// `None` if the format is malformed or does not suit its arguments.
 fn render(mut format: &str, mut args: impl Iterator<Item = Vec<Lane>>) -> Option<Vec<u8>> {
     let mut out = Vec::new();
     while let Some((text, rest)) = format.split_once('%') {

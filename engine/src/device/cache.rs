@@ -32,6 +32,11 @@ impl Key {
         Self(blake3::hash(first.as_bytes()))
     }
 
+    /// Fit to be part of a symbol.
+    pub fn name(self) -> String {
+        self.0.to_hex()[..32].into()
+    }
+
     pub fn and(self, more: &str) -> Self {
         Self(blake3::keyed_hash(self.0.as_bytes(), more.as_bytes()))
     }
