@@ -39,7 +39,11 @@ pub enum Command {
         schema: bool,
     },
     /// Check this machine, and say how to get what it lacks
-    Doctor,
+    Doctor {
+        /// Instead, run kernels, a cut launch and a task on this device, and check their results
+        #[arg(long, value_name = "DEVICE")]
+        self_test: Option<String>,
+    },
     /// Write a workload file to start from, by the kernels' signatures
     New {
         #[arg(value_name = "KERNEL.cl")]

@@ -3,7 +3,7 @@
 use crate::churn::ENDLESS;
 use crate::migration::hop;
 use crate::npy;
-use crate::stops::hops;
+use crate::stops::{hops, same_bits};
 use crate::support::Sandbox;
 use crate::workloads::verify_bundled;
 
@@ -35,8 +35,7 @@ fn a_killed_and_restarted_run_gives_the_same_bits() {
 #[ignore = "needs a GPU"]
 fn one_launch_goes_to_the_cpu_and_back() {
     let (sandbox, devices) = (Sandbox::with_every_device(), ["gpu:0", "cpu"]);
-    hops(&sandbox, "chain --set rounds=2000000", 0, &[0.2, 0.4, 0.6, 0.8], &devices);
-    assert!(sandbox.read("calm/out.npy") == sandbox.read("journey/out.npy"));
+    same_bits(&sandbox, "chain --set rounds=2000000", 0, &[0.2, 0.4, 0.6, 0.8], &devices);
 
     // Its square roots differ between the two.
     hops(&sandbox, "nbody --set n=65536", 1, &[0.2, 0.4, 0.6, 0.8], &devices);
@@ -45,4 +44,12 @@ fn one_launch_goes_to_the_cpu_and_back() {
     for (calm, rough) in calm.into_iter().map(f32::from_bits).zip(rough.into_iter().map(f32::from_bits)) {
         assert!((calm - rough).abs() <= 0.1 + 1e-4 * calm.abs(), "{calm} and {rough}");
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn one_launch_goes_round_through_the_emulated_ve() {
+    let (sandbox, devices) = (Sandbox::with_every_device(), ["gpu:0", "ve:emu", "cpu"]);
+    let within = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6];
+    same_bits(&sandbox, "chain --set rounds=2000000", 0, &within, &devices);
 }

@@ -22,4 +22,5 @@ mod snapshots;
 mod stops;
 mod stores;
 mod terminal;
+mod ve;
 mod workloads;

@@ -29,9 +29,11 @@ enum Way {
     Regenerated,
     Split,
     Threads,
+    /// C with loops over lanes, on the emulated vector engine.
+    Ve,
 }
 
-const WAYS: [Way; 4] = [Way::Original, Way::Regenerated, Way::Split, Way::Threads];
+const WAYS: [Way; 5] = [Way::Original, Way::Regenerated, Way::Split, Way::Threads, Way::Ve];
 
 #[test]
 fn random_kernels_give_the_same_bits_as_on_pocl() {
@@ -111,6 +113,7 @@ fn run(way: Way, dialect: Dialect, kernels: &[Kernel]) -> Result<Vec<u8>, String
     }
     let device = match (way, dialect) {
         (Way::Split | Way::Threads, _) => "cpu".into(),
+        (Way::Ve, _) => "ve:emu".into(),
         (_, Dialect::Tame) => "cl".into(),
         (_, Dialect::Wild) => sandbox.add_oclgrind(),
     };

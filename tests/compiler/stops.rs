@@ -21,6 +21,11 @@ fn random_kernels_hop_between_cpu_and_oclgrind() {
 }
 
 #[test]
+fn random_kernels_hop_between_cpu_and_the_emulated_ve() {
+    try_hops(108..110, |_| "ve:emu".into());
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn random_kernels_hop_between_cpu_and_gpu() {
     try_hops(100..108, |sandbox| {

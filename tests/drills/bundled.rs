@@ -28,15 +28,16 @@ fn without_a_drill_the_bundled_ones_are_listed() {
 }
 
 #[test]
-fn all_pass_with_two_devices() {
-    assert_eq!(play_all(&sandbox()), json!([[1, 0], [1, 0], [2, 0], [2, 0], [2, 0], [2, 0]]));
+fn all_pass_with_several_devices() {
+    assert_eq!(play_all(&sandbox()), json!([[1, 0], [1, 0], [2, 0], [2, 0], [2, 0], [3, 0]]));
 }
 
 #[test]
 fn all_pass_with_one_device_and_say_what_they_left_out() {
     let sandbox = sandbox();
     sandbox.remove_drivers();
-    assert_eq!(play_all(&sandbox), json!([[1, 0], [1, 0], [1, 2], [1, 1], [1, 1], [1, 2]]));
+    sandbox.ok("evacuate ve");
+    assert_eq!(play_all(&sandbox), json!([[1, 0], [1, 0], [1, 2], [1, 1], [1, 1], [1, 3]]));
     sandbox.ok("drill round-trip").says("left out: there is no spare device").says("the main device");
 }
 
@@ -44,8 +45,8 @@ fn all_pass_with_one_device_and_say_what_they_left_out() {
 fn the_main_device_can_be_chosen_and_is_never_an_evacuated_one() {
     let sandbox = sandbox();
     let route = |line| sandbox.json(line)["runs"][0]["devices"].clone();
-    assert_eq!(route("drill round-trip --device cl:0"), json!(["cl:0", "cpu", "cl:0"]));
+    assert_eq!(route("drill round-trip --device cl:0"), json!(["cl:0", "cpu", "ve:emu", "cl:0"]));
     sandbox.ok("evacuate cpu");
-    assert_eq!(route("drill round-trip"), json!(["cl:0"]));
+    assert_eq!(route("drill round-trip"), json!(["cl:0", "ve:emu", "cl:0"]));
     sandbox.run("drill round-trip --device cpu").exits(2).says("cpu is evacuated");
 }

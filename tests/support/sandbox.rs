@@ -29,7 +29,7 @@ impl Default for Sandbox {
 }
 
 impl Sandbox {
-    /// Has `cpu`, PoCL as `cl:0` and `cl:1`, and no other device.
+    /// Has `cpu`, PoCL as `cl:0` and `cl:1`, `ve:emu`, and no other device.
     pub fn new() -> Self {
         let mut sandbox = Self::with_every_device();
         fs::create_dir(sandbox.vendors()).expect("a new folder");
@@ -37,6 +37,7 @@ impl Sandbox {
         sandbox.set_env("OCL_ICD_VENDORS", sandbox.vendors());
         sandbox.set_env("OCL_ICD_FILENAMES", "");
         sandbox.set_env("CUDA_VISIBLE_DEVICES", "");
+        sandbox.set_env("CLFERRY_VE_ROOT", sandbox.path("machine"));
         sandbox.set_env("POCL_DEVICES", "pthread pthread");
         sandbox
     }
@@ -52,7 +53,7 @@ impl Sandbox {
         sandbox
     }
 
-    /// Leaves `cpu` as the only device.
+    /// Leaves only `cpu` and `ve:emu`.
     pub fn remove_drivers(&self) {
         fs::remove_dir_all(self.vendors())
             .and_then(|()| fs::create_dir(self.vendors()))

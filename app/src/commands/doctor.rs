@@ -19,7 +19,7 @@ const LITTLE_ROOM: u64 = 1 << 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Verdict {
+pub enum Verdict {
     Ok,
     /// Runs work, with less than they could have.
     Warning,
@@ -27,13 +27,13 @@ enum Verdict {
 }
 
 #[derive(Serialize)]
-struct Finding {
+pub struct Finding {
     name: String,
     status: Verdict,
     detail: String,
 }
 
-fn finding(name: &str, status: Verdict, detail: impl ToString) -> Finding {
+pub fn finding(name: &str, status: Verdict, detail: impl ToString) -> Finding {
     Finding { name: name.to_owned(), status, detail: detail.to_string() }
 }
 
@@ -47,9 +47,14 @@ pub fn examine(home: &Home, out: &mut Output) -> Result {
             findings.push(finding("devices", Verdict::Error, advice));
         }
         findings.extend(found.devices.iter().map(try_device));
+        findings.extend(vector_engines(found));
         findings.extend([clang(), state_folder(home.state_folder()), sockets()]);
         findings
     });
+    report(findings, out)
+}
+
+pub fn report(findings: Vec<Finding>, out: &mut Output) -> Result {
     let healthy = findings.iter().all(|finding| finding.status != Verdict::Error);
     out.result(&serde_json::json!({ "ok": healthy, "checks": findings }), || {
         let row = |finding: &Finding| {
@@ -62,7 +67,7 @@ pub fn examine(home: &Home, out: &mut Output) -> Result {
 
 fn drivers(found: &Discovery) -> Vec<Finding> {
     if !found.loader {
-        let advice = "libOpenCL.so.1 is missing, so only `cpu` is there; on Debian and Ubuntu, install ocl-icd-libopencl1";
+        let advice = "libOpenCL.so.1 is missing, so only `cpu` and vector engines are there; on Debian and Ubuntu, install ocl-icd-libopencl1";
         return vec![finding("loader", Verdict::Warning, advice)];
     }
     let mut findings = vec![finding("loader", Verdict::Ok, "libOpenCL.so.1")];
@@ -72,8 +77,8 @@ fn drivers(found: &Discovery) -> Vec<Finding> {
         findings.push(finding("driver", Verdict::Ok, detail));
     }
     findings.extend(found.problems.iter().map(|problem| finding("driver", Verdict::Warning, problem)));
-    if found.devices.iter().all(|device| device.kind == DeviceKind::Cpu) {
-        let advice = "none offers a device, so only `cpu` is there; a GPU needs its maker's OpenCL driver, \
+    if found.devices.iter().all(|device| matches!(device.kind, DeviceKind::Cpu | DeviceKind::Ve)) {
+        let advice = "none offers a device, so only `cpu` and vector engines are there; a GPU needs its maker's OpenCL driver, \
                       and PoCL a writable ~/.cache or POCL_CACHE_DIR";
         findings.push(finding("driver", Verdict::Warning, advice));
     }
@@ -101,6 +106,18 @@ fn try_device(device: &DeviceInfo) -> Finding {
         Err(error) if device.unusable.is_some() => finding(&device.id, Verdict::Warning, error),
         Err(error) => finding(&device.id, Verdict::Error, error),
     }
+}
+
+/// Most machines have none, and lack nothing for that.
+fn vector_engines(found: &Discovery) -> Vec<Finding> {
+    let missing = device::missing_for_a_vector_engine();
+    if !found.devices.iter().any(|device| device.kind == DeviceKind::Ve && !device.emulated) {
+        let need = |lack| finding("ve", Verdict::Ok, format!("only for a real vector engine: {lack}"));
+        return missing.into_iter().map(need).collect();
+    }
+    let untried =
+        "clferry has never run on a real vector engine; `clferry doctor --self-test ve` tries this one";
+    missing.into_iter().chain([untried.into()]).map(|lack| finding("ve", Verdict::Warning, lack)).collect()
 }
 
 fn clang() -> Finding {

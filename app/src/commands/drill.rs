@@ -138,11 +138,7 @@ fn in_workbench(rehearsal: &mut Rehearsal, setup: &Setup, args: &DrillArgs) -> a
 fn describe(verdict: &Verdict) -> String {
     let devices = verdict.devices.iter().map(|device| {
         let role = device.role.map(|role| format!("the {role} device")).unwrap_or_default();
-        [
-            device.id.clone(),
-            format!("{}{}", device.name, if device.emulated { " (emulated)" } else { "" }),
-            role,
-        ]
+        [device.id.clone(), device.name.clone(), role]
     });
     let header = ["", "STEP", "AT", "PAUSE", "WORK LOST", "RECOVERY", "RESULT"];
     let runs = verdict.runs.iter().map(|run| {

@@ -15,6 +15,7 @@ mod recover;
 pub mod replay;
 mod report;
 mod run;
+mod self_test;
 mod sessions;
 mod signals;
 mod source;
@@ -48,7 +49,8 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Readings { uuids } => readings::stream(&uuids),
         Command::Sessions => sessions::list(&home, out),
         Command::Replay(args) => replay::show(&home, args),
-        Command::Doctor => doctor::examine(&home, out),
+        Command::Doctor { self_test: None } => doctor::examine(&home, out),
+        Command::Doctor { self_test: Some(device) } => self_test::run(&device, out),
         Command::Workloads { schema } => workloads::list(schema, out),
         Command::New { kernel, output } => workloads::new(&kernel, output, out),
         Command::Check { workload, device } => workloads::check(&home, &workload, device.as_deref(), out),

@@ -282,7 +282,13 @@ impl Launcher {
         );
         variant.pacing = estimate.pacing;
         let may_wait = survey.may_wait && estimate.work.is_none();
-        let sliced = analysis.stoppable(kernel, &variant).and_then(|code| {
+        let made = analysis.stoppable(kernel, &variant);
+        // A group that cannot stop where it spins would wait for ever for one that has stopped.
+        if let Some(obstacle) = made.iter().flat_map(|code| &code.obstacles).next().filter(|_| may_wait) {
+            self.note(format!("the kernel {kernel} can stop only between launches: {obstacle}"));
+            return None;
+        }
+        let sliced = made.and_then(|code| {
             for obstacle in &code.obstacles {
                 self.note(format!(
                     "the kernel {kernel} cannot stop everywhere, and stops at the next safe place: {obstacle}"

@@ -4,7 +4,7 @@
 //! budget of marks. The flag is quick and costs nothing, but OpenCL does not promise that a running kernel sees it.
 //! The budget works everywhere.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -23,6 +23,8 @@ use crate::device::{DeviceError, Pending, Queue, Stage, Timing};
 
 /// Where the flag ends slices, the budget is only for when it fails to.
 const SPARE_BUDGET: f64 = 4.0;
+/// A group may be waiting in a way that the compiler has not recognized.
+const LONGEST_WITHOUT_CHANGE: Duration = Duration::from_millis(500);
 
 pub struct Slices {
     launcher: Arc<Launcher>,
@@ -34,8 +36,10 @@ pub struct Slices {
     mark_time: f64,
     /// Where only the budget ends a slice: how many fresh groups it takes, in widths of the device.
     waves: f64,
-    /// No group finished in the last slice.
+    /// The suspended groups may be waiting for others, which are to get a turn first.
     is_stuck: bool,
+    /// When a group last finished, or others were let in.
+    last_change: Instant,
 }
 
 struct Running {
@@ -63,6 +67,7 @@ impl Slices {
             mark_time,
             waves: 1.0,
             is_stuck: false,
+            last_change: Instant::now(),
         })
     }
 
@@ -84,9 +89,9 @@ impl Slices {
 
     /// Takes from `groups` all that have a slot or get one now, how many of them are to run, and the fresh ones.
     fn compose(&self, groups: &mut Groups, slots: u64, most: u64) -> (Vec<Parked>, usize, Range<u64>) {
-        let Code { width, grid, may_wait, .. } = self.code;
+        let Code { width, grid, .. } = self.code;
         let mut parked = Vec::from(std::mem::take(&mut groups.suspended));
-        let (suspended, takes_turns) = (parked.len() as u64, may_wait && self.is_stuck);
+        let (suspended, takes_turns) = (parked.len() as u64, self.is_stuck);
         let (free, room) = (slots - suspended, most.saturating_sub(suspended));
         // Groups that may be waiting for others let those start. Or else the suspended ones come first.
         let room = if takes_turns {
@@ -148,14 +153,34 @@ impl Slices {
         if raised.is_some() || !tempo.slice(self.code.may_wait).1 {
             tempo.learn_landing(raised.map_or(timing.run(), |raised| raised.elapsed()));
         }
-        self.is_stuck = finished == 0;
         let waves_done = finished as f64 / self.code.width as f64;
         if most_marks > 0 && waves_done < 1.0 {
             self.mark_time = (took / most_marks as f64).max(self.mark_time / 8.0);
         }
         let fitting = waves_done * tempo.slice(self.code.may_wait).0.as_secs_f64() / took;
         self.waves = fitting.min(if was_stopped { self.waves / 2.0 } else { self.waves * 8.0 }).max(1.0);
+        drop(tempo);
+        self.is_stuck = finished == 0
+            && self.code.may_wait
+            && (self.last_change.elapsed() > LONGEST_WITHOUT_CHANGE
+                || !self.put_workers_first(&mut log.groups)?);
+        if finished > 0 || self.is_stuck {
+            self.last_change = Instant::now();
+        }
         Ok(())
+    }
+
+    /// Before the suspended groups that spin, since they may hold what those wait for. Says whether there are any.
+    fn put_workers_first(&self, groups: &mut Groups) -> Result<bool, DeviceError> {
+        let (Code { source, grid, .. }, records) = (&self.code, self.records(groups)?);
+        let mut slots = records.chunks(source.slot_bytes.max(1) as usize);
+        let mut spins =
+            || slots.next().is_some_and(|it| source.points_in(it, grid.items()).any(|it| it.is_spinning));
+        let (spinners, mut workers): (VecDeque<_>, _) = groups.suspended.drain(..).partition(|_| spins());
+        let has_workers = !workers.is_empty();
+        workers.extend(spinners);
+        groups.suspended = workers;
+        Ok(has_workers)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A stoppable kernel as a device has built it.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::thread;
 
 use clferry_compiler::stop::Stoppable;
@@ -15,6 +16,8 @@ use crate::device::{DeviceError, DeviceKind, Needs, Queue};
 
 /// It miscompiles barriers under conditions, which every stoppable kernel has.
 const POCL: &str = "Portable Computing Language";
+/// Its threads have the usual stack of 8 MiB, and it crashes beyond that.
+const MOST_BYTES_ON_POCL: u64 = 6 << 20;
 /// On a CPU, each group that a stop leaves out still takes a moment to learn that.
 pub const MOST_WAVES: u64 = 4096;
 /// Unstarted groups in a shorter row than this many waves are queued one by one, so that a slice has enough.
@@ -29,7 +32,7 @@ pub struct Code {
     /// What the device is told. It is 1 for serial code.
     local: [u64; 3],
     pub width: u64,
-    slot_bytes: u64,
+    pub source: Arc<Stoppable>,
     pub marks: Option<u64>,
     pub may_wait: bool,
 }
@@ -50,7 +53,10 @@ impl Code {
         }
         let Stoppable { starting, resuming, serial, slot_bytes, .. } = &**code;
         let (starting, resuming, local) = match device.info().kind {
-            DeviceKind::Other if device.info().platform == POCL => (serial, serial, [1; 3]),
+            DeviceKind::Other if device.info().platform == POCL => match *slot_bytes {
+                ..=MOST_BYTES_ON_POCL => (serial, serial, [1; 3]),
+                _ => return Err(refused("a work-group's private memory would overflow PoCL's stack")),
+            },
             // These gain nothing from the simpler kernel, and build slowly.
             DeviceKind::Other | DeviceKind::Ve => (resuming, resuming, grid.local),
             _ => (starting, resuming, grid.local),
@@ -72,8 +78,8 @@ impl Code {
                 (other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), resuming)
             })
         };
-        let (width, slot_bytes) = (launcher.tempo.lock().width(&grid), *slot_bytes);
-        Ok(Self { starting: starting?, resuming: resuming?, grid, local, width, slot_bytes, marks, may_wait })
+        let (width, source) = (launcher.tempo.lock().width(&grid), code.clone());
+        Ok(Self { starting: starting?, resuming: resuming?, grid, local, width, source, marks, may_wait })
     }
 
     /// Launches it with the flag up, which runs nothing, since drivers leave work until a kernel's first launch.
@@ -92,14 +98,15 @@ impl Code {
     /// With a slot for each group that can be in flight. If memory is short there are fewer, and slices are narrower.
     pub fn board(&self, launcher: &Launcher, suspended: u64) -> Result<Board, DeviceError> {
         let strays = if launcher.tempo.lock().is_gpu() { self.width } else { 2 * STRAY_WAVES * self.width };
-        let spinners = if self.may_wait { MOST_BYTES_FOR_SPINNERS / self.slot_bytes.max(1024) } else { 0 };
+        let spinners =
+            if self.may_wait { MOST_BYTES_FOR_SPINNERS / self.source.slot_bytes.max(1024) } else { 0 };
         let mut count = (suspended + 2 * self.width + strays).max(spinners).min(self.grid.count()) as u32;
-        let idle = launcher.boards.lock().pop().filter(|board| board.holds(count, self.slot_bytes));
+        let idle = launcher.boards.lock().pop().filter(|board| board.holds(count, self.source.slot_bytes));
         if let Some(mut board) = idle {
-            return board.clear(count, self.slot_bytes).map(|()| board);
+            return board.clear(count, self.source.slot_bytes).map(|()| board);
         }
         loop {
-            match Board::new(&launcher.device, count, self.slot_bytes) {
+            match Board::new(&launcher.device, count, self.source.slot_bytes) {
                 Err(DeviceError::Full { .. }) if u64::from(count) > suspended.max(1) => {
                     count = (count / 2).max(suspended as u32);
                 }

@@ -108,13 +108,8 @@ impl Suspended {
         let Way::Slices { code, .. } = &self.route.way else { return Vec::new() };
         let mut counts = BTreeMap::<_, u64>::new();
         for record in self.records.chunks(code.slot_bytes.max(1) as usize) {
-            let (words, _) = record.get(code.points_at as usize..).unwrap_or_default().as_chunks();
-            for &word in words.iter().take(self.route.local.iter().product::<u64>() as usize) {
-                let point =
-                    u32::from_le_bytes(word).checked_sub(1).and_then(|index| code.points.get(index as usize));
-                point
-                    .into_iter()
-                    .for_each(|point| *counts.entry((&point.place, point.is_waiting)).or_default() += 1);
+            for point in code.points_in(record, self.route.local.iter().product()) {
+                *counts.entry((&point.place, point.is_waiting)).or_default() += 1;
             }
         }
         let place = |((place, waiting), work_items): ((&String, _), _)| StoppedPlace {

@@ -28,6 +28,8 @@ const RESIDENT_ITEMS: u64 = 2048;
 const RESIDENT_GROUPS: u64 = 32;
 /// On a GPU, a part's last groups leave it idle. That matters once a work-item does more than this.
 const MOST_WORK_IN_GPU_PARTS: u64 = 4096;
+/// Elsewhere. Above this the gate costs nothing, and a part can take far longer than those before it.
+const MOST_WORK_IN_PARTS: u64 = 1024;
 /// A GPU's work-item takes about a millisecond for this.
 const MOST_WORK_IN_BRIEF_LAUNCHES: u64 = 1 << 19;
 
@@ -106,7 +108,7 @@ impl Tempo {
     }
 
     pub fn suits_parts(&self, work: u64) -> bool {
-        !self.is_gpu() || work <= MOST_WORK_IN_GPU_PARTS
+        work <= if self.is_gpu() { MOST_WORK_IN_GPU_PARTS } else { MOST_WORK_IN_PARTS }
     }
 
     /// Two parts are on the device at a time.

@@ -4,7 +4,7 @@ use clferry_engine::device::{self, DeviceError, DeviceInfo};
 use clferry_engine::document::DocumentError;
 use clferry_engine::runs::Gate;
 
-use super::script::{Act, DeviceName, Script, Step};
+use super::script::{Act, Condition, DeviceName, Script, Step};
 
 #[derive(Debug, Clone)]
 pub struct Cast {
@@ -13,6 +13,7 @@ pub struct Cast {
     pub main: DeviceInfo,
     /// The best other device that takes runs.
     pub spare: Option<DeviceInfo>,
+    has_vector_engine: bool,
 }
 
 impl Cast {
@@ -20,7 +21,8 @@ impl Cast {
         let main = gate.select(&present, main)?;
         let takes_runs = |device: &&DeviceInfo| device.unusable.is_none() && gate.closure(device).is_none();
         let spare = present.iter().filter(takes_runs).find(|other| other.uuid != main.uuid).cloned();
-        Ok(Self { present, main, spare })
+        let has_vector_engine = gate.select(&present, Some("ve")).is_ok_and(|it| takes_runs(&&it));
+        Ok(Self { present, main, spare, has_vector_engine })
     }
 
     /// A role's device, and any other name as it is.
@@ -44,7 +46,11 @@ impl Cast {
 
     /// Whether the step is one for this machine.
     pub fn takes(&self, step: &Step) -> bool {
-        step.if_spare.is_none_or(|wanted| wanted == self.spare.is_some())
+        step.condition.is_none_or(|condition| match condition {
+            Condition::Spare => self.spare.is_some(),
+            Condition::NoSpare => self.spare.is_none(),
+            Condition::VectorEngine => self.has_vector_engine,
+        })
     }
 
     /// Finds, before anything runs, a device that is absent or that the user has evacuated.

@@ -8,7 +8,7 @@ use clferry_engine::event::State;
 
 use super::marks::next_mark;
 use super::observer::Observer;
-use super::script::{Act, Step, When};
+use super::script::{Act, Condition, Step, When};
 use super::stage::Process;
 use super::verdict::{Done, RunVerdict, Standing, StepVerdict, Verdict, percent};
 use super::{Mishap, Mode, Rehearsal, outputs};
@@ -48,10 +48,15 @@ impl<'a, 'sink> Director<'a, 'sink> {
         let mut halt = self.start_runs().err().map(|mishap| self.explain(mishap));
         let mut steps = Vec::new();
         // A step for a machine with no spare only stands in for others, so it is not missed.
-        for step in script.steps.iter().filter(|step| cast.takes(step) || step.if_spare == Some(true)) {
+        for step in
+            script.steps.iter().filter(|step| cast.takes(step) || step.condition != Some(Condition::NoSpare))
+        {
             let mut verdict = StepVerdict::not_reached(steps.len() + 1, step.act.verb(), self.describe(step));
             if !cast.takes(step) {
-                verdict.skip("left out: there is no spare device");
+                verdict.skip(match step.condition {
+                    Some(Condition::VectorEngine) => "left out: no vector engine takes runs",
+                    _ => "left out: there is no spare device",
+                });
             } else if halt.is_none() {
                 let began = Instant::now();
                 match self.take(step) {

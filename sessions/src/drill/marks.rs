@@ -31,7 +31,7 @@ mod tests {
     use crate::drill::script::Act;
 
     fn step(when: When, act: Act, run: usize) -> Step {
-        Step { when, act, runs: vec![run], if_spare: None, span: Span::default() }
+        Step { when, act, runs: vec![run], condition: None, span: Span::default() }
     }
 
     #[test]

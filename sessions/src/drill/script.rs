@@ -42,8 +42,7 @@ pub(super) struct Step {
     pub act: Act,
     /// Indices of jobs. Never empty.
     pub runs: Vec<usize>,
-    /// Taken only on a machine that has a spare device, or only on one that has none.
-    pub if_spare: Option<bool>,
+    pub condition: Option<Condition>,
     pub span: Span,
 }
 
@@ -187,4 +186,13 @@ mod tests {
     fn every_bundled_drill_parses_under_the_name_of_its_file() {
         assert_eq!(bundled().iter().map(|drill| &drill.name).collect::<Vec<_>>(), bundled_names());
     }
+}
+
+/// What a machine must have for a step to be taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Condition {
+    Spare,
+    NoSpare,
+    /// One that takes runs, real or emulated.
+    VectorEngine,
 }

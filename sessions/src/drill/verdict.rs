@@ -233,7 +233,7 @@ impl Verdict {
         match (&self.failure, count(Standing::Skipped)) {
             (Some(failure), _) => format!("{score}{}", failure.replace('\n', " ")),
             (None, 0) => format!("{score}{steps}"),
-            (None, skipped) => format!("{score}{steps}; {skipped} left out for want of a spare device"),
+            (None, skipped) => format!("{score}{steps}; {skipped} left out for want of a device"),
         }
     }
 }

@@ -22,7 +22,13 @@ pub fn hops(sandbox: &Sandbox, workload: &str, before: u32, within: &[f64], devi
 }
 
 #[track_caller]
-fn same_bits(sandbox: &Sandbox, workload: &str, before: u32, within: &[f64], devices: &[&str]) -> Vec<Cut> {
+pub fn same_bits(
+    sandbox: &Sandbox,
+    workload: &str,
+    before: u32,
+    within: &[f64],
+    devices: &[&str],
+) -> Vec<Cut> {
     let cuts = hops(sandbox, workload, before, within, devices);
     for file in sandbox.path("calm").read_dir().unwrap().map(Result::unwrap) {
         let name = file.file_name().into_string().unwrap();
@@ -47,7 +53,7 @@ fn chain_is_cut_in_its_loop_with_the_flag_or_without() {
 
 #[test]
 fn launches_of_short_groups_are_cut_between_them() {
-    let cuts = same_bits(&Sandbox::new(), "sgemm", 2, &[0.02, 0.04, 0.06], &["cpu", "cl:0"]);
+    let cuts = same_bits(&Sandbox::new(), "scan", 1, &[0.02, 0.04, 0.06], &["cpu", "cl:0"]);
     assert_eq!(cuts[0].kernel["groups_suspended"], 0);
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::npy;
 use crate::support::{Cut, EVERY_MARK, Journey, Sandbox};
 
-pub use bundled::hops;
+pub use bundled::{hops, same_bits};
 
 const WORDS: u64 = 1024;
 const PRELUDE: &str = "\
@@ -52,13 +52,13 @@ impl Case {
         (2.0 + within) / 4.0
     }
 
-    /// Hops through `cpu`, PoCL and Oclgrind, always inside the kernel.
+    /// Hops through `cpu`, PoCL, Oclgrind and the emulated VE, always inside the kernel.
     #[track_caller]
     fn tour(&self) -> Vec<Cut> {
         let (oclgrind, pocl) = (self.sandbox.add_oclgrind(), self.sandbox.device_of("Portable"));
         let mut journey = Journey::begin(&self.sandbox, "k.json", "cpu");
         let marks = [1.0, 2.0, 3.0, 4.0, 5.0].map(|marks| Self::at(marks * EVERY_MARK / 2.0));
-        let cuts = journey.tour(&marks, &["cpu", &pocl, &oclgrind]);
+        let cuts = journey.tour(&marks, &["cpu", &pocl, "ve:emu", &oclgrind]);
         journey.finish();
         assert!(cuts.iter().all(|cut| cut.in_kernel), "{cuts:?}");
         assert!(cuts[0].kernel["groups_suspended"].as_u64() > Some(0), "{cuts:?}");

@@ -157,11 +157,44 @@ fn groups_that_wait_for_later_ones_take_turns() {
         a[get_group_id(0)] = get_group_id(0);
         atomic_xchg(mine, rounds);
     }";
-    for device in ["cpu", "cl:0"] {
+    for device in ["cpu", "cl:0", "ve:emu"] {
         let mut case = Case::new(source, &json!({ "local": [1] }));
         case.sandbox.set_env("CLFERRY_STOPS", "");
         Journey::begin(&case.sandbox, "k.json", device).finish();
         let [a, b] = case.output("journey");
         assert_eq!((&a[..64], &b[..64]), (&Vec::from_iter(0..64)[..], &[12; 64][..]));
     }
+}
+
+#[test]
+fn a_lock_may_be_held_at_an_authors_mark() {
+    let source = "kernel void k(PARAMS) {
+        while (atomic_cmpxchg(b, mix32(1024), 0) != mix32(1024));
+        for (uint r = 0; r < rounds; r++) {
+            *(volatile global uint *)a += 1;
+            #pragma clferry checkpoint
+        }
+        atomic_xchg(b, mix32(1024));
+    }";
+    let case = Case::new(source, &json!({ "global": [8], "local": [1] }));
+    let mut journey = Journey::begin(&case.sandbox, "k.json", "cpu");
+    journey.tour(&[Case::at(1e-7), Case::at(0.3)], &["cpu", "cl:0"]);
+    journey.finish();
+    assert_eq!(case.output("journey")[0][0], crate::churn::mix32(1).wrapping_add(8 * 12));
+}
+
+#[test]
+fn an_array_beside_a_pointer_and_a_count_of_elements_are_no_addresses() {
+    let source = "typedef struct { uint before[4]; global const uint *from; uint top, stack[16]; } Context;
+    kernel void k(PARAMS) {
+        Context context = {{0}, b + get_global_id(0)};
+        global uint *best = 0;
+        for (uint r = 0; r < rounds; r++) {
+            uint x = context.stack[context.top++] = context.from[r] + context.before[r & 3];
+            context.before[x & 3] += context.stack[x % (r + 1)];
+            if (!best || b[x % 1024] > *best) best = b + x % 1024;
+        }
+        a[get_global_id(0)] = context.before[rounds & 3] + (best ? best - b : 0);
+    }";
+    Case::new(source, &json!({})).tour();
 }

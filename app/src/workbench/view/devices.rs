@@ -74,11 +74,10 @@ fn table(view: &mut View, area: Rect, devices: &[&DeviceState], cursor: Option<u
         };
         return view.placeholder(inside, reason);
     }
-    let name_width =
-        cells(devices.iter().map(|device| words::device_name(&device.info).len()).fold(4, usize::max));
+    let name_width = cells(devices.iter().map(|device| device.info.name.len()).fold(4, usize::max));
     let columns = vec![
         Column::text("ID", 6, |device: &Row| device.info.id.clone()),
-        Column::text("NAME", name_width.min(22), |device: &Row| words::device_name(&device.info))
+        Column::text("NAME", name_width.min(22), |device: &Row| device.info.name.clone())
             .up_to(name_width)
             .shed(4),
         Column::text("RUNS", 9, |device: &Row| match app.session().runs_on(&device.info.uuid).count() {
@@ -119,7 +118,7 @@ fn table(view: &mut View, area: Rect, devices: &[&DeviceState], cursor: Option<u
 fn facts(view: &mut View, area: Rect, device: &DeviceState, is_marked: bool) {
     let View { app, theme, .. } = *view;
     let info = &device.info;
-    let title = format!("{} {}", info.id, words::device_name(info));
+    let title = format!("{} {}", info.id, info.name);
     let inside = view.frame(area, &title, if is_marked { theme.accent } else { theme.border });
     let runs: Vec<_> = app.session().runs_on(&info.uuid).map(|run| run.name.as_str()).collect();
     let shared = if info.host_memory { ", the host's" } else { "" };

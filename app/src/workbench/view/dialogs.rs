@@ -147,7 +147,7 @@ fn pick(view: &mut View, body: Rect, picker: &Picker) {
     };
     let columns = vec![
         Column::text("DEVICE", 6, |it: &Candidate| it.device.id.clone()),
-        Column::text("", 18, |it: &Candidate| words::device_name(it.device)).up_to(40).shed(1),
+        Column::text("", 18, |it: &Candidate| it.device.name.clone()).up_to(40).shed(1),
         Column::text(if picker.purpose == Purpose::Migrate { "PAUSE" } else { "" }, 28, outlook).up_to(80),
     ];
     let (list, foot) =

@@ -120,8 +120,7 @@ fn fields(view: &mut View, area: Rect, form: &Form) {
 fn switch(form: &Form, field: &Field) -> Option<String> {
     match field.kind {
         FieldKind::Device => {
-            let named =
-                form.device.as_ref().map(|device| format!("{} {}", device.id, words::device_name(device)));
+            let named = form.device.as_ref().map(|device| format!("{} {}", device.id, device.name));
             Some(named.unwrap_or_else(|| field.default.clone()))
         }
         FieldKind::Paused => Some(if form.paused { "paused" } else { "at once" }.into()),

@@ -138,7 +138,7 @@ fn headline(view: &mut View, area: Rect, run: &RunState) {
     } else if let Some((kernel, progress)) = run.kernel.as_ref().zip(run.launch_progress) {
         format!("{} through a launch of {kernel} on {}", text::percent(Some(progress)), run.device.id).into()
     } else {
-        format!("on {} {}", run.device.id, words::device_name(&run.device)).into()
+        format!("on {} {}", run.device.id, run.device.name).into()
     };
     let start = &run.start;
     let workload = if start.workload == run.name { String::new() } else { format!("{} ", start.workload) };

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use clferry_engine::device::DeviceInfo;
 use clferry_engine::event::State;
 use clferry_sessions::state::{IncidentKind, RunState};
 use jiff::Timestamp;
@@ -65,10 +64,6 @@ pub fn moment(app: &App, t: f64) -> String {
 pub fn local(app: &App, t: f64, format: &str) -> String {
     let time = Timestamp::from_second(t as i64).ok().map(|time| time.to_zoned_datetime(app.zone.clone()));
     or_missing(time.map(|time| time.strftime(format).to_string()))
-}
-
-pub fn device_name(device: &DeviceInfo) -> String {
-    format!("{}{}", if device.emulated { "emulated " } else { "" }, device.name)
 }
 
 /// A key's name, as hints show it.

@@ -1,8 +1,8 @@
 //! The most that an integer can be, read as unsigned.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::Cfg;
+use super::{Cfg, incoming};
 use crate::ir::{Binary, Cast, Function, Op, Query, Value};
 
 /// No device takes a work-group of more items.
@@ -10,12 +10,14 @@ const LARGEST_GROUP: u64 = 1 << 16;
 
 pub fn upper_bounds(function: &Function, cfg: &Cfg) -> SecondaryMap<Value, u64> {
     let mut bounds = SecondaryMap::with_default(u64::MAX);
+    let counters = rising_counters(function, cfg);
     for value in cfg.order.iter().flat_map(|&block| function[block].values()) {
         let inst = &function[value];
         let arg = |index: usize| bounds[inst.args[index]];
         let constant = |index: usize| function.constant(inst.args[index]);
         let bound = match inst.op {
             Op::Const(bits) => Some(bits),
+            Op::Param if counters.contains(value) => Some(inst.ty.elem.mask() / 2),
             Op::WorkItem(Query::LocalId | Query::LocalSize, _) => Some(LARGEST_GROUP),
             Op::Cast(Cast::ZExt | Cast::Trunc) => Some(arg(0)),
             Op::Cast(Cast::SExt) => Some(arg(0)).filter(|&x| x <= function[inst.args[0]].ty.elem.mask() / 2),
@@ -32,4 +34,28 @@ pub fn upper_bounds(function: &Function, cfg: &Cfg) -> SecondaryMap<Value, u64> 
         bounds[value] = bound.unwrap_or(u64::MAX).min(inst.ty.elem.mask());
     }
     bounds
+}
+
+/// The parameters that start at a constant which is not negative, and only ever gain such constants, with the
+/// source's promise against overflow.
+fn rising_counters(function: &Function, cfg: &Cfg) -> EntitySet<Value> {
+    let is_natural =
+        |value: Value| function.constant(value).is_some_and(|bits| function[value].ty.elem.signed(bits) >= 0);
+    let mut counters = EntitySet::new();
+    for &block in &cfg.order[1..] {
+        for (index, &param) in
+            function[block].params.iter().enumerate().filter(|(_, it)| function[**it].ty.elem.is_int())
+        {
+            let rises = |arg: Value| match (&function[arg].op, &function[arg].args[..]) {
+                (Op::Binary { op: Binary::Add, no_signed_wrap: true }, &[from, step]) => {
+                    from == param && is_natural(step)
+                }
+                _ => is_natural(arg),
+            };
+            counters.extend(
+                incoming(function, cfg, block).all(|(_, edge)| rises(edge.args[index])).then_some(param),
+            );
+        }
+    }
+    counters
 }

@@ -14,6 +14,7 @@ mod pace;
 mod protocol;
 mod record;
 mod serial;
+mod spinning;
 mod stations;
 mod survey;
 mod turnstile;
@@ -33,7 +34,7 @@ use self::luggage::Packer;
 use self::protocol::Words;
 use self::record::Record;
 use self::stations::Station;
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, Loops};
 use crate::ir::{Block, Function, Module, Place, Space, verify};
 use crate::{Clang, CompileError, back};
 
@@ -82,9 +83,19 @@ pub struct StopPoint {
     pub place: String,
     /// The work-item is past that place, and waits for the rest of its group.
     pub is_waiting: bool,
+    /// The place is in a loop that may be waiting for another group.
+    #[serde(default)]
+    pub is_spinning: bool,
 }
 
 impl Stoppable {
+    /// Where the unfinished work-items stand, in a slot of a group of so many.
+    pub fn points_in<'a>(&'a self, slot: &'a [u8], items: u64) -> impl Iterator<Item = &'a StopPoint> {
+        let (words, _) = slot.get(self.points_at as usize..).unwrap_or_default().as_chunks();
+        let point = |&word| self.points.get(u32::from_le_bytes(word).checked_sub(1)? as usize);
+        words.iter().take(items as usize).filter_map(point)
+    }
+
     /// Those of its marks, each once.
     pub fn places(&self) -> Vec<String> {
         let (marks, mut seen) = (self.points.iter().filter(|point| !point.is_waiting), BTreeSet::new());
@@ -154,10 +165,14 @@ impl Kernels {
         let local_memory = luggage::local_memory(&module, &addresses, variant.local_bytes.iter().copied());
         let record =
             Record::new(&kernel, (&addresses, &tags), &stops, local_memory, variant.local.iter().product());
+        let cfg = Cfg::new(&kernel);
+        let loops = Loops::new(&kernel, &cfg);
+        let spin_loops = spinning::spin_loops(&kernel, &cfg, &loops);
         let points = stops.iter().flat_map(|stop| {
             stop.points.iter().map(|point| StopPoint {
                 place: point.place.map_or(name.into(), |place| module.describe(place)),
                 is_waiting: matches!(stop.station, Station::Apart { vote, .. } if vote == Some(point.block)),
+                is_spinning: loops.innermost(point.block).is_some_and(|id| spin_loops.contains_key(&id)),
             })
         });
         let points = points.collect();
@@ -190,6 +205,7 @@ impl Kernels {
 /// With the block that returns.
 fn outlined(kernel: &Function) -> (Function, Block) {
     let mut kernel = kernel.clone();
+    spinning::mark_beside_author(&mut kernel);
     let exit = outline::outline(&mut kernel);
     (kernel, exit)
 }

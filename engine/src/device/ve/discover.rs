@@ -106,7 +106,8 @@ fn emulated() -> DeviceInfo {
     DeviceInfo {
         id: EMULATED_ID.into(),
         uuid: derived_uuid("clferry", EMULATED_ID),
-        name: "vector engine, emulated on the CPU".into(),
+        // The word comes first, so that no narrow column cuts it off.
+        name: "emulated vector engine, on the CPU".into(),
         emulated: true,
         ..with_memory(host.memory_bytes.min(EMULATED_MEMORY))
     }

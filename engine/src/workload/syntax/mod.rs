@@ -185,7 +185,7 @@ mod tests {
         let schema: Value = serde_json::from_str(crate::workload::schema()).unwrap();
         let buffer = json!({"type": "int", "count": 1, "shape": [1], "from": "a.npy", "save": "a.npy"});
         let whole = json!({
-            "$schema": "s", "name": "n", "description": "d", "source": "k.cl", "options": "", "params": {},
+            "$schema": "s", "name": "n", "description": "d", "source": "k.cl", "tasks": "t.c", "options": "", "params": {},
             "buffers": {"a": buffer, "b": {"type": "int", "count": 1}},
             "steps": [
                 {"kernel": "k", "global": [1], "local": [1], "offset": [0], "args": [], "on": "cpu"},

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clferry_engine::document::{Fault, Node, Record};
 
 use super::values::{duration, flag, percentage};
-use crate::drill::script::{Act, Job, Step, When};
+use crate::drill::script::{Act, Condition, Job, Step, When};
 
 pub(super) const COMMON_KEYS: [&str; 5] = ["do", "at", "after", "run", "if"];
 /// Each verb, with the keys that it takes besides.
@@ -30,8 +30,8 @@ pub fn all(node: &Node, jobs: &[Job]) -> Result<Vec<Step>, Fault> {
         return Err(node.span.fault(format!("a drill has 1 to {MOST_STEPS} steps")));
     }
     let steps: Vec<_> = node.list()?.iter().map(|node| step(node, jobs)).collect::<Result<_, _>>()?;
-    for has_spare in [true, false] {
-        check_marks(steps.iter().filter(|step| step.if_spare != Some(!has_spare)), jobs)?;
+    for unmet in [Condition::Spare, Condition::NoSpare] {
+        check_marks(steps.iter().filter(|step| step.condition != Some(unmet)), jobs)?;
     }
     Ok(steps)
 }
@@ -54,7 +54,7 @@ fn step(node: &Node, jobs: &[Job]) -> Result<Step, Fault> {
         when: when(&step, &act)?,
         act,
         runs: step.optional("run", |named| runs(named, jobs))?.unwrap_or_else(|| (0..jobs.len()).collect()),
-        if_spare: step.optional("if", condition)?,
+        condition: step.optional("if", condition)?,
         span: node.span,
     })
 }
@@ -119,11 +119,12 @@ fn runs(named: &Node, jobs: &[Job]) -> Result<Vec<usize>, Fault> {
     }
 }
 
-fn condition(node: &Node) -> Result<bool, Fault> {
+fn condition(node: &Node) -> Result<Condition, Fault> {
     match node.text()?.value.as_str() {
-        "spare" => Ok(true),
-        "no spare" => Ok(false),
-        _ => Err(node.span.fault(r#"`if` is "spare" or "no spare""#)),
+        "spare" => Ok(Condition::Spare),
+        "no spare" => Ok(Condition::NoSpare),
+        "ve" => Ok(Condition::VectorEngine),
+        _ => Err(node.span.fault(r#"`if` is "spare", "no spare" or "ve""#)),
     }
 }
 

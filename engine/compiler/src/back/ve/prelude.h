@@ -27,7 +27,9 @@ void *malloc(u64), *memcpy(void *, const void *, u64), free(void *);
 #endif
 
 /* No lane of the loop that follows depends on another, and it has 256 at most. */
-#if defined __clang__
+#if defined __clang__ && defined __ve__
+#define INDEPENDENT /* clang does not vectorize for it. */
+#elif defined __clang__
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #elif defined __NEC__
 #define INDEPENDENT _Pragma("_NEC ivdep") _Pragma("_NEC shortloop")

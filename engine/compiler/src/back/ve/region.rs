@@ -114,7 +114,7 @@ impl Writer<'_> {
             }
         }
         if kinds.shapes.is_divergent(block) {
-            self.line("u32 yes = 0, no = 0;");
+            self.line("u32 ways = 0;");
         }
         for index in stretches.of[block].clone() {
             self.stretch(block, &stretches.all[index], index + 1 == stretches.of[block].end)?;
@@ -138,8 +138,9 @@ impl Writer<'_> {
             Ok(lines)
         };
         let [linear, exact] = [body(Form::Linear)?, body(Form::Exact)?];
+        let votes = is_last && kinds.shapes.is_divergent(block);
         if linear == exact {
-            self.lanes(block, linear, !stretch.is_serial);
+            self.lanes(block, linear, !stretch.is_serial, votes);
             return Ok(());
         }
         let used = stretch.lanes.iter().flat_map(|&value| region[value].args.iter().copied());
@@ -149,27 +150,38 @@ impl Writer<'_> {
             "if ({})",
             Vec::from_iter(doubts.iter().map(|it| format!("linear_{it}"))).join(" && ")
         ));
-        self.lanes(block, linear, !stretch.is_serial);
+        self.lanes(block, linear, !stretch.is_serial, votes);
         self.depth -= 1;
         self.open("} else /* an index wraps */");
-        self.lanes(block, exact, false);
+        self.lanes(block, exact, false, votes);
         self.close("}");
         Ok(())
     }
 
     /// Between barriers, OpenCL lets work-items depend on each other only through atomics and the like.
-    fn lanes(&mut self, block: Block, body: Vec<String>, are_independent: bool) {
+    /// With `votes`, the body ends in a divergent branch, and `ways` gathers where the lanes go.
+    fn lanes(&mut self, block: Block, body: Vec<String>, are_independent: bool, votes: bool) {
         if body.is_empty() {
             return;
         }
-        let directive = if are_independent { "INDEPENDENT " } else { "" };
-        let mask = if self.is_masked(block) {
-            format!(" if (w->at[i] == {})", block.index())
-        } else {
-            String::new()
-        };
-        self.open(format!("{directive}for (i64 i = 0; i < n; i++){mask}"));
+        let is_masked = self.is_masked(block);
+        self.open(format!(
+            "{}for (i64 i = 0; i < n; i++)",
+            if are_independent { "INDEPENDENT " } else { "" }
+        ));
+        if votes {
+            self.line("u32 way = 0;");
+        }
+        if is_masked {
+            self.open(format!("if (w->at[i] == {})", block.index()));
+        }
         body.into_iter().for_each(|line| self.line(line));
+        if is_masked {
+            self.close("}");
+        }
+        if votes {
+            self.line("ways |= way;");
+        }
         self.close("}");
     }
 
@@ -194,7 +206,7 @@ impl Writer<'_> {
             }
         }
         if kinds.shapes.is_divergent(block) {
-            writes.push("yes |= taken, no |= taken ^ 1;".into());
+            writes.push("way = 2 - taken;".into());
         }
         if self.is_masked(block) || region.successors(block).any(|to| self.is_masked(to)) {
             writes.push(match end.edges() {
@@ -217,7 +229,7 @@ impl Writer<'_> {
             End::Branch { condition, edges } => {
                 let condition = self.code.operand(*condition, Form::Scalar);
                 let tests = match kinds.shapes.is_divergent(block) {
-                    true => ["yes".into(), "no".into()],
+                    true => ["ways & 1".into(), "ways & 2".into()],
                     false => [condition.clone(), format!("!{condition}")],
                 };
                 for (test, edge) in tests.iter().zip(edges) {

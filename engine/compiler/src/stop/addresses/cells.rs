@@ -100,7 +100,14 @@ impl Addresses {
             if !writes || !is_whole {
                 let at = Offsets::of(kernel, pointer);
                 let cells = self.origins[pointer].iter().filter_map(|tag| self.holders.get(tag)).flatten();
-                let met = cells.filter(|cell| at.overlaps(size, cell.at));
+                let is_within_reach = |cell: &Cell| {
+                    let reach = self.reach(kernel, pointer).filter(|_| cell.at.stride == 0);
+                    let first = i128::from(cell.at.first);
+                    reach.is_none_or(|(least, most)| {
+                        least < first + i128::from(WORD) && first < most + i128::from(size)
+                    })
+                };
+                let met = cells.filter(|cell| at.overlaps(size, cell.at) && is_within_reach(cell));
                 moving.extend(met.map(|cell| Cell { at: cell.at.plus(at, -1), ..*cell }));
             }
         }
@@ -114,6 +121,23 @@ impl Addresses {
             self.write(kernel, inst, touch.pointer, &moving);
         }
         moving.iter().map(|cell| cell.holds).chain([NUMBER]).collect()
+    }
+
+    /// The least and the most offset of a pointer in its array, if no index of it can be negative. That keeps an
+    /// array in a struct apart from the pointers beside it.
+    fn reach(&self, kernel: &Function, pointer: Value) -> Option<(i128, i128)> {
+        match (&kernel[pointer].op, &kernel[pointer].args[..]) {
+            (Op::Alloca { .. }, _) => Some((0, 0)),
+            (Op::PtrAdd, &[base, bytes]) => {
+                let (least, most) = self.reach(kernel, base)?;
+                let (down, up) = match kernel.constant(bytes) {
+                    Some(bits) => (bits as i64, bits as i64),
+                    None => (0, i64::try_from(self.bounds[bytes]).ok()?),
+                };
+                Some((least + i128::from(down), most + i128::from(up)))
+            }
+            _ => None,
+        }
     }
 
     /// All arrays that one pointer may be into must keep their tags alike.

@@ -12,7 +12,7 @@ use cranelift_entity::SecondaryMap;
 
 use self::cells::Cell;
 pub use self::tags::Tags;
-use crate::analysis::{Cfg, incoming};
+use crate::analysis::{Cfg, incoming, upper_bounds};
 use crate::ir::{Binary, Cast, Elem, Function, GlobalId, Inst, Module, Op, Place, Space, Ty, Value};
 
 /// The number of an object, from 1.
@@ -45,6 +45,7 @@ pub struct Addresses {
     /// The constants that hold addresses.
     tables: Origins,
     written: Origins,
+    bounds: SecondaryMap<Value, u64>,
     /// For each kind of memory, where an address gets into it and out of sight.
     pub escapes: BTreeMap<Space, Option<Place>>,
 }
@@ -72,7 +73,7 @@ pub fn touches(inst: &Inst) -> Vec<Touch> {
 
 impl Addresses {
     pub fn new(module: &Module, kernel: &Function, cfg: &Cfg) -> Self {
-        let mut this = Self::default();
+        let mut this = Self { bounds: upper_bounds(kernel, cfg), ..Self::default() };
         for (id, table) in module.globals.iter().filter(|(_, global)| !global.addresses.is_empty()) {
             let tag = this.name(Object::Global(id), Ty::ptr(table.space));
             this.tables.extend(tag);
@@ -175,11 +176,30 @@ impl Addresses {
                 _ if a == b && a != UNTRACED => NUMBER,
                 _ => UNTRACED,
             }),
+            (Op::Binary { op: Binary::SDiv, .. }, &[bytes, size])
+                if self.counts_elements(kernel, bytes, size) =>
+            {
+                [NUMBER].into()
+            }
             (Op::Compare(_) | Op::Printf(_), _) => [NUMBER].into(),
             _ if !touches(inst).is_empty() => self.access(kernel, inst),
             _ if inst.args.iter().all(|&arg| self.is_number(arg)) => [NUMBER].into(),
             _ => self.aligned(kernel, inst).unwrap_or_else(|| [UNTRACED].into()),
         }
+    }
+
+    /// Whether this division is how clang subtracts pointers, which C allows only within one object. Integers
+    /// that an author subtracts are either signed throughout, or divided as unsigned.
+    fn counts_elements(&self, kernel: &Function, bytes: Value, size: Value) -> bool {
+        let is_address =
+            |value: Value| kernel[value].op == Op::Cast(Cast::PtrToInt) && !self.is_untraced(value);
+        let &[a, b] = &kernel[bytes].args[..] else { return false };
+        kernel[bytes].op == Op::binary(Binary::Sub)
+            && kernel.constant(size).is_some()
+            && is_address(a)
+            && is_address(b)
+            // One that starts as null gets its object only in a later round.
+            && (self.is_number(a) || self.is_number(b) || !self.origins[a].is_disjoint(&self.origins[b]))
     }
 
     fn name(&mut self, object: Object, ty: Ty) -> Origins {
