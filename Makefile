@@ -3,7 +3,7 @@ CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: run test bench bench-checkpoints bench-cpu dist
+.PHONY: run test bench bench-checkpoints bench-clblast bench-cpu dist
 
 # Starts the workbench, or a command: make run ARGS='run demo'
 run:
@@ -24,6 +24,12 @@ bench-checkpoints:
 	@.ci/packages run
 	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
 	python3 engine/benches/checkpoints.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
+
+# Needs libclblast.so.1, which Debian has in libclblast1.
+bench-clblast:
+	@.ci/packages run
+	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
+	python3 engine/benches/clblast.py --binary "$(CARGO_TARGET_DIR)/release/clferry"
 
 # Times `cpu` beside the drivers of the system and of conda prefixes: make bench-cpu PEERS='~/pocl ~/intel'
 bench-cpu:
