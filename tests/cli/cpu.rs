@@ -197,6 +197,7 @@ fn printf_prints_scalars_vectors_and_strings_once() {
 #[test]
 fn cached_code_needs_no_compiling_and_is_never_stale() {
     let mut sandbox = Sandbox::new();
+    sandbox.use_own_cache();
     let (real, log) = (clferry_engine::Clang::find().unwrap(), sandbox.path("log"));
     let script =
         format!("#!/bin/sh\n[ \"$1\" = --version ] || echo >> {log:?}\nexec {:?} \"$@\"\n", real.path());
@@ -241,7 +242,7 @@ fn compile_prints_each_form() {
         "{native}"
     );
 
-    compile("--emit ve").exits(2).says("no back end for the vector engine");
+    compile("--emit ve").exits(0).says("u64 clferry_first(").says("4711");
     compile("--emit cpu --kernel third").exits(2).says("first, second");
     compile("--emit cpu --local 0").exits(2).says("one to three sizes");
     sandbox.run("compile k.cl").exits(2).says("k.cl:1").says("value.h");

@@ -8,7 +8,7 @@ use crate::support::Sandbox;
 fn devices_have_ids_and_distinct_uuids() {
     let sandbox = Sandbox::new();
     let devices = sandbox.json("devices");
-    let [cpu, first, second] = &devices.as_array().unwrap()[..] else { panic!("{devices}") };
+    let [cpu, first, second, _emulated] = &devices.as_array().unwrap()[..] else { panic!("{devices}") };
     assert_eq!([&first["id"], &second["id"]], ["cl:0", "cl:1"]);
     assert_eq!([&cpu["id"], &cpu["kind"], &cpu["emulated"]], [&json!("cpu"), &json!("cpu"), &json!(false)]);
     assert_eq!(cpu["uuid"].as_str().unwrap(), Sandbox::new().json("devices")[0]["uuid"]);
@@ -41,8 +41,8 @@ fn doctor_tries_each_device() {
 fn without_a_driver_cpu_runs_and_without_clang_too_doctor_says_what_to_install() {
     let mut sandbox = Sandbox::new();
     sandbox.remove_drivers();
-    assert_eq!(sandbox.json("devices").as_array().unwrap().len(), 1);
-    sandbox.ok("doctor").says("only `cpu` is there");
+    assert_eq!(sandbox.json("devices").as_array().unwrap().len(), 2);
+    sandbox.ok("doctor").says("only `cpu` and vector engines are there");
     assert_eq!(sandbox.json("run chain")["verified"], true);
 
     sandbox.set_env("CLFERRY_CLANG", sandbox.path("no clang"));

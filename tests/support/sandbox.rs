@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -48,9 +49,19 @@ impl Sandbox {
         fs::create_dir(sandbox.work()).expect("a new folder");
         sandbox.set_env("CLFERRY_HOME", sandbox.home());
         let shared = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let cache = if shared.is_dir() { shared } else { sandbox.root.path() }.join("pocl");
-        sandbox.set_env("POCL_CACHE_DIR", cache);
+        let shared = if shared.is_dir() { shared } else { sandbox.root.path() }.to_owned();
+        sandbox.set_env("POCL_CACHE_DIR", shared.join("pocl"));
+        // Many tests run the same kernels, and building them would be most of their time.
+        fs::create_dir_all(shared.join("cache"))
+            .and_then(|()| fs::create_dir(sandbox.home()))
+            .expect("new folders");
+        symlink(shared.join("cache"), sandbox.home().join("cache")).expect("a new link");
         sandbox
+    }
+
+    /// An empty one, in place of the cache of built code that all tests share.
+    pub fn use_own_cache(&self) {
+        fs::remove_file(self.home().join("cache")).expect("the link");
     }
 
     /// Leaves only `cpu` and `ve:emu`.

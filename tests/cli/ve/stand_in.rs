@@ -17,6 +17,7 @@ exec gcc -ffp-contract=off -march=native "$@"
 /// Slot 2 has a VE30 and slot 5 a VE10. Their device files lead to `/dev/null` and `/dev/zero`, which are 1:3 and 1:5.
 fn machine() -> Sandbox {
     let mut sandbox = churn::sandbox();
+    sandbox.use_own_cache();
     for (slot, file, number, gib, cores) in [(2, "null", "1:3", 96, "0xffff"), (5, "zero", "1:5", 48, "2f7")]
     {
         sandbox.write(&format!("machine/sys/dev/char/{number}/memory_size"), format!("{gib}\n"));
