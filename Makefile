@@ -3,7 +3,7 @@ CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: run test bench bench-checkpoints bench-cpu dist
+.PHONY: run test bench bench-checkpoints bench-cpu bench-placement dist
 
 # Starts the workbench, or a command: make run ARGS='run demo'
 run:
@@ -29,6 +29,12 @@ bench-checkpoints:
 bench-cpu:
 	@.ci/packages test
 	$(CARGO) bench --locked -p clferry-engine --features internals --bench cpu -- $(PEERS:%=--peer %) $(ARGS)
+
+# Needs a GPU, or another device: make bench-placement ARGS='--device cl --auto cpu,cl --turns 20'
+bench-placement:
+	@.ci/packages run
+	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
+	python3 engine/benches/placement.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
 
 dist:
 	@.ci/packages build

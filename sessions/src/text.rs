@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use clferry_engine::event::{Event, Outcome, Recovery, State};
+use clferry_engine::event::{Estimate, Event, Grounds, Outcome, Placement, Recovery, State};
 use clferry_engine::workload::Params;
 use comfy_table::{Table, presets};
 use serde::Serialize;
@@ -101,6 +101,7 @@ pub fn event(event: &Event) -> Option<String> {
                 seconds(moved.pause_s)
             )
         }
+        Event::Placed(placed) => placement(placed),
         Event::Notice(notice) => notice.message.clone(),
         Event::Ended(outcome) if outcome.verified == Some(true) => {
             format!("{}; its output is verified", ending(outcome))
@@ -109,6 +110,28 @@ pub fn event(event: &Event) -> Option<String> {
         Event::Lost => "was lost: its process ended without a word".into(),
         _ => return None,
     })
+}
+
+fn placement(Placement { step, kernel, device, grounds, candidates, .. }: &Placement) -> String {
+    let step = format!("step {step} ({kernel})");
+    match grounds {
+        Grounds::Trial => format!("tries {step} on {device}"),
+        Grounds::Only => format!("puts {step} on {device}, the only candidate"),
+        _ => format!(
+            "puts {step} on {device}: {}",
+            candidates.iter().map(estimate).collect::<Vec<_>>().join("; ")
+        ),
+    }
+}
+
+fn estimate(Estimate { device, kernel_s, transfer_s, ahead_s, .. }: &Estimate) -> String {
+    let figures = [(kernel_s, "a launch"), (transfer_s, "of transfers"), (ahead_s, "ahead")];
+    let known =
+        figures.into_iter().filter_map(|(figure, what)| Some(format!("{} {what}", seconds((*figure)?))));
+    match kernel_s {
+        Some(_) => format!("{device} {}", known.collect::<Vec<_>>().join(", ")),
+        None => format!("{device} not tried"),
+    }
 }
 
 /// How a run ended, as the rest of a sentence that begins with its name.

@@ -14,6 +14,7 @@ mod gpu;
 mod machine;
 mod migration;
 mod npy;
+mod placement;
 mod portable;
 mod preemption;
 mod recovery;

@@ -157,8 +157,10 @@ struct Contents<'a> {
     format_version: u32,
     params: &'a Params,
     launches: u64,
-    /// The launch that was cut.
+    /// The first of `kernels`.
     kernel: Option<StoppedKernel>,
+    /// The launches that were cut.
+    kernels: Vec<StoppedKernel>,
     buffers: Vec<BufferInfo>,
 }
 
@@ -178,13 +180,14 @@ pub fn inspect(source: &Source, buffer: Option<&str>, save: Option<&Path>, out: 
     if let Some(name) = buffer {
         return inspect_buffer(&saved, name, save, out);
     }
-    let summary = saved.summary();
+    let (summary, kernels) = (saved.summary(), saved.stopped_kernels()?);
     let contents = Contents {
         summary,
         format_version: saved.format_version(),
         params: saved.params(),
         launches: saved.launches(),
-        kernel: saved.stopped_kernel()?,
+        kernel: kernels.first().cloned(),
+        kernels,
         buffers: saved.buffers(),
     };
     out.result(&contents, || {
@@ -204,7 +207,7 @@ pub fn inspect(source: &Source, buffer: Option<&str>, save: Option<&Path>, out: 
             [buffer.name.clone(), text::array(buffer.scalar, &buffer.shape), text::bytes(buffer.bytes)]
         });
         let facts = table(["", ""], facts.map(|(name, value)| [name.to_owned(), value]));
-        let kernel = contents.kernel.iter().map(describe_cut);
+        let kernel = contents.kernels.iter().map(describe_cut);
         let parts = [facts].into_iter().chain(kernel).chain([table(["BUFFER", "TYPE", "SIZE"], buffers)]);
         parts.collect::<Vec<_>>().join("\n\n")
     })?;

@@ -1,6 +1,6 @@
 //! The summary of a run.
 
-use clferry_engine::event::{Outcome, State};
+use clferry_engine::event::{Estimate, Outcome, Placement, State};
 use clferry_engine::workload::Saved;
 
 use crate::output::{Output, note, table};
@@ -16,6 +16,7 @@ pub fn print(outcome: &Outcome, out: &mut Output) -> anyhow::Result<()> {
         let parts = [
             (!has_failed).then_some(headline),
             kernels(outcome),
+            placements(outcome),
             saved(outcome),
             verdict(outcome),
             next_step(outcome),
@@ -34,6 +35,25 @@ fn kernels(outcome: &Outcome) -> Option<String> {
         ]
     });
     (!outcome.kernels.is_empty()).then(|| table(["KERNEL", "LAUNCHES", "MEDIAN", "TOTAL"], rows))
+}
+
+fn placements(outcome: &Outcome) -> Option<String> {
+    let seconds = |figure: Option<f64>| figure.map_or("-".into(), text::seconds);
+    let row = |placement: &Placement, estimate: &Estimate| {
+        [
+            format!("{} {}", placement.step, placement.kernel),
+            estimate.device.clone(),
+            seconds(estimate.kernel_s),
+            seconds(estimate.transfer_s),
+            seconds(estimate.ahead_s),
+            if estimate.device == placement.device { "chosen" } else { "" }.into(),
+        ]
+    };
+    let placements = &outcome.placements;
+    let rows = placements.iter().flat_map(|it| it.candidates.iter().map(move |estimate| row(it, estimate)));
+    // A run that had one device to choose from is like any other.
+    let had_choice = placements.iter().any(|it| it.candidates.len() > 1 || it.device != outcome.device);
+    had_choice.then(|| table(["STEP", "DEVICE", "LAUNCH", "TRANSFERS", "WORK AHEAD", ""], rows))
 }
 
 fn saved(outcome: &Outcome) -> Option<String> {

@@ -60,7 +60,8 @@ pub struct Program {
 #[derive(Debug)]
 pub struct Command<'host> {
     pub id: CommandId,
-    /// The commands that must have ended before this one starts.
+    /// The commands that must have ended before this one starts, beside the earlier ones that write an
+    /// allocation which it uses, or use one which it writes.
     pub after: Vec<CommandId>,
     pub device: DeviceSlot,
     pub op: Op<'host>,

@@ -15,6 +15,10 @@ use super::{CHUNK, CheckpointError, Summary};
 pub(super) const VERSION: u32 = 1;
 /// A reader that took no notice of a cut launch would run its first part twice.
 pub(super) const IN_KERNEL: &str = "in_kernel";
+/// The same goes for launches before the position, which such a reader would take to have ended.
+pub(crate) const OVERLAP: &str = "overlap";
+/// Such a reader would take `auto`, a list or a param for the name of a device.
+pub(crate) const PLACEMENT: &str = "placement";
 const MAGIC: [u8; 8] = *b"\x89CLFERRY";
 pub(super) const HEADER_BYTES: usize = 32;
 /// Enough for 4 TiB of blobs.
@@ -22,7 +26,7 @@ const MAX_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Manifest {
-    /// Features that a reader must know. Version 1 defines none.
+    /// Features that a reader must know.
     pub requires: Vec<String>,
     pub summary: Summary,
     pub packs: Vec<PackEntry>,
@@ -153,7 +157,10 @@ impl Manifest {
         }
         let malformed = |error| CheckpointError::damaged(path, format!("its index is malformed: {error}"));
         let Features { requires } = serde_json::from_slice(index).map_err(malformed)?;
-        match requires.into_iter().find(|feature| feature != IN_KERNEL) {
+        match requires
+            .into_iter()
+            .find(|feature| ![IN_KERNEL, OVERLAP, PLACEMENT].contains(&feature.as_str()))
+        {
             Some(feature) => Err(CheckpointError::UnknownFeature { path: path.to_owned(), feature }),
             None => serde_json::from_slice(index).map_err(malformed),
         }

@@ -34,6 +34,7 @@ pub(crate) struct Writer {
     pub(super) base: Base,
     blobs: Vec<PendingBlob>,
     versions: HashMap<String, u64>,
+    requires: Vec<&'static str>,
     placed: Mutex<HashMap<blake3::Hash, Chunk>>,
     /// Buffers to compress into, kept because fresh ones would be faulted in on every call.
     scratch: Mutex<Vec<Vec<u8>>>,
@@ -56,13 +57,18 @@ impl Writer {
         let packs = packs.map_err(CheckpointError::writing_in(store.folder()))?;
         // Only now, since the new packs tell a remover that no lock reaches to leave the old ones alone.
         let base = store.base()?;
-        let (blobs, versions, placed, scratch, failure) = Default::default();
-        Ok(Self { store, id, base, blobs, versions, placed, scratch, failure, packs, _lock: lock })
+        let (blobs, versions, requires, placed, scratch, failure) = Default::default();
+        Ok(Self { store, id, base, blobs, versions, requires, placed, scratch, failure, packs, _lock: lock })
     }
 
     /// Leaves what is written in the page cache, for a checkpoint that is read again at once.
     pub(crate) fn stay_cached(&mut self) {
         self.packs.iter_mut().for_each(|pack| pack.stays_cached = true);
+    }
+
+    /// Keeps readers out that do not know the feature.
+    pub(crate) fn require(&mut self, feature: &'static str) {
+        self.requires.push(feature);
     }
 
     pub(crate) fn add_blob(&mut self, name: &str, size: u64) -> BlobId {
@@ -202,7 +208,13 @@ impl Writer {
         let bytes = blobs.iter().map(|blob| blob.size).sum();
         let stored_bytes = packs[..OWN_PACKS as usize].iter().map(|pack| pack.size).sum();
         Ok(Manifest {
-            requires: summary.in_kernel.then(|| IN_KERNEL.into()).into_iter().collect(),
+            requires: summary
+                .in_kernel
+                .then_some(&IN_KERNEL)
+                .into_iter()
+                .chain(&self.requires)
+                .map(|&it| it.into())
+                .collect(),
             summary: Summary { id: self.id, bytes, stored_bytes, ..summary },
             packs: used.into_iter().map(|pack| packs[pack as usize].clone()).collect(),
             blobs,

@@ -4,6 +4,7 @@
 
 mod histogram;
 mod log;
+mod placement;
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use histogram::Histogram;
 pub use log::Log;
+pub use placement::{Estimate, Grounds, Placement};
 
 use crate::checkpoint::Summary;
 use crate::device::{DeviceInfo, MemoryLatency, Needs};
@@ -63,6 +65,8 @@ pub enum Event {
     /// The checkpoint is durable.
     Checkpointed(#[serde(with = "nested")] Summary),
     Migrated(Box<Migration>),
+    /// The run has chosen a device for a step.
+    Placed(Placement),
     /// Something went wrong or deserves a word, and the run goes on.
     Notice(Notice),
     Ended(Box<Outcome>),
@@ -161,6 +165,9 @@ pub struct Tick {
     /// Within that kernel's launch, if it is long enough to be cut.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launch_progress: Option<f64>,
+    /// The id of that launch's device, if it is not the run's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch_device: Option<String>,
     /// The most commands that were on the devices at once.
     pub queue_depth: u32,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -254,6 +261,9 @@ pub struct Outcome {
     pub verified: Option<bool>,
     /// Over the whole job, across its restarts.
     pub kernels: BTreeMap<String, KernelTotal>,
+    /// The last decision for each step whose device the run chose.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub placements: Vec<Placement>,
     pub progress: Option<f64>,
     /// The checkpoint that holds the job as it was at the end.
     pub checkpoint: Option<u64>,
@@ -296,6 +306,7 @@ mod tests {
             Event::Resumed,
             Event::Checkpointed(Summary::default()),
             Event::Migrated(Box::default()),
+            Event::Placed(Placement { candidates: vec![Estimate::default()], ..Placement::default() }),
             Event::Notice(Notice::default()),
             Event::Ended(Box::default()),
             Event::Lost,

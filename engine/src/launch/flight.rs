@@ -130,6 +130,11 @@ impl Flight {
         self.log.has_started
     }
 
+    /// Its time on devices, as of the last part or slice that has ended.
+    pub fn run(&self) -> Duration {
+        self.log.run
+    }
+
     /// From 0 to 1.
     pub fn progress(&self) -> f64 {
         self.log.done / self.count() as f64

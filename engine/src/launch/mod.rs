@@ -197,7 +197,7 @@ impl Launcher {
         std::mem::take(&mut self.notices.lock().untold)
     }
 
-    fn note(&self, notice: String) {
+    pub fn note(&self, notice: String) {
         let Notices { known, untold } = &mut *self.notices.lock();
         untold.extend(known.insert(notice.clone()).then_some(notice));
     }

@@ -13,11 +13,10 @@ use super::executor::Contents;
 use super::job::Job;
 use super::snapshot::{Room, Snapshot};
 use super::telemetry::Telemetry;
-use crate::checkpoint::{Store, Summary, Writer};
+use crate::checkpoint::{OVERLAP, PLACEMENT, Store, Summary, Writer};
 use crate::event;
-use crate::launch::Suspended;
 use crate::ownership::Ownership;
-use crate::runs::saved::{JobState, RECORDS_BLOB, allocation_blob, attachment_blob};
+use crate::runs::saved::{JobState, allocation_blob, attachment_blob};
 use crate::runs::{Options, RunError};
 use crate::workload::Plan;
 
@@ -153,24 +152,28 @@ impl Draft {
         };
         let changed: Vec<_> = job.executor().contents().filter_map(&mut add).collect();
         let snapshot = Snapshot::take(&changed, &mut room, &writer, &job.telemetry)?;
-        let (position, suspended) = job.standing()?;
-        let in_kernel = suspended.is_some();
+        let (standing, workload) = (job.standing()?, job.plan.workload());
+        if !standing.earlier.is_empty() {
+            writer.require(OVERLAP);
+        }
+        if !workload.is_plainly_placed() {
+            writer.require(PLACEMENT);
+        }
         let state = JobState {
             workload: job.plan.stored(),
-            position,
-            suspended,
+            standing,
             attachments: job.plan.attachments().len(),
-            devices: job.devices(),
+            devices: job.devices().into_iter().take(1 + workload.placements().len()).collect(),
             kernels: job.telemetry.histograms(),
             options: owner.options.clone(),
         };
         let summary = Summary {
             run: owner.run.clone(),
-            workload: job.plan.workload().name().to_owned(),
+            workload: workload.name().to_owned(),
             device: job.home().id.clone(),
             created: event::now(),
             progress: job.progress(),
-            in_kernel,
+            in_kernel: job.executor().has_flights(),
             read_bytes: changed.iter().map(|(_, buffer)| buffer.whole.size).sum(),
             reason: reason.to_owned(),
             pause_s: paused_at.elapsed().as_secs_f64(),
@@ -206,16 +209,16 @@ impl Capture {
 
 impl Captured {
     fn commit(self, telemetry: &Telemetry) -> Result<Committed, JobError> {
-        let Self { owner, mut writer, summary, job, plan, began } = self;
+        let Self { owner, mut writer, summary, mut job, plan, began } = self;
         let _busy = telemetry.begin("making the checkpoint durable", 0);
         for (index, attachment) in plan.attachments().iter().enumerate() {
             if let Some(blob) = writer.add_version(&attachment_blob(index), attachment.len() as u64, 0) {
                 writer.write(blob, 0, attachment)?;
             }
         }
-        if let Some(Suspended { records, .. }) = &job.suspended {
-            let blob = writer.add_blob(RECORDS_BLOB, records.len() as u64);
-            writer.write(blob, 0, records)?;
+        for (name, suspended) in job.standing.cuts() {
+            let blob = writer.add_blob(&name, suspended.records.len() as u64);
+            writer.write(blob, 0, &suspended.records)?;
         }
         let state = serde_json::to_value(job).map_err(RunError::UnknownJob)?;
         let shared_bytes = writer.shared_bytes();

@@ -1,7 +1,5 @@
 //! A workload under way: turns its plan into commands, and knows how far it has come.
 
-use std::collections::VecDeque;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,9 +8,13 @@ use clferry_protocol::{Command, CommandId, DeviceSlot, Op, View, Work};
 
 use super::JobError;
 use super::executor::Executor;
+use super::placement::Chooser;
+use super::progress::Ledger;
 use super::telemetry::Telemetry;
 use crate::device::{DeviceError, DeviceInfo};
-use crate::launch::Suspended;
+use crate::event::Placement;
+use crate::launch::{Flight, Suspended};
+use crate::runs::saved::{CutLaunch, Standing};
 use crate::workload::{Next, Plan, Position, Results, misplaced};
 
 /// Why [`Job::feed`] went no further.
@@ -35,16 +37,14 @@ pub struct Job {
     pub plan: Arc<Plan>,
     /// Of the next command to give out.
     pub position: Position,
-    /// Of the last launch that became a flight.
-    flight_from: Position,
     pub stream: Stream,
     pub telemetry: Arc<Telemetry>,
-    /// For each command in flight, the progress before it.
-    marks: VecDeque<(CommandId, Option<f64>)>,
+    ledger: Ledger,
+    chooser: Option<Chooser>,
     paced_until: Instant,
 }
 
-/// Numbers commands, and has each depend on the one before.
+/// Numbers commands. They depend on each other only through their buffers, which the executor sees.
 pub struct Stream {
     pub executor: Executor,
     issued: u64,
@@ -65,12 +65,11 @@ impl Stream {
     fn offer(&mut self, device: DeviceSlot, op: Op) -> Result<Option<CommandId>, DeviceError> {
         let command = self.command(device, op);
         let id = command.id;
-        self.executor.is_ready(&command, Instant::now()).then(|| self.issue(command).map(|()| id)).transpose()
+        self.executor.admits(&command, Instant::now()).then(|| self.issue(command).map(|()| id)).transpose()
     }
 
     fn command<'host>(&self, device: DeviceSlot, op: Op<'host>) -> Command<'host> {
-        let after = self.issued.checked_sub(1).map(CommandId).into_iter().collect();
-        Command { id: CommandId(self.issued), after, device, op }
+        Command { id: CommandId(self.issued), after: Vec::new(), device, op }
     }
 
     fn issue(&mut self, command: Command) -> Result<(), DeviceError> {
@@ -83,32 +82,57 @@ impl Stream {
 impl Job {
     pub fn new(plan: Plan, position: Position, stream: Stream, telemetry: Arc<Telemetry>) -> Self {
         Self {
+            chooser: Chooser::new(&plan, &stream.executor),
             plan: Arc::new(plan),
-            flight_from: position.clone(),
             position,
             stream,
             telemetry,
-            marks: VecDeque::new(),
+            ledger: Ledger::default(),
             paced_until: Instant::now(),
         }
     }
 
-    /// Takes up the launch at the job's position from where it was suspended.
-    pub fn resume(&mut self, from: &Suspended) -> Result<(), JobError> {
-        let Next::Work(slot, Work::Launch(launch)) = self.plan.next(&self.position)? else {
+    /// Takes up the launches that a checkpoint has cut. The job must be at the checkpoint's position.
+    pub fn resume(&mut self, standing: &Standing) -> Result<(), JobError> {
+        standing.earlier.iter().try_for_each(|cut| self.resume_at(&cut.position, &cut.suspended))?;
+        if let Some(suspended) = &standing.suspended {
+            self.resume_at(&standing.position, suspended)?;
+            self.plan.advance(&mut self.position, &[])?;
+        }
+        Ok(())
+    }
+
+    fn resume_at(&mut self, at: &Position, from: &Suspended) -> Result<(), JobError> {
+        let (Next::Work(slot, Work::Launch(launch)), Some(step)) =
+            (self.plan.next(at)?, self.plan.kernel_step(at))
+        else {
             return Err(misplaced().into());
         };
+        let slot = self.chooser.as_ref().map_or(slot, |chooser| chooser.first_candidate(step));
         let id = CommandId(self.stream.issued);
         self.stream.executor.resume(id, slot, &launch, from)?;
         self.stream.issued += 1;
-        self.note_given(id);
-        Ok(self.plan.advance(&mut self.position, &[])?)
+        self.ledger.enter(id, &self.plan, at, &self.stream.executor);
+        if let Some(chooser) = &mut self.chooser {
+            chooser.resumed(step, id, &self.stream.executor);
+        }
+        Ok(())
     }
 
-    /// Where the job stands, and how far the launch there has come if it is cut. The executor must be idle.
-    pub fn standing(&self) -> Result<(Position, Option<Suspended>), DeviceError> {
-        let suspended = self.executor().flight().map(|(_, flight)| flight.suspended()).transpose()?;
-        Ok((if suspended.is_some() { &self.flight_from } else { &self.position }.clone(), suspended))
+    /// Where the job stands, and how far each launch that is cut has come. The executor must be idle.
+    pub fn standing(&self) -> Result<Standing, DeviceError> {
+        let mut earlier = Vec::new();
+        for (takeoff, flight) in self.ledger.flights(self.executor()) {
+            earlier.push(CutLaunch { position: takeoff.from.clone(), suspended: flight.suspended()? });
+        }
+        let newest = self.ledger.flights(self.executor()).last();
+        let is_last_given = newest.is_some_and(|(takeoff, _)| takeoff.to == self.position);
+        Ok(match earlier.pop_if(|_| is_last_given) {
+            Some(CutLaunch { position, suspended }) => {
+                Standing { position, suspended: Some(suspended), earlier }
+            }
+            None => Standing { position: self.position.clone(), suspended: None, earlier },
+        })
     }
 
     pub fn executor(&self) -> &Executor {
@@ -131,19 +155,38 @@ impl Job {
     /// Gives the devices as many commands as they should have. After an error, the position is that of
     /// the step that failed.
     pub fn feed(&mut self, mark: Option<f64>) -> Result<Fed, JobError> {
+        let fed = self.give_out(mark)?;
+        if !self.executor().has_flights() {
+            return Ok(fed);
+        } else if self.has_reached(mark) {
+            return Ok(Fed::Held);
+        }
+        if let Some(chooser) = &mut self.chooser {
+            chooser.steer(&mut self.stream.executor)?;
+        }
+        let flights = self.executor().flights().count() as f64;
+        let share = mark.zip(self.progress_given()).map(|(mark, given)| (mark - given) / flights);
+        self.stream.executor.fly(|id, flight| self.ledger.reach(id, flight, share?))?;
+        Ok(Fed::Busy)
+    }
+
+    /// In the order of the workload, up to the first step that has to wait.
+    fn give_out(&mut self, mark: Option<f64>) -> Result<Fed, JobError> {
         for _ in 0..STEPS_A_TURN {
-            if self.executor().flight().is_some() {
-                return self.fly(mark);
+            if self.executor().is_occupied() {
+                break;
             }
             let mut answers = Vec::new();
             match self.plan.next(&self.position)? {
-                Next::Done => return Ok(Fed::All),
                 Next::Work(..) if self.has_reached(mark) => return Ok(Fed::Held),
-                Next::Work(slot, work) => match self.stream.offer(slot, Op::Queue(&work))? {
-                    Some(id) => self.note_given(id),
-                    None => return Ok(Fed::Busy),
-                },
-                Next::Read(_) if !self.executor().is_idle() => return Ok(Fed::Busy),
+                Next::Work(slot, work) => {
+                    if !self.offer(slot, &work)? {
+                        break;
+                    }
+                }
+                _ if self.executor().has_flights() => break,
+                Next::Done => return Ok(Fed::All),
+                Next::Read(_) if !self.executor().is_idle() => break,
                 Next::Read(views) => {
                     answers = views.into_iter().map(|view| self.read(view)).collect::<Result<_, _>>()?
                 }
@@ -157,34 +200,38 @@ impl Job {
         Ok(Fed::Busy)
     }
 
-    fn note_given(&mut self, id: CommandId) {
-        self.marks.push_back((id, self.plan.progress(&self.position)));
-        if self.executor().flight().is_some() {
-            self.flight_from.clone_from(&self.position);
+    /// Tells whether a device took the work at the job's position.
+    fn offer(&mut self, planned: DeviceSlot, work: &Work) -> Result<bool, DeviceError> {
+        let Self { plan, position, stream, ledger, chooser, .. } = self;
+        let chosen = chooser.as_mut().map(|chooser| chooser.choose(plan, position, work, &stream.executor));
+        let Some(slot) = chosen.unwrap_or(Some(planned)) else { return Ok(false) };
+        let Some(id) = stream.offer(slot, Op::Queue(work))? else { return Ok(false) };
+        ledger.enter(id, plan, position, &stream.executor);
+        if let Some(chooser) = chooser
+            && let Some(step) = plan.kernel_step(position)
+        {
+            chooser.given(step, id, slot);
         }
+        Ok(true)
     }
 
-    fn fly(&mut self, mark: Option<f64>) -> Result<Fed, JobError> {
-        if self.has_reached(mark) {
-            return Ok(Fed::Held);
-        }
-        let until =
-            mark.zip(self.span_of_flight()).map(|(mark, span)| (mark - span.start) / (span.end - span.start));
-        self.stream.executor.fly(until.filter(|&until| until < 1.0))?;
-        Ok(Fed::Busy)
+    /// Forgets what was measured, since the slots have other devices now.
+    pub fn choose_anew(&mut self) {
+        self.chooser = Chooser::new(&self.plan, self.executor());
     }
 
-    /// The job's progress before and after the flight.
-    fn span_of_flight(&self) -> Option<Range<f64>> {
-        Some(self.plan.progress(&self.flight_from)?..self.plan.progress(&self.position)?)
+    /// The devices that were chosen since the last call.
+    pub fn take_decisions(&mut self) -> Vec<Placement> {
+        self.chooser.as_mut().map(Chooser::take_news).unwrap_or_default()
     }
 
-    /// Counts all that has been given out, but of a flight only what has ended.
+    /// The last decision for each step.
+    pub fn decisions(&self) -> Vec<Placement> {
+        self.chooser.as_ref().map(Chooser::decisions).unwrap_or_default()
+    }
+
     fn progress_given(&self) -> Option<f64> {
-        let Some((_, flight)) = self.executor().flight() else { return self.plan.progress(&self.position) };
-        let within =
-            self.span_of_flight().map(|span| span.start + (span.end - span.start) * flight.progress());
-        within.or_else(|| self.plan.progress(&self.flight_from))
+        self.ledger.given(self.plan.progress(&self.position), self.executor())
     }
 
     /// Whether all work before a progress mark has been given out.
@@ -194,30 +241,33 @@ impl Job {
     }
 
     pub fn reap(&mut self) -> Result<(), DeviceError> {
-        self.stream.executor.reap(Instant::now())
+        let chooser = &mut self.chooser;
+        self.stream
+            .executor
+            .reap(Instant::now(), |id, took| chooser.iter_mut().for_each(|it| it.ended(id, took)))
     }
 
     /// Counts what has ended, not what has been given out.
     pub fn progress(&self) -> Option<f64> {
-        let flight = self.executor().flight().map(|(id, _)| id);
-        let head = self.executor().head().map(|(head, _)| head).filter(|&head| Some(head) != flight);
-        let before = head.and_then(|head| self.marks.iter().find(|&&(id, _)| id == head));
-        before.map_or_else(|| self.progress_given(), |&(_, progress)| progress)
+        self.ledger.ended(self.executor()).unwrap_or_else(|| self.progress_given())
     }
 
     /// Tells telemetry where the job stands.
     pub fn report(&mut self) {
-        if self.stream.executor.take_moved() {
-            let holder = |id| self.executor().allocations().find(|(whole, _)| whole.allocation == id);
+        let has_moved = self.stream.executor.take_moved();
+        let executor = &self.stream.executor;
+        let id_of = |slot| executor.device(slot).info().id.clone();
+        if has_moved {
+            let holders = |id| executor.holders(id).map(id_of).collect();
             let named = self.plan.named(&self.position).into_iter();
-            let places =
-                named.filter_map(|(buffer, id)| Some((buffer.name, vec![holder(id)?.1.info().id.clone()])));
-            self.telemetry.set_residency(places.collect());
+            self.telemetry.set_residency(named.map(|(buffer, id)| (buffer.name, holders(id))).collect());
         }
-        let head = self.stream.executor.head();
-        self.marks.retain(|&(id, _)| head.is_some_and(|(head, _)| id >= head));
-        self.telemetry.set_queue(self.executor().depth(), head.map(|(_, label)| label), self.progress());
-        self.telemetry.set_launch_progress(self.executor().flight().map(|(_, flight)| flight.progress()));
+        self.ledger.prune(executor);
+        let head = executor.head();
+        self.telemetry.set_queue(executor.depth(), head.map(|(_, label)| label), self.progress());
+        let flight = head.and_then(|(id, _)| executor.flight(id));
+        let away = head.and_then(|(id, _)| executor.whereabouts(id)).filter(|&slot| slot != DeviceSlot::HOME);
+        self.telemetry.set_launch(flight.map(Flight::progress), away.map(id_of));
     }
 
     /// Saves and checks the buffers of a job that has ended its last command.

@@ -85,7 +85,10 @@ impl Journal {
     pub fn emit(&self, event: Event) {
         let mut written = self.written.lock();
         // Telemetry goes first, so that it counts for the device and the state that it was measured in.
-        if !matches!(event, Event::Started(_) | Event::Lost | Event::Latency(_) | Event::Notice(_)) {
+        if !matches!(
+            event,
+            Event::Started(_) | Event::Lost | Event::Latency(_) | Event::Notice(_) | Event::Placed(_)
+        ) {
             self.tick(&mut written);
         }
         self.append(&mut written, &event);

@@ -9,7 +9,7 @@ use clferry_protocol::DeviceSlot;
 use super::errand::{Errand, Order};
 use super::executor::{Contents, Versions};
 use super::job::Job;
-use super::prepare::{PROGRAM, check_kernels, check_limits};
+use super::prepare::{PROGRAM, check_kernels, check_limits, furnish};
 use super::telemetry::Telemetry;
 use crate::device::{DeviceError, DeviceInfo, transfer};
 use crate::event::{Direction, Migration};
@@ -98,7 +98,7 @@ impl Preparation {
             .iter()
             .try_for_each(|Contents { whole, .. }| device.allocate(whole.allocation, whole.size))?;
         // Only now, since code may depend on how large the buffers are.
-        launcher.foresee(&self.plan.samples(&self.slots))?;
+        self.slots.iter().try_for_each(|&slot| furnish(&self.plan, slot, &launcher))?;
         // A failure matters only if that launch is still under way at the move, which then meets it again.
         self.itineraries.iter().for_each(|itinerary| _ = launcher.expect(itinerary));
         let seen = self.buffers.iter().map(|buffer| (buffer.whole.allocation, buffer.version)).collect();
@@ -129,13 +129,15 @@ impl Target {
             to: self.id().to_owned(),
             bytes: at_home(job).map(size).sum(),
             live_bytes: at_home(job).filter(|buffer| buffer.is_among(&self.copied)).map(size).sum(),
-            in_kernel: job.executor().flight().is_some(),
+            in_kernel: job.executor().has_flights(),
             prepare_s: self.took.as_secs_f64(),
             device: self.launcher.device().info().clone(),
             ..Migration::default()
         };
         let busy = job.telemetry.begin(format!("moving to {}", report.to), report.bytes - report.live_bytes);
         let source = job.stream.executor.rebind(DeviceSlot::HOME, self.launcher, &self.copied, &busy)?;
+        drop(busy);
+        job.choose_anew();
         Ok(Arrival { report, paused_at, source })
     }
 }
@@ -173,5 +175,5 @@ impl Arrival {
 }
 
 fn at_home(job: &Job) -> impl Iterator<Item = Contents> {
-    job.executor().contents().filter(|buffer| buffer.device.info().uuid == job.home().uuid)
+    job.executor().contents_on(DeviceSlot::HOME)
 }

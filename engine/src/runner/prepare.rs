@@ -9,10 +9,11 @@ use clferry_protocol::{AllocationId, DeviceSlot, Op, Program, ProgramId};
 use super::JobError;
 use super::executor::Executor;
 use super::job::{Job, Stream};
+use super::placement::Spares;
 use super::telemetry::Telemetry;
 use crate::device::{Device, DeviceError, DeviceInfo, Needs, read_interface, transfer};
 use crate::event::Direction;
-use crate::launch::headline;
+use crate::launch::{Launcher, headline};
 use crate::runs::SavedJob;
 use crate::runs::saved::allocation_blob;
 use crate::workload::{Plan, Workload};
@@ -54,8 +55,13 @@ pub fn plan(
 }
 
 /// A job at its beginning, with its inputs loaded.
-pub fn start(plan: Plan, mut stream: Stream, telemetry: &Arc<Telemetry>) -> Result<Job, JobError> {
-    settle_in(&plan, &mut stream, telemetry)?;
+pub fn start(
+    plan: Plan,
+    mut stream: Stream,
+    spares: Spares,
+    telemetry: &Arc<Telemetry>,
+) -> Result<Job, JobError> {
+    settle_in(&plan, &mut stream, spares, telemetry)?;
     let _busy = telemetry.begin("loading inputs", 0);
     plan.load_inputs(&mut |to, data| {
         Ok::<_, JobError>(stream.execute(DeviceSlot::HOME, Op::Write { to, data })?)
@@ -68,13 +74,14 @@ pub fn start(plan: Plan, mut stream: Stream, telemetry: &Arc<Telemetry>) -> Resu
 pub fn restore(
     saved: &SavedJob,
     devices: &[DeviceInfo],
+    spares: Spares,
     telemetry: &Arc<Telemetry>,
 ) -> Result<Job, JobError> {
     let plan = saved.full_plan()?;
     let mut stream = build(plan.workload().program(), devices, telemetry)?;
     check_all(&plan, &stream.executor, telemetry)?;
-    settle_in(&plan, &mut stream, telemetry)?;
-    let mut job = Job::new(plan, saved.state.position.clone(), stream, telemetry.clone());
+    settle_in(&plan, &mut stream, spares, telemetry)?;
+    let mut job = Job::new(plan, saved.state.standing.position.clone(), stream, telemetry.clone());
 
     let busy = telemetry.begin(format!("restoring checkpoint {}", saved.summary().id), job.bytes());
     for (whole, device) in job.executor().allocations() {
@@ -86,10 +93,8 @@ pub fn restore(
         telemetry.moved(Direction::ToDevice, &moved);
     }
     drop(busy);
-    if let Some(suspended) = saved.suspended()? {
-        let _busy = telemetry.begin("building kernels", 0);
-        job.resume(&suspended)?;
-    }
+    let _busy = telemetry.begin("building kernels", 0);
+    job.resume(&saved.standing()?)?;
     telemetry.restore(saved.state.kernels.clone());
     Ok(job)
 }
@@ -101,19 +106,34 @@ pub fn check_limits(plan: &Plan, slots: &[DeviceSlot], device: &DeviceInfo) -> R
 
 /// Whether the kernels of `slots`, as a device has built them, fit into its local memory.
 pub fn check_kernels(plan: &Plan, slots: &[DeviceSlot], device: &dyn Device) -> Result<(), DeviceError> {
-    plan.launches().into_iter().filter(|(slot, ..)| slots.contains(slot)).try_for_each(
-        |(_, kernel, passed)| {
+    plan.launches()
+        .into_iter()
+        .filter(|(slot, ..)| slots.iter().any(|&it| plan.role(it) == *slot))
+        .try_for_each(|(_, kernel, passed)| {
             let local_memory_bytes = passed.saturating_add(device.local_memory(PROGRAM, &kernel)?);
             Ok(Needs { local_memory_bytes, ..Needs::default() }.check(device.info())?)
-        },
-    )
+        })
 }
 
 /// Allocates, and only then specializes the kernels, since code may depend on how large the buffers are.
-fn settle_in(plan: &Plan, stream: &mut Stream, telemetry: &Telemetry) -> Result<(), DeviceError> {
+fn settle_in(
+    plan: &Plan,
+    stream: &mut Stream,
+    spares: Spares,
+    telemetry: &Telemetry,
+) -> Result<(), DeviceError> {
     allocate(plan, stream, telemetry)?;
-    let (_busy, executor) = (telemetry.begin("building kernels", 0), &stream.executor);
-    executor.slots().try_for_each(|slot| executor.launcher(slot).foresee(&plan.samples(&[slot])))
+    let (_busy, executor) = (telemetry.begin("building kernels", 0), &mut stream.executor);
+    executor.slots().try_for_each(|slot| furnish(plan, slot, executor.launcher(slot)))?;
+    spares.recruit(plan, executor);
+    Ok(())
+}
+
+/// Gives a device the room and the code for the work of `slot`.
+pub fn furnish(plan: &Plan, slot: DeviceSlot, launcher: &Launcher) -> Result<(), DeviceError> {
+    plan.allocations_on(slot)
+        .try_for_each(|whole| launcher.device().allocate(whole.allocation, whole.size))?;
+    launcher.foresee(&plan.samples(&[slot]))
 }
 
 fn check_all(plan: &Plan, executor: &Executor, telemetry: &Telemetry) -> Result<(), DeviceError> {

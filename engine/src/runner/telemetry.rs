@@ -77,8 +77,9 @@ impl Telemetry {
         };
     }
 
-    pub fn set_launch_progress(&self, progress: Option<f64>) {
-        self.gathered.lock().tick.launch_progress = progress;
+    pub fn set_launch(&self, progress: Option<f64>, away_on: Option<String>) {
+        let tick = &mut self.gathered.lock().tick;
+        (tick.launch_progress, tick.launch_device) = (progress, away_on);
     }
 
     pub fn set_residency(&self, residency: BTreeMap<String, Vec<String>>) {
@@ -131,7 +132,8 @@ impl Telemetry {
 
 fn standing(tick: &Tick) -> Tick {
     let Tick { progress, launch_progress, launches, queue_depth, .. } = *tick;
-    Tick { progress, launch_progress, launches, queue_depth, kernel: tick.kernel.clone(), ..Tick::default() }
+    let (kernel, launch_device) = (tick.kernel.clone(), tick.launch_device.clone());
+    Tick { progress, launch_progress, launches, queue_depth, kernel, launch_device, ..Tick::default() }
 }
 
 pub struct Busy<'a> {

@@ -93,16 +93,20 @@ impl Window {
         self.commands.push_back(InFlight { id, label, kind, expected, pending });
     }
 
-    /// Takes out what has ended.
-    pub fn reap(&mut self, now: Instant, mut ended: impl FnMut(&Label, Timing)) -> Result<(), DeviceError> {
+    /// Takes out what has ended, and tells how long each ran.
+    pub fn reap(
+        &mut self,
+        now: Instant,
+        mut ended: impl FnMut(CommandId, &Label, Timing, Duration),
+    ) -> Result<(), DeviceError> {
         while let Some(head) = self.commands.front() {
             let stage = head.pending.poll().map_err(|error| self.blame(error))?;
             self.has_started |= stage != Stage::Waiting;
             let Stage::Ended(timing) = stage else { break };
-            ended(&head.label, timing);
             // Without timestamps, the host's clock still bounds the window.
             let took =
                 if timing.ended == 0 { now.saturating_duration_since(self.head_since) } else { timing.run() };
+            ended(head.id, &head.label, timing, took);
             self.forecast.learn(head.kind, took);
             self.expected -= head.expected.unwrap_or_default();
             self.head_since = now;
@@ -177,7 +181,7 @@ mod tests {
         if let Some(took) = took {
             let timing = Timing { started: 1, ended: 1 + took.as_nanos() as u64, ..Timing::default() };
             window.push(CommandId(0), &work(), Box::new(Stuck(Stage::Ended(timing))), now);
-            window.reap(now, |_, _| {}).unwrap();
+            window.reap(now, |_, _, _, _| {}).unwrap();
         }
         while window.has_room(now) {
             window.push(CommandId(1 + window.len() as u64), &work(), Box::new(Stuck(Stage::Running)), now);

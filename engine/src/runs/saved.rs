@@ -14,27 +14,49 @@ use crate::device::DeviceInfo;
 use crate::event::Histogram;
 use crate::launch::{StoppedKernel, Suspended};
 use crate::npy;
-use crate::workload::{BufferInfo, Params, Plan, Position, StoredPlan};
+use crate::workload::{BufferInfo, Params, Plan, Position, StoredPlan, Workload};
 
 /// A checkpoint's `state`: with its blobs, all that a restart needs. It only ever gains optional fields.
 #[derive(Serialize, Deserialize)]
 pub struct JobState {
     pub workload: StoredPlan,
-    pub position: Position,
-    /// How far the launch at `position` has come, if it is cut.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub suspended: Option<Suspended>,
+    #[serde(flatten)]
+    pub standing: Standing,
     /// How many `attachment/N` blobs there are.
     pub attachments: usize,
-    /// The device of each slot.
+    /// The device of each slot that the workload names.
     pub devices: Vec<DeviceInfo>,
     /// The execution times of the launches so far.
     pub kernels: BTreeMap<String, Histogram>,
     pub options: Options,
 }
 
-/// The records of the suspended groups.
-pub const RECORDS_BLOB: &str = "suspended";
+/// Where a job is in its workload.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Standing {
+    pub position: Position,
+    /// How far the launch at `position` has come, if it is cut.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suspended: Option<Suspended>,
+    /// The launches before `position` that are cut, oldest first. No step since depends on them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<CutLaunch>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CutLaunch {
+    pub position: Position,
+    pub suspended: Suspended,
+}
+
+impl Standing {
+    /// Every cut launch, oldest first, with the name of the blob for the records of its suspended groups.
+    pub fn cuts(&mut self) -> impl Iterator<Item = (String, &mut Suspended)> {
+        let earlier = self.earlier.iter_mut().enumerate();
+        let earlier = earlier.map(|(index, cut)| (format!("suspended/{index}"), &mut cut.suspended));
+        earlier.chain(self.suspended.as_mut().map(|suspended| ("suspended".into(), suspended)))
+    }
+}
 
 pub fn allocation_blob(allocation: AllocationId) -> String {
     format!("allocation/{}", allocation.0)
@@ -61,7 +83,8 @@ impl SavedJob {
     pub(crate) fn new(checkpoint: Checkpoint) -> Result<Self, RunError> {
         let state = JobState::deserialize(checkpoint.state()).map_err(RunError::UnknownJob)?;
         let plan = Plan::restore(state.workload.clone(), Vec::new())?;
-        plan.validate(&state.position)?;
+        plan.validate(&state.standing.position)?;
+        state.standing.earlier.iter().try_for_each(|cut| plan.validate(&cut.position))?;
         if state.devices.len() != 1 + plan.workload().placements().len() {
             return Err(RunError::UnknownJob(serde::de::Error::custom("its devices do not match its steps")));
         }
@@ -86,16 +109,21 @@ impl SavedJob {
     }
 
     pub fn buffers(&self) -> Vec<BufferInfo> {
-        self.plan.named(&self.state.position).into_iter().map(|(buffer, _)| buffer).collect()
+        self.plan.named(&self.state.standing.position).into_iter().map(|(buffer, _)| buffer).collect()
     }
 
     pub fn buffer(&self, name: &str) -> Result<BufferInfo, RunError> {
         Ok(self.find(name)?.0)
     }
 
-    /// Where a launch was cut, if one was.
+    /// Where a launch was cut, if one was. Of several, the oldest.
     pub fn stopped_kernel(&self) -> Result<Option<StoppedKernel>, RunError> {
-        Ok(self.suspended()?.as_ref().map(Suspended::describe))
+        Ok(self.stopped_kernels()?.into_iter().next())
+    }
+
+    /// Every launch that was cut, oldest first.
+    pub fn stopped_kernels(&self) -> Result<Vec<StoppedKernel>, RunError> {
+        Ok(self.standing()?.cuts().map(|(_, suspended)| suspended.describe()).collect())
     }
 
     /// Checks every stored byte.
@@ -132,6 +160,10 @@ impl SavedJob {
         out.commit().map_err(RunError::at(file))
     }
 
+    pub(crate) fn workload(&self) -> &Workload {
+        self.plan.workload()
+    }
+
     pub(crate) fn fingerprint(&self) -> String {
         self.plan.workload().fingerprint()
     }
@@ -143,11 +175,13 @@ impl SavedJob {
         Ok(Plan::restore(self.state.workload.clone(), attachments)?)
     }
 
-    /// With its records.
-    pub(crate) fn suspended(&self) -> Result<Option<Suspended>, RunError> {
-        let Some(mut suspended) = self.state.suspended.clone() else { return Ok(None) };
-        suspended.records = self.whole_blob(RECORDS_BLOB)?;
-        Ok(Some(suspended))
+    /// With the records of its cut launches.
+    pub(crate) fn standing(&self) -> Result<Standing, RunError> {
+        let mut standing = self.state.standing.clone();
+        for (blob, suspended) in standing.cuts() {
+            suspended.records = self.whole_blob(&blob)?;
+        }
+        Ok(standing)
     }
 
     fn whole_blob(&self, name: &str) -> Result<Vec<u8>, RunError> {
@@ -160,12 +194,14 @@ impl SavedJob {
     }
 
     fn find(&self, name: &str) -> Result<(BufferInfo, AllocationId), RunError> {
-        self.plan.named(&self.state.position).into_iter().find(|(buffer, _)| buffer.name == name).ok_or_else(
-            || {
+        self.plan
+            .named(&self.state.standing.position)
+            .into_iter()
+            .find(|(buffer, _)| buffer.name == name)
+            .ok_or_else(|| {
                 let present = self.buffers().into_iter().map(|buffer| buffer.name).collect();
                 RunError::UnknownBuffer { name: name.to_owned(), present }
-            },
-        )
+            })
     }
 
     fn read_blob(

@@ -30,6 +30,7 @@ pub(crate) use self::plan::{Next, Plan, Position, StoredPlan, misplaced};
 pub use self::results::{BufferInfo, CheckResult, Results, Saved};
 pub use self::scaffold::{ScaffoldError, scaffold};
 pub use self::statistics::Statistics;
+pub(crate) use self::syntax::SPARE;
 use self::syntax::Syntax;
 pub use crate::document::DocumentError as WorkloadError;
 use crate::document::{self, Document, Fault, read_text};
@@ -110,6 +111,21 @@ impl Workload {
     /// The distinct devices that steps ask for with `on`. The one at `i` is `DeviceSlot(i + 1)`.
     pub(crate) fn placements(&self) -> &[String] {
         &self.syntax.placements
+    }
+
+    /// Whether the run chooses the device of some step.
+    pub(crate) fn leaves_choice(&self) -> bool {
+        self.syntax.kernels.iter().any(|step| step.on.is_open())
+    }
+
+    /// Whether some step may run on devices that the workload does not name.
+    pub(crate) fn wants_spares(&self) -> bool {
+        self.syntax.kernels.iter().any(|step| step.on.slots.contains(&SPARE))
+    }
+
+    /// Whether every `on` is just a device's name.
+    pub(crate) fn is_plainly_placed(&self) -> bool {
+        self.syntax.kernels.iter().all(|step| step.on.is_plain)
     }
 
     /// Differs between two workloads if their text, params or program do.

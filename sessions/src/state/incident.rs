@@ -1,6 +1,6 @@
 //! The moments worth a mark on a timeline and a line in the journal.
 
-use clferry_engine::event::{Event, State};
+use clferry_engine::event::{Event, Grounds, State};
 
 use crate::{Action, Drill, DrillKind, Phase, text};
 
@@ -10,6 +10,8 @@ use crate::{Action, Drill, DrillKind, Phase, text};
 pub enum IncidentKind {
     /// The operator asked for something, or got it.
     Action,
+    /// A run has settled on a device for a step.
+    Placement,
     Checkpoint,
     Resume,
     Pause,
@@ -48,6 +50,7 @@ pub(super) fn of_run(event: &Event) -> Option<(IncidentKind, String)> {
         Event::Resumed => IncidentKind::Resume,
         Event::Checkpointed(_) => IncidentKind::Checkpoint,
         Event::Migrated(_) => IncidentKind::Migration,
+        Event::Placed(placement) if placement.grounds != Grounds::Trial => IncidentKind::Placement,
         Event::Notice(_) => IncidentKind::Notice,
         Event::Ended(outcome) if outcome.state == State::Finished => IncidentKind::Finish,
         Event::Ended(outcome) if outcome.state == State::Stopped => IncidentKind::Stop,

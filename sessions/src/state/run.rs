@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clferry_engine::device::DeviceInfo;
-use clferry_engine::event::{Activity, Event, Migration, Outcome, Start, State, Tick};
+use clferry_engine::event::{Activity, Event, Migration, Outcome, Placement, Start, State, Tick};
 
 use super::{Incident, Lately, Recent, Sample, Totals, telemetry};
 use crate::Stored;
@@ -15,6 +15,8 @@ const STALL_LAUNCHES: f64 = 4.0;
 const PACE_S: f64 = 30.0;
 /// A run's own log never says which checkpoints retention took, so its list needs an end.
 const CHECKPOINT_LIMIT: usize = 256;
+/// Steps beyond this number are left out, so that no log makes the state grow without end.
+const PLACEMENT_LIMIT: usize = 4096;
 
 /// A stretch of time that a run spent on one device, either running or paused.
 #[derive(Debug, Clone, PartialEq)]
@@ -51,10 +53,14 @@ pub struct RunState {
     pub kernel: Option<String>,
     /// Within its launch, if that is a long one.
     pub launch_progress: Option<f64>,
+    /// The id of that launch's device, if it is not the run's own.
+    pub launch_device: Option<String>,
     pub queue_depth: u32,
     pub activity: Option<Activity>,
     /// The ids of the devices that hold each buffer.
     pub residency: BTreeMap<String, Vec<String>>,
+    /// By step, the last decision since the run came to its device.
+    pub placements: BTreeMap<usize, Placement>,
     /// Over all ticks. Work that was done again after a restart counts again.
     pub totals: Totals,
     /// Since it last came to a device.
@@ -97,7 +103,9 @@ impl RunState {
                 self.migrations.push(Migration::clone(migration));
                 self.arrive(t, &migration.device, self.state);
             }
+            Event::Placed(placement) => self.place(placement),
             Event::Ended(outcome) => {
+                outcome.placements.iter().for_each(|placement| self.place(placement));
                 let is_news = self.state != outcome.state || self.outcome.as_ref() != Some(outcome);
                 self.progress = outcome.progress.or(self.progress);
                 self.outcome = Some(Outcome::clone(outcome));
@@ -131,10 +139,16 @@ impl RunState {
 
     fn arrive(&mut self, t: f64, device: &DeviceInfo, state: State) {
         self.device = device.clone();
-        (self.here, self.lately) = Default::default();
+        (self.here, self.lately, self.placements) = Default::default();
         let holders = || vec![device.id.clone()];
         self.residency = self.start.buffers.iter().map(|buffer| (buffer.name.clone(), holders())).collect();
         self.go_on(t, state);
+    }
+
+    fn place(&mut self, placement: &Placement) {
+        if placement.step <= PLACEMENT_LIMIT {
+            self.placements.insert(placement.step, placement.clone());
+        }
     }
 
     fn go_on(&mut self, t: f64, state: State) {
@@ -170,6 +184,7 @@ impl RunState {
         (self.progress, self.launches, self.queue_depth) = (progress, tick.launches, tick.queue_depth);
         self.kernel.clone_from(&tick.kernel);
         self.launch_progress = tick.launch_progress;
+        self.launch_device.clone_from(&tick.launch_device);
         self.activity.clone_from(&tick.activity);
         if let Some(residency) = &tick.residency {
             self.residency.clone_from(residency);
@@ -225,6 +240,12 @@ impl RunState {
         let longest =
             || self.here.kernels.values().filter_map(|times| times.run.quantile(1.0)).fold(0.0, f64::max);
         (self.state == State::Running && idle > STALL_S && idle > STALL_LAUNCHES * longest()).then_some(idle)
+    }
+
+    /// Whether steps run on other devices than its own.
+    pub fn spans_devices(&self) -> bool {
+        let placed = self.placements.values().map(|placement| &placement.device);
+        self.residency.values().flatten().chain(placed).any(|id| *id != self.device.id)
     }
 
     /// The size of the buffers that it holds on its own device.

@@ -20,6 +20,7 @@ fn scenes() -> Vec<(&'static str, App)> {
         ("runs", keys("")),
         ("runs_more", keys("\n")),
         ("runs_stalled", keys("jj\n\n")),
+        ("runs_placed", choosing(keys(""))),
         ("devices", keys("2")),
         ("checkpoints", previewing(keys("3\n"))),
         ("timeline", keys("4jj")),
@@ -58,6 +59,21 @@ fn failing_to_build(mut app: App) -> App {
     let Some(Task::Check(job)) = app.tasks.pop() else { panic!("no check was asked for") };
     let diagnostics = "heat.cl:7:5: error: use of undeclared identifier 'nxt'\n    nxt[i] = sum;\n    ^";
     app.receive(Message::Checked(job, Err(diagnostics.into())));
+    app
+}
+
+fn choosing(mut app: App) -> App {
+    let mut script = Script::new();
+    let estimate = |device, kernel_s: f64, transfer_s: f64, ahead_s: f64| json!({"device": device, "kernel_s": kernel_s, "transfer_s": transfer_s, "ahead_s": ahead_s});
+    let measured = [estimate("gpu:0", 0.015, 0.0, 960.0), estimate("cl:0", 0.002, 6e-5, 150.0)];
+    let untried = json!([{"device": "gpu:0", "kernel_s": 3.4e-4}, {"device": "cl:0"}, {"device": "cl:1"}]);
+    for placed in [
+        json!({"step": 2, "kernel": "step", "device": "cl:0", "grounds": "trial", "candidates": untried}),
+        json!({"step": 1, "kernel": "reduce", "device": "cl:0", "grounds": "fastest", "candidates": measured}),
+    ] {
+        script.say(90.0, Some("heat"), "placed", placed);
+    }
+    app.absorb(&records(&script.text));
     app
 }
 

@@ -11,6 +11,7 @@ mod help;
 mod lanes;
 mod launcher;
 mod panels;
+mod placement;
 mod runs;
 mod table;
 mod theme;

@@ -11,7 +11,7 @@ use ratatui::text::Line;
 
 use super::chart::{Chart, Point, Scale, Series};
 use super::table::Column;
-use super::{View, cells, devices, lanes, pad, words};
+use super::{View, cells, devices, lanes, pad, placement, words};
 use crate::text;
 use crate::workbench::app::App;
 
@@ -28,6 +28,7 @@ pub enum Panel {
     Transfers,
     Buffers,
     Timeline,
+    Placement,
 }
 
 impl Panel {
@@ -45,6 +46,7 @@ impl Panel {
         match self {
             Self::Kernels => cells(run.here.kernels.len().clamp(1, 8) + 3),
             Self::Buffers => cells(run.start.buffers.len().clamp(1, 8) + 3),
+            Self::Placement => cells(placement::rows(run).len().min(12) + 3),
             Self::Timeline => cells(app.session().devices.len().clamp(1, 4) + 3),
             Self::Transfers | Self::TransferLatency => 6,
             _ => 7,
@@ -83,6 +85,7 @@ impl Panel {
             Self::Kernels => kernels(view, area, run),
             Self::Transfers => transfers(view, area, run),
             Self::Buffers => buffers(view, area, run),
+            Self::Placement => placement::draw(view, area, run),
             Self::Timeline => {
                 let inside = view.panel(area, "Timeline");
                 let ended = run.incidents.last().map_or(run.last_heard, |last| last.t.max(run.last_heard));
@@ -180,7 +183,8 @@ fn kernels(view: &mut View, area: Rect, run: &RunState) {
     let mut rows: Vec<Row> = run.here.kernels.iter().collect();
     rows.sort_by(|a, b| b.1.run.sum_s().total_cmp(&a.1.run.sum_s()));
     let since = words::moment(view.app, since);
-    view.note(area, "Kernels", &format!("{}on {} since {since}", hidden(rows.len(), inside), run.device.id));
+    let place = if run.spans_devices() { "all devices" } else { &run.device.id };
+    view.note(area, "Kernels", &format!("{}on {place} since {since}", hidden(rows.len(), inside)));
     let total: f64 = rows.iter().map(|(_, times)| times.run.sum_s()).sum();
     let execution =
         |title, at| Column::number(title, 7, move |row: &Row| words::seconds(row.1.run.quantile(at)));
@@ -204,7 +208,7 @@ fn kernels(view: &mut View, area: Rect, run: &RunState) {
 }
 
 /// Owns up to rows that a table has no room for.
-fn hidden(rows: usize, table: Rect) -> String {
+pub fn hidden(rows: usize, table: Rect) -> String {
     let shown = usize::from(table.height.saturating_sub(1));
     if rows > shown { format!("first {shown} of {rows} ") } else { String::new() }
 }

@@ -136,7 +136,8 @@ fn headline(view: &mut View, area: Rect, run: &RunState) {
         format!("its process is gone; {} restart it", way_back.as_deref().unwrap_or("no checkpoint can"))
             .set_style(theme.bad)
     } else if let Some((kernel, progress)) = run.kernel.as_ref().zip(run.launch_progress) {
-        format!("{} through a launch of {kernel} on {}", text::percent(Some(progress)), run.device.id).into()
+        let device = run.launch_device.as_ref().unwrap_or(&run.device.id);
+        format!("{} through a launch of {kernel} on {device}", text::percent(Some(progress))).into()
     } else {
         format!("on {} {}", run.device.id, words::device_name(&run.device)).into()
     };
@@ -153,7 +154,8 @@ fn panels(view: &mut View, area: Rect, run: &RunState) -> (usize, usize) {
     // A list may be cut short, and leave room for a chart above it.
     let least = |panels: &[Panel]| height(panels).min((area.height / 2).max(6));
     let mut pages: Vec<Vec<&[Panel]>> = Vec::new();
-    for &panels in if area.width >= WIDE { WIDE_ROWS } else { NARROW_ROWS } {
+    let placement: Option<&[Panel]> = (!run.placements.is_empty()).then_some(&[Panel::Placement]);
+    for &panels in placement.iter().chain(if area.width >= WIDE { WIDE_ROWS } else { NARROW_ROWS }) {
         let used = |page: &[&[Panel]]| page.iter().map(|panels| least(panels)).sum::<u16>();
         match pages.last_mut().filter(|page| used(page) + least(panels) <= area.height) {
             Some(page) => page.push(panels),

@@ -101,6 +101,7 @@ pub fn sign(theme: &Theme, kind: IncidentKind) -> (&'static str, Style) {
         IncidentKind::Checkpoint => ("◆", theme.good),
         IncidentKind::Start | IncidentKind::Resume => ("▸", theme.accent),
         IncidentKind::Pause => ("‖", theme.warn),
+        IncidentKind::Placement => ("•", theme.dim),
         IncidentKind::Notice => ("•", theme.warn),
         IncidentKind::Drill => ("⚑", theme.warn),
         IncidentKind::Stop => ("■", theme.warn),

@@ -105,6 +105,7 @@ impl Runner {
             device: self.job.home().id.clone(),
             verified: results.verified(),
             kernels: self.job.telemetry.totals(),
+            placements: self.job.decisions(),
             progress: self.job.telemetry.glance().progress,
             checkpoint: checkpoint.as_ref().map(|summary| summary.id),
             cause,

@@ -119,6 +119,7 @@ impl Runner {
             self.job.executor().take_notices().into_iter().for_each(|notice| self.journal.notice(notice));
             self.job.report();
             self.note_arrival();
+            self.tell_decisions();
             let is_held = fed == Some(Fed::Held) || self.paused && self.job.has_reached(mark);
             self.agenda.hold.tell(is_held && self.job.executor().depth() <= 1, self.paused);
 
@@ -224,6 +225,13 @@ impl Runner {
             Task::Move(target) => self.move_to(target, paused_at),
         }
         None
+    }
+
+    /// Those on a migration's target wait for the news of the migration.
+    fn tell_decisions(&mut self) {
+        if self.agenda.arrival.is_none() {
+            self.job.take_decisions().into_iter().for_each(|placed| self.journal.emit(Event::Placed(placed)));
+        }
     }
 
     fn set_paused(&mut self, paused: bool) {

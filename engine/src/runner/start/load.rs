@@ -4,6 +4,7 @@ use super::past::{self, Candidate};
 use super::{Origin, StartError, Starter};
 use crate::device::{self, DeviceError, DeviceInfo};
 use crate::runner::job::Job;
+use crate::runner::placement::{Spares, is_spare};
 use crate::runner::{JobError, prepare};
 use crate::runs::{Options, Run, RunError, SavedJob};
 use crate::workload::Workload;
@@ -89,13 +90,21 @@ impl Starter {
         let (plan, stream) = prepare::plan(workload, &devices, &self.remote.telemetry, &mut self.notices)?;
         let options = options.checked()?;
         plan.check_outputs(options.out_folder())?;
-        Ok(Loaded { job: prepare::start(plan, stream, &self.remote.telemetry)?, options, checkpoint: None })
+        let spares =
+            Spares { devices: self.spares(plan.workload(), &devices[0]), notices: &mut self.notices };
+        Ok(Loaded {
+            job: prepare::start(plan, stream, spares, &self.remote.telemetry)?,
+            options,
+            checkpoint: None,
+        })
     }
 
     fn restore(&mut self, saved: &SavedJob, options: Options) -> Result<Loaded, StartError> {
         let devices = self.rebind(&saved.state.devices)?;
         let options = options.checked()?;
-        let job = prepare::restore(saved, &devices, &self.remote.telemetry)?;
+        let spares =
+            Spares { devices: self.spares(saved.workload(), &devices[0]), notices: &mut self.notices };
+        let job = prepare::restore(saved, &devices, spares, &self.remote.telemetry)?;
         job.plan.check_outputs(options.out_folder())?;
         Ok(Loaded { job, options, checkpoint: Some(saved.summary().id) })
     }
@@ -112,6 +121,14 @@ impl Starter {
                 .map_err(|cause| StartError::KindAbsent { last: last.id.clone(), cause }),
         };
         earlier.iter().map(choose).collect()
+    }
+
+    /// What `auto` may use beside the run's own device: nothing that is evacuated, or that a recovery shuns.
+    fn spares(&mut self, workload: &Workload, home: &DeviceInfo) -> Vec<DeviceInfo> {
+        let is_wanted =
+            |device: &&DeviceInfo| workload.wants_spares() && is_spare(device) && device.uuid != home.uuid;
+        let wanted = device::discover().devices.iter().filter(is_wanted);
+        wanted.filter_map(|device| self.admit(Some(&device.uuid)).ok()).collect()
     }
 
     fn admit(&mut self, wanted: Option<&str>) -> Result<DeviceInfo, DeviceError> {

@@ -1,6 +1,7 @@
 //! A workload bound to its kernels' signatures and checked: ready to give commands.
 
 mod arguments;
+mod choices;
 mod inputs;
 mod needs;
 mod outputs;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use clferry_protocol::{DeviceSlot, Launch};
+use clferry_protocol::{AllocationId, DeviceSlot, Launch, View};
 
 use super::Plan;
 use super::arguments::{Bound, Call};
@@ -39,14 +39,17 @@ impl Usage {
         for (step, call) in syntax.kernels.iter().zip(calls) {
             for arg in &call.args {
                 if let Bound::Buffer { buffer, .. } = arg {
-                    slots[family[*buffer]].insert(step.slot);
+                    slots[family[*buffer]].extend(&step.on.slots);
                 }
             }
         }
         let homes: Vec<_> = slots.iter().map(|slots| *slots.first().unwrap_or(&DeviceSlot::HOME)).collect();
+        let leaves_choice = syntax.kernels.iter().any(|step| step.on.is_open());
         for step in &steps {
             if let Action::Copy { from, to } = step.action {
-                slots[family[from]].insert(homes[family[to]]);
+                // Where the run chooses devices, a copy follows the buffer that it writes.
+                let followed = if leaves_choice { slots[family[to]].clone() } else { BTreeSet::new() };
+                slots[family[from]].extend(followed.into_iter().chain([homes[family[to]]]));
             }
         }
         Self { family, slots, homes }
@@ -84,13 +87,20 @@ impl Plan {
         })
     }
 
+    /// The allocations that work on `slot` may use.
+    pub(crate) fn allocations_on(&self, slot: DeviceSlot) -> impl Iterator<Item = View> {
+        let whole = |buffer: usize| View::whole(AllocationId(buffer as u32), self.buffers[buffer].bytes);
+        self.usage.on(self.role(slot)).map(whole)
+    }
+
     pub(crate) fn needs(&self, slot: DeviceSlot) -> Needs {
+        let slot = self.role(slot);
         let mut needs = Needs { doubles: self.interface.uses_doubles, ..Needs::default() };
         for buffer in self.usage.on(slot) {
             needs.memory_bytes = needs.memory_bytes.saturating_add(self.buffers[buffer].bytes);
             needs.buffer_bytes = needs.buffer_bytes.max(self.buffers[buffer].bytes);
         }
-        for (_, call, peak) in self.kernel_steps().filter(|(step, ..)| step.slot == slot) {
+        for (_, call, peak) in self.kernel_steps().filter(|(step, ..)| step.on.slots.contains(&slot)) {
             needs.local_memory_bytes = needs.local_memory_bytes.max(peak.local_bytes);
             needs.constant_bytes = self.constant_bytes(call).fold(needs.constant_bytes, u64::max);
             needs.group_size = needs.group_size.max(peak.group_size);
@@ -103,15 +113,19 @@ impl Plan {
     pub(crate) fn launches(&self) -> Vec<(DeviceSlot, Arc<str>, u64)> {
         let mut launches = BTreeMap::new();
         for (step, call, peak) in self.kernel_steps() {
-            let most = launches.entry((step.slot, call.kernel.clone())).or_insert(0);
-            *most = peak.local_bytes.max(*most);
+            for &slot in &step.on.slots {
+                let most = launches.entry((slot, call.kernel.clone())).or_insert(0);
+                *most = peak.local_bytes.max(*most);
+            }
         }
         launches.into_iter().map(|((slot, kernel), bytes)| (slot, kernel, bytes)).collect()
     }
 
     /// Launches on `slots`, of each shape that is known to come.
     pub(crate) fn samples(&self, slots: &[DeviceSlot]) -> Vec<Launch> {
-        let steps = self.kernel_steps().filter(|(step, ..)| slots.contains(&step.slot));
+        let steps = self
+            .kernel_steps()
+            .filter(|(step, ..)| slots.iter().any(|&slot| step.on.slots.contains(&self.role(slot))));
         steps.flat_map(|(.., peak)| peak.samples.clone()).collect()
     }
 

@@ -131,6 +131,27 @@ impl Plan {
         Ok(())
     }
 
+    /// As [`Self::advance`], on the guess that every `until` loop takes all its turns.
+    pub(crate) fn anticipate(&self, at: &mut Position) -> Result<(), WorkloadError> {
+        let (Stage::Until, Some((_, Some(repeat)))) = (at.stage, self.innermost(&at.loops)) else {
+            return self.advance(at, &[]);
+        };
+        let (mut moved, (done, outer)) = (at.clone(), at.turns_done());
+        let ended = repeat.turns(outer).and_then(|turns| moved.end_turn(repeat, done >= turns));
+        ended.map_err(|fault| self.report_at(fault, &at.loops))?;
+        *at = self.settle(moved)?;
+        Ok(())
+    }
+
+    /// The number of the kernel step that comes next, if one does.
+    pub(crate) fn kernel_step(&self, at: &Position) -> Option<usize> {
+        let Stage::Step(step) = at.stage else { return None };
+        match self.innermost(&at.loops)?.0.steps.get(step)?.action {
+            Action::Kernel(index) => Some(index),
+            _ => None,
+        }
+    }
+
     fn converged(
         &self,
         repeat: &Repeat,

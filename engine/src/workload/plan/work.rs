@@ -43,7 +43,7 @@ impl Plan {
                     });
                 }
                 let launch = Launch { program: ProgramId(0), kernel: call.kernel.clone(), range, args };
-                (step.slot, Work::Launch(launch))
+                (step.on.slots[0], Work::Launch(launch))
             }
         }))
     }

@@ -1,8 +1,8 @@
 //! A kernel step, before it meets the kernel's signature.
 
-use clferry_protocol::DeviceSlot;
 use indexmap::IndexSet;
 
+use super::placement::On;
 use crate::document::{Fault, Node, Record, Span, Spanned, Value};
 use crate::workload::expr::{Expr, Scope};
 
@@ -16,7 +16,7 @@ pub struct Kernel {
     pub local: Option<Spanned<Vec<Expr>>>,
     pub offset: Option<Spanned<Vec<Expr>>>,
     pub args: Spanned<Vec<Spanned<Argument>>>,
-    pub slot: DeviceSlot,
+    pub on: On,
 }
 
 #[derive(Debug, Clone)]
@@ -56,14 +56,8 @@ impl Kernel {
             value: args.collect::<Result<_, Fault>>()?,
             span: step.get("args").map_or(name.span, |node| node.span),
         };
-        let slot = match step.optional("on", Node::text)? {
-            None => DeviceSlot::HOME,
-            Some(on) if on.value.trim().is_empty() => {
-                return Err(on.span.fault("`on` needs a device, such as `cpu` or `gpu:1`"));
-            }
-            Some(on) => DeviceSlot(placements.insert_full(on.value.trim().to_owned()).0 as u32 + 1),
-        };
-        Ok(Self { name, global, local, offset, args, slot })
+        let on = On::read(step.get("on"), scope.params, placements)?;
+        Ok(Self { name, global, local, offset, args, on })
     }
 }
 

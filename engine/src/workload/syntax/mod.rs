@@ -3,6 +3,7 @@
 mod buffers;
 mod checks;
 mod launch;
+mod placement;
 mod steps;
 
 use std::path::Path;
@@ -12,6 +13,7 @@ use indexmap::IndexSet;
 pub(super) use self::buffers::Buffer;
 pub(super) use self::checks::{Check, Test, Tolerance};
 pub(super) use self::launch::{Argument, Kernel, Literal};
+pub(crate) use self::placement::SPARE;
 pub(super) use self::steps::{Action, Block, Repeat, Step, Until};
 use super::expr::{Scope, is_identifier};
 use super::number::Number;
@@ -68,7 +70,9 @@ impl Syntax {
             name: file.optional("name", name)?.unwrap_or_else(|| stem.to_owned()),
             description: file.optional("description", Node::text)?.map(|text| text.value),
             source,
-            options: file.optional("options", |node| options(node, &params))?.unwrap_or_default(),
+            options: file
+                .optional("options", |node| with_params(node, &params, "options"))?
+                .unwrap_or_default(),
             buffers,
             steps,
             kernels: reader.kernels,
@@ -123,28 +127,28 @@ fn params(node: &Node) -> Result<Params, Fault> {
 }
 
 /// Fills in each `{name}`. Other braces, as in `-DWEIGHTS={1,2}`, are the compiler's.
-fn options(node: &Node, params: &Params) -> Result<String, Fault> {
+fn with_params(node: &Node, params: &Params, key: &str) -> Result<String, Fault> {
     const MAX_BYTES: usize = 64 << 10;
     let text = node.text()?.value;
     let mut pieces = text.split('{');
-    let mut options = pieces.next().unwrap_or_default().to_owned();
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         match piece.split_once('}').filter(|(name, _)| is_identifier(name)) {
             Some((name, rest)) => {
                 let unknown =
                     || node.span.fault(format!("unknown param `{name}`")).suggest(name, params.names());
-                options += &format!("{}{rest}", params.get(name).ok_or_else(unknown)?);
+                filled += &format!("{}{rest}", params.get(name).ok_or_else(unknown)?);
             }
-            None => options += &format!("{{{piece}"),
+            None => filled += &format!("{{{piece}"),
         }
-        if options.len() > MAX_BYTES {
+        if filled.len() > MAX_BYTES {
             break;
         }
     }
-    if options.len() > MAX_BYTES {
-        return Err(node.span.fault(format!("`options` may be at most {MAX_BYTES} bytes long")));
+    if filled.len() > MAX_BYTES {
+        return Err(node.span.fault(format!("`{key}` may be at most {MAX_BYTES} bytes long")));
     }
-    Ok(options)
+    Ok(filled)
 }
 
 #[cfg(test)]
