@@ -86,13 +86,9 @@ impl Executor {
     pub fn divert(&mut self, id: CommandId, slot: DeviceSlot) -> Result<bool, DeviceError> {
         let Some(index) = self.aloft.iter().position(|aloft| aloft.id == id) else { return Ok(true) };
         let (source, target) = (self.aloft[index].lane, self.lane(slot));
-        if self.depth_of(source) > 0 {
-            self.yielding.push(source);
-            return Ok(false);
-        }
         let work = Work::Launch(self.aloft[index].flight.launch().clone());
-        if !self.clear_way(&work, target) {
-            self.yielding.push(source);
+        if self.depth_of(source) > 0 || !self.clear_way(&work, target) {
+            self.yielding.insert(source);
             return Ok(false);
         }
         self.fetch(&work, target)?;

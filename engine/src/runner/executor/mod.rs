@@ -5,7 +5,7 @@ mod order;
 mod rebind;
 mod residency;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -50,7 +50,7 @@ pub struct Executor {
     /// Oldest first. None of them writes what another uses.
     aloft: Vec<Aloft>,
     /// Lanes whose flight has to stand aside for a transfer.
-    yielding: Vec<usize>,
+    yielding: BTreeSet<usize>,
     /// How long transfers took, by the lanes that they went from and to, and their size.
     crossings: HashMap<(usize, usize, u64), Laps>,
     /// Counts the commands, parts and slices that have been given out.

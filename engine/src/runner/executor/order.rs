@@ -34,7 +34,7 @@ impl Executor {
         let target = (!sources.is_empty() && self.depth_of(lane) > 0).then_some(lane);
         let busy: Vec<_> =
             sources.into_values().filter(|&source| !self.can_lend(source)).chain(target).collect();
-        self.yielding.extend(&busy);
+        self.yielding.extend(self.aloft.iter().map(|aloft| aloft.lane).filter(|lane| busy.contains(lane)));
         busy.is_empty()
     }
 

@@ -21,7 +21,7 @@ const TOLL_S: f64 = 1.0;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stretch {
     pub launch: CommandId,
-    on: DeviceSlot,
+    pub on: DeviceSlot,
     run_before: Duration,
     progress_before: f64,
 }
@@ -35,10 +35,9 @@ impl Stretch {
         Self { launch, on, run_before: flight.run(), progress_before: flight.progress() }
     }
 
-    /// How long the whole launch would take here, once that can be told.
-    fn projection(&self, flight: &Flight) -> Option<Duration> {
-        let (run, gained) =
-            (flight.run().saturating_sub(self.run_before), flight.progress() - self.progress_before);
+    /// How long the whole launch would take here, by its time and its progress so far, once that can be told.
+    pub fn projection(&self, run: Duration, progress: f64) -> Option<Duration> {
+        let (run, gained) = (run.saturating_sub(self.run_before), progress - self.progress_before);
         Duration::try_from_secs_f64(run.as_secs_f64() / gained).ok().filter(|_| run >= TELLING)
     }
 }
@@ -87,8 +86,9 @@ impl Chooser {
         let Stretch { launch, on, .. } = stretch;
         let Some(flight) = executor.flight(launch) else { return };
         let left = 1.0 - flight.progress();
-        let Some(whole) =
-            stretch.projection(flight).filter(|whole| whole.as_secs_f64() * left > 2.0 * TOLL_S)
+        let Some(whole) = stretch
+            .projection(flight.run(), flight.progress())
+            .filter(|whole| whole.as_secs_f64() * left > 2.0 * TOLL_S)
         else {
             return;
         };

@@ -86,7 +86,7 @@ impl Chooser {
         })
     }
 
-    /// Where the work at a position is to run, or `None` if a trial has to end first.
+    /// Where the work at a position is to run, or `None` if it has to wait for a trial.
     pub fn choose(
         &mut self,
         plan: &Plan,
@@ -94,6 +94,10 @@ impl Chooser {
         work: &Work,
         executor: &Executor,
     ) -> Option<DeviceSlot> {
+        // Other steps could keep a diversion's target busy for good.
+        if self.steps.iter().any(|step| matches!(step.state, State::Diverting { .. })) {
+            return None;
+        }
         let Some(step) = plan.kernel_step(at) else {
             let written = executor.launcher(DeviceSlot::HOME).writes(work);
             let last_holder = written.first().and_then(|view| executor.holders(view.allocation).last());
@@ -130,14 +134,22 @@ impl Chooser {
         if let Some((step, on)) = timed {
             self.measures.record(step, on, took);
         }
-        let again = timed.filter(|&(step, on)| self.measures.needs_second_launch(step, on));
-        for Step { state, .. } in &mut self.steps {
-            if let State::Measuring(Stretch { launch: trial, .. }) | State::Diverting { launch: trial, .. } =
-                *state
-                && trial == launch
-            {
-                *state = again.map_or(State::Undecided, |(_, on)| State::Trying(on));
-            }
+        for (step, Step { state, .. }) in self.steps.iter_mut().enumerate() {
+            *state = match *state {
+                State::Measuring(stretch @ Stretch { on, .. }) if stretch.launch == launch => {
+                    // It came here in mid-launch.
+                    if let (None, Some(whole)) = (timed, stretch.projection(took, 1.0)) {
+                        self.measures.record(step, on, whole);
+                    }
+                    if self.measures.needs_second_launch(step, on) {
+                        State::Trying(on)
+                    } else {
+                        State::Undecided
+                    }
+                }
+                State::Diverting { launch: diverted, .. } if diverted == launch => State::Undecided,
+                _ => continue,
+            };
         }
     }
 
