@@ -36,7 +36,7 @@ def main():
     parser.add_argument("--n", type=int, default=1 << 20)
     parser.add_argument("--rounds", type=int, default=1000)
     parser.add_argument("--hops", type=int, default=300_000)
-    parser.add_argument("--turns", type=int, default=1000)
+    parser.add_argument("--turns", type=int, default=600)
     parser.add_argument("--repeats", type=int, default=3, help="of auto, and of the best placement by hand")
     options = parser.parse_args()
 
