@@ -83,6 +83,16 @@ fn a_task_may_be_placed_and_may_print() {
 }
 
 #[test]
+fn auto_gives_a_task_only_to_devices_that_run_it() {
+    let sandbox = sandbox(&json!({ "task": "step", "args": ["a", 100, "t", 2], "on": "auto" }));
+    for device in ["cl", "cpu", "ve"] {
+        let placed = &sandbox.json(&format!("run work.json --device {device}"))["placements"][0];
+        assert_eq!([&placed["device"], &placed["grounds"]], ["cpu", "only"]);
+        assert_eq!(npy::decode(&sandbox.read("a.npy")), expected());
+    }
+}
+
+#[test]
 fn a_task_that_crashes_is_named() {
     let sandbox = sandbox(&json!({ "task": "crash", "args": ["b"] }));
     let workload = String::from_utf8(sandbox.read("work.json")).unwrap();

@@ -16,9 +16,11 @@ use crate::device::{DeviceError, Toolchain, dividing_local};
 pub struct Kernels {
     source: Source,
     layouts: Vec<Arc<KernelLayout>>,
-    builds: Mutex<HashMap<(String, [u64; 3]), Arc<Build>>>,
+    builds: Mutex<HashMap<Shape, Arc<Build>>>,
 }
 
+/// A kernel's name, and the size of its work-groups.
+type Shape = (String, [u64; 3]);
 type Build = OnceLock<Result<Arc<Loaded>, DeviceError>>;
 
 pub struct Loaded {

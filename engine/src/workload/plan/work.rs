@@ -45,7 +45,7 @@ impl Plan {
                 }
                 let program = if let Language::Task = step.language { TASKS } else { ProgramId(0) };
                 let launch = Launch { program, kernel: call.kernel.clone(), range, args };
-                (step.slot, Work::Launch(launch))
+                (step.on.slots[0], Work::Launch(launch))
             }
         }))
     }
