@@ -54,7 +54,7 @@ fn an_evacuated_device_takes_no_run_until_undo() {
     sandbox.ok(&format!("{ENDLESS} --name old"));
     sandbox.ok("stop old");
     sandbox.ok("evacuate cl:0");
-    assert_eq!(marks(), json!([true, true, false]));
+    assert_eq!(marks(), json!([true, true, false, false]));
     sandbox.ok("devices").says("evacuated");
 
     for line in ["run mix.json", "run mix.json --device cl", "restart old --detach"] {
@@ -64,7 +64,7 @@ fn an_evacuated_device_takes_no_run_until_undo() {
         sandbox.run(line).exits(2).says("`clferry evacuate cl:0 --undo`");
     }
     sandbox.ok("evacuate cl:0 --undo").says("takes runs again");
-    assert_eq!(marks(), json!([true, false, false]));
+    assert_eq!(marks(), json!([true, false, false, false]));
     sandbox.ok("migrate old cl:0");
 }
 
@@ -140,6 +140,7 @@ fn a_run_that_does_not_leave_in_time_fails_the_evacuation_and_leaves_when_it_can
 #[test]
 fn a_run_that_is_still_starting_is_waited_for() {
     let mut sandbox = sandbox();
+    sandbox.use_own_cache();
     let (work, clang) = (sandbox.work(), clferry_engine::Clang::find().unwrap());
     let wait = format!(
         "touch {work:?}/compiling; while [ -d {work:?} ] && [ ! -e {work:?}/go ]; do sleep 0.02; done"

@@ -26,6 +26,7 @@ fn an_absent_device_is_an_error_before_anything_runs() {
         drill(&sandbox, keys).exits(2).says("d.json:1:").says("there is no device \"ve:7\" here; present: ");
     }
     sandbox.remove_drivers();
+    sandbox.ok("evacuate ve:emu");
     drill(&sandbox, json!({"steps": [{"do": "migrate", "to": "spare"}]})).exits(2).says("no spare device");
     assert_clean(&sandbox);
 }

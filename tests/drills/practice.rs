@@ -52,6 +52,7 @@ fn without_an_answer_the_device_is_really_lost_and_a_restart_saves_only_the_outp
 fn the_only_device_is_evacuated_by_key_and_given_back_for_the_restart() {
     let sandbox = sandbox();
     sandbox.remove_drivers();
+    sandbox.ok("evacuate ve:emu");
     write_drill(&sandbox, json!({"steps": [{"at": "10%", "do": "evacuate"}]}));
     let mut operator = open(&sandbox, "drill d.json --practice --notice 10s");
     operator.sees("cpu is reclaimed").sees("mix on cpu").press("2e").sees("Evacuate cpu?").press("y");

@@ -70,6 +70,6 @@ fn a_recording_folds_into_what_the_verdict_says() {
     let (run, word) = (&session.runs["demo"], session.drill.as_ref().unwrap());
     assert_eq!((run.state, word.kind, word.passed), (State::Finished, DrillKind::Verdict, Some(true)));
     let pauses: Vec<_> = run.migrations.iter().map(|migration| json!(migration.pause_s)).collect();
-    assert_eq!(pauses, column(&verdict, "pause_s").as_array().unwrap()[..2]);
-    assert_eq!(session.devices.len(), 2);
+    assert_eq!(pauses, column(&verdict, "pause_s").as_array().unwrap()[..3]);
+    assert_eq!(session.devices.len(), 3);
 }

@@ -54,7 +54,6 @@ fn it_follows_the_size_of_the_terminal_and_takes_clicks() {
 #[test]
 fn the_config_file_is_heeded_or_refused_with_its_fault() {
     let sandbox = Sandbox::new();
-    fs::create_dir(sandbox.home()).unwrap();
     let configure = |text| fs::write(sandbox.home().join("workbench.toml"), text).unwrap();
     configure("glyphs = \"ascii\"\n[keys]\nquit = \"Q\"\n");
     let mut bench = Console::open(&sandbox, "", (80, 24));

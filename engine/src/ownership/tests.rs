@@ -185,7 +185,14 @@ fn a_reused_pid_is_not_the_owner_but_a_held_lock_is_waited_for() {
     assert_eq!(owner(folder.path()).unwrap(), None);
 
     let lock = FileLock::try_take(&folder.path().join(LOCK_FILE)).unwrap().unwrap();
-    assert_eq!(owner(folder.path()).unwrap().unwrap().process, earlier);
+    assert_eq!(
+        owner(folder.path()).unwrap(),
+        None,
+        "the lock is a claimant's, since the owner is seen to be gone"
+    );
+    let unseen = Process { pid_namespace: Some(0), ..earlier };
+    record_owner(folder.path(), &serde_json::to_vec(&unseen).unwrap());
+    assert_eq!(owner(folder.path()).unwrap().unwrap().process, unseen);
     assert!(matches!(claim(&here(folder.path())), Err(OwnershipError::Owned { .. })));
     thread::scope(|scope| {
         let waiting = Node { times: Times { dying: HOUR, ..PATIENT }, ..here(folder.path()) };

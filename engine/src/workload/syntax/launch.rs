@@ -7,7 +7,7 @@ use crate::document::{Fault, Node, Record, Span, Spanned, Value};
 use crate::workload::expr::{Expr, Scope};
 use crate::workload::number::Number;
 
-pub(super) const KEYS: &[&str] = &["kernel", "global", "local", "offset", "args", "on", "task"];
+pub(super) const KEYS: &[&str] = &["kernel", "global", "local", "offset", "args", "task", "on"];
 pub(super) const TASK_KEYS: &[&str] = &["task", "args", "on"];
 
 #[derive(Debug, Clone)]
