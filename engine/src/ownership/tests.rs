@@ -52,7 +52,7 @@ fn silent_owner(folder: &Path, heartbeat: SystemTime) -> Ownership {
 }
 
 fn record_owner(folder: &Path, record: &[u8]) {
-    fs::create_dir(folder.join("epochs")).unwrap();
+    fs::create_dir_all(folder.join("epochs")).unwrap();
     fs::write(folder.join("epochs/1"), record).unwrap();
 }
 

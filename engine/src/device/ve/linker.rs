@@ -8,8 +8,12 @@ use super::veo::Veo;
 use crate::device::c_compiler::{CCompiler, Product};
 use crate::device::{DeviceError, DeviceInfo, Toolchain};
 
+/// In bytes of C. The host's optimizer can take minutes over more, and the emulation's speed is not worth that.
+const MOST_TO_OPTIMIZE: usize = 256 << 10;
+
 pub struct Linker {
     device: String,
+    emulated: bool,
     pub toolchain: Toolchain,
     pub compiler: CCompiler,
     pub context: Context,
@@ -34,12 +38,13 @@ impl Linker {
                 Context::open(&info.id, move || Ok(Box::new(Veo::open(node.number)?) as Box<dyn Offload>))?,
             )
         };
-        Ok(Self { device: info.id.clone(), toolchain, compiler, context })
+        Ok(Self { device: info.id.clone(), emulated: info.emulated, toolchain, compiler, context })
     }
 
     /// Of C that clferry has written. Gives the library.
     pub fn load(&self, what: &str, source: &str) -> Result<u64, DeviceError> {
-        let object = self.compiler.build(source, Product::Library, &[]);
+        let hurry = (self.emulated && source.len() > MOST_TO_OPTIMIZE).then(|| "-O1".to_owned());
+        let object = self.compiler.build(source, Product::Library, hurry.as_slice());
         self.load_object(what, object.map_err(|log| self.refused(&format!("build {what}"), log))?)
     }
 
