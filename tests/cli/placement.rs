@@ -148,6 +148,31 @@ fn two_long_launches_overlap_and_survive_restarts_and_moves() {
 }
 
 #[test]
+fn a_cut_launch_takes_along_a_buffer_that_another_counts_as_writing() {
+    let sandbox = fork("cpu", "cl:0");
+    let journey = Journey::begin(&sandbox, "job.json", "cpu");
+    journey.advance(0.35);
+    sandbox.ok("stop journey");
+    assert_eq!(cuts(&sandbox, "journey").len(), 2);
+    // Nothing is then proven of the kernel.
+    sandbox.shell("CLFERRY_STOPS=launches \"$CLFERRY\" restart journey --paused --detach").wait().exits(0);
+    sandbox.ok("migrate journey ve");
+    journey.finish();
+    assert_same_as_alone(&sandbox, "journey");
+}
+
+#[test]
+fn a_report_lists_kernels_by_the_device_that_ran_them() {
+    let turn = [grind("a", "table", 3, "cpu"), grind("b", "a", 3, "ve"), grind("b", "a", LONG, "ve")];
+    let sandbox = sandbox(json!([{"repeat": 5, "steps": turn}]));
+    sandbox.ok("run job.json");
+    let run = &sandbox.ok("report job --format json").json()["runs"][0];
+    let rows = run["kernels"].as_array().unwrap().iter().map(|row| json!([row["device"], row["launches"]]));
+    assert_eq!(Value::from_iter(rows), json!([["cpu", 5], ["ve:emu", 10]]));
+    assert_eq!(run["devices"], json!(["cpu", "ve:emu"]));
+}
+
+#[test]
 fn a_step_overtakes_a_long_launch_unless_it_writes_what_that_reads() {
     for (written, read, launches) in [("b", "table", 1), ("table", "b", 0)] {
         let steps =

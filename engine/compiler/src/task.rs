@@ -8,8 +8,9 @@ use crate::metadata::Metadata;
 use crate::{Clang, CompileError, Interface, Kernel, Param, ParamKind, Scalar, Type, clang, options};
 
 /// Static functions too, since their entries are in the same file. `__OPTIMIZE__` would bring libc's inline ones.
-const EMIT_MODULE: [&str; 9] = [
+const EMIT_MODULE: [&str; 10] = [
     "-xc",
+    "-D_OPENMP=201511",
     "-S",
     "-emit-llvm",
     "-O0",
@@ -23,6 +24,9 @@ const EMIT_MODULE: [&str; 9] = [
 /// Stands in where clang has no OpenMP. Functions need no declaration, as only signatures are read.
 const OMP_H: &str = "typedef struct { void *unused[2]; } omp_lock_t, omp_nest_lock_t;\n\
     typedef enum { omp_sched_static = 1, omp_sched_dynamic, omp_sched_guided, omp_sched_auto } omp_sched_t;\n";
+
+/// On `cpu`, the real one would end the run's process with the task's status, which may be that of success.
+const EXIT: &str = "#ifndef __NEC__\nvoid exit(int status) { __builtin_trap(); }\n#endif\n";
 
 /// The functions of a self-contained C `source` that can be tasks: they give nothing, and take numbers and pointers.
 pub fn read_interface(clang: &Clang, source: &str, options: &str) -> Result<Interface, CompileError> {
@@ -86,7 +90,7 @@ pub fn with_entries(source: &str, interface: &Interface) -> String {
         let (symbol, args) = (symbol(name), Vec::from_iter(args).join(", "));
         format!("unsigned long {symbol}(unsigned long *clferry_args) {{ {name}({args}); return 0; }}\n")
     };
-    format!("{source}\n{}", String::from_iter(interface.kernels.iter().map(entry)))
+    format!("{source}\n{EXIT}{}", String::from_iter(interface.kernels.iter().map(entry)))
 }
 
 fn c_type(param: &Param) -> String {

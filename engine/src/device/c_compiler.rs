@@ -30,6 +30,7 @@ const HOST: &[&str] = &[
     "-fno-math-errno",
     "-fno-trapping-math",
     "-w",
+    "-Wl,--no-undefined",
 ];
 
 #[derive(Debug, Clone, Copy)]

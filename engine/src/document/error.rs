@@ -37,7 +37,7 @@ pub struct Span {
 
 impl Span {
     pub fn fault(self, message: impl Into<String>) -> Fault {
-        Fault { span: self, message: message.into(), help: Vec::new() }
+        Fault { span: self, message: message.into(), help: Vec::new(), cause: String::new() }
     }
 }
 
@@ -54,9 +54,15 @@ pub struct Fault {
     span: Span,
     message: String,
     help: Vec<String>,
+    cause: String,
 }
 
 impl Fault {
+    /// Adds another error's lines.
+    pub(crate) fn because(self, cause: String) -> Self {
+        Self { cause, ..self }
+    }
+
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help.push(help.into());
         self
@@ -105,5 +111,6 @@ impl Document {
         let rendered = Renderer::plain().render(&[title.element(snippet).elements(help)]);
         // The renderer makes the quoted line safe but for the C1 controls.
         DocumentError(rendered.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"))
+            .because(&fault.cause)
     }
 }

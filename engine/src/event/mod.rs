@@ -172,6 +172,9 @@ pub struct Tick {
     pub queue_depth: u32,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub kernels: BTreeMap<String, KernelTimes>,
+    /// The same launches by the id of the device that they ended on, if any was not the run's own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub kernels_by_device: BTreeMap<String, BTreeMap<String, KernelTimes>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub transfers: BTreeMap<Direction, Transfers>,
     /// The ids of the devices that hold each buffer. Present when it has changed.

@@ -68,7 +68,7 @@ pub struct Arrival {
 impl Preparation {
     /// Refuses a target whose limits are too low.
     pub fn new(job: &Job, target: &DeviceInfo) -> Result<Self, DeviceError> {
-        let slots = job.executor().sharing(DeviceSlot::HOME);
+        let slots = moving(job, target);
         check_limits(&job.plan, &slots, target)?;
         Ok(Self {
             target: target.clone(),
@@ -135,7 +135,8 @@ impl Target {
             ..Migration::default()
         };
         let busy = job.telemetry.begin(format!("moving to {}", report.to), report.bytes - report.live_bytes);
-        let source = job.stream.executor.rebind(DeviceSlot::HOME, self.launcher, &self.copied, &busy)?;
+        let slots = moving(job, &report.device);
+        let source = job.stream.executor.rebind(&slots, self.launcher, &self.copied, &busy)?;
         drop(busy);
         job.choose_anew();
         Ok(Arrival { report, paused_at, source })
@@ -172,6 +173,13 @@ impl Arrival {
     pub fn complete(self) -> (Migration, Arc<Launcher>) {
         (Migration { pause_s: self.paused_at.elapsed().as_secs_f64(), ..self.report }, self.source)
     }
+}
+
+/// The run's own slot and those that share its device, but for placed tasks that the target cannot run.
+fn moving(job: &Job, target: &DeviceInfo) -> Vec<DeviceSlot> {
+    let mut slots = job.executor().sharing(DeviceSlot::HOME);
+    slots.retain(|&slot| slot == DeviceSlot::HOME || target.runs_tasks() || !job.plan.needs(slot).tasks);
+    slots
 }
 
 fn at_home(job: &Job) -> impl Iterator<Item = Contents> {

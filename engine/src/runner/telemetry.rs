@@ -23,6 +23,8 @@ struct Gathered {
     tick: Tick,
     /// The depth of the queue now.
     depth: u32,
+    /// Whether a launch of that tick has ended on another device than the run's own.
+    was_away: bool,
     /// Each kernel's execution times since the job began.
     totals: BTreeMap<String, Histogram>,
 }
@@ -35,7 +37,7 @@ impl Telemetry {
         gathered.totals = totals;
     }
 
-    pub fn ended(&self, label: &Label, timing: Timing) {
+    pub fn ended(&self, label: &Label, timing: Timing, device: &str, is_away: bool) {
         match label {
             Label::OnDevice { bytes } => {
                 self.moved(
@@ -44,12 +46,15 @@ impl Telemetry {
                 );
             }
             Label::Kernel(name) => {
-                let Gathered { tick, totals, .. } = &mut *self.gathered.lock();
+                let Gathered { tick, was_away, totals, .. } = &mut *self.gathered.lock();
                 tick.launches += 1;
-                let times = tick.kernels.entry(name.to_string()).or_default();
-                times.submit_ns += timing.submit().as_nanos() as u64;
-                times.wait.record(timing.wait().as_secs_f64());
-                times.run.record(timing.run().as_secs_f64());
+                *was_away |= is_away;
+                for kernels in [&mut tick.kernels, tick.kernels_by_device.entry(device.into()).or_default()] {
+                    let times = kernels.entry(name.to_string()).or_default();
+                    times.submit_ns += timing.submit().as_nanos() as u64;
+                    times.wait.record(timing.wait().as_secs_f64());
+                    times.run.record(timing.run().as_secs_f64());
+                }
                 totals.entry(name.to_string()).or_default().record(timing.run().as_secs_f64());
             }
         }
@@ -94,10 +99,15 @@ impl Telemetry {
     /// All that was gathered since the last call.
     pub fn take_tick(&self, span_s: f64) -> Tick {
         let mut tick = {
-            let Gathered { tick, depth, .. } = &mut *self.gathered.lock();
+            let Gathered { tick, depth, was_away, .. } = &mut *self.gathered.lock();
+            if !mem::take(was_away) {
+                tick.kernels_by_device.clear();
+            }
             mem::replace(tick, Tick { queue_depth: *depth, ..standing(tick) })
         };
-        for times in tick.kernels.values_mut() {
+        for times in
+            tick.kernels_by_device.values_mut().chain([&mut tick.kernels]).flat_map(BTreeMap::values_mut)
+        {
             *times = KernelTimes { wait: times.wait.coarse(), run: times.run.coarse(), ..*times };
         }
         tick.transfers.values_mut().for_each(|transfers| transfers.latency = transfers.latency.coarse());

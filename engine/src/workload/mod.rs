@@ -143,6 +143,12 @@ impl Workload {
         self.syntax.kernels.iter().any(|step| step.on.slots.contains(&SPARE))
     }
 
+    /// Whether the device of `slot` must run tasks. For `auto`, it is enough that the first candidate does.
+    pub(crate) fn has_tasks_on(&self, slot: clferry_protocol::DeviceSlot) -> bool {
+        let mut placed = self.syntax.kernels.iter().filter(|step| step.is_task()).map(|step| &step.on.slots);
+        placed.any(|slots| if slots.contains(&SPARE) { slots[0] == slot } else { slots.contains(&slot) })
+    }
+
     /// Whether every `on` is just a device's name.
     pub(crate) fn is_plainly_placed(&self) -> bool {
         self.syntax.kernels.iter().all(|step| step.on.is_plain)

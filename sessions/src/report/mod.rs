@@ -136,7 +136,11 @@ impl Report {
         match event {
             event::Event::Tick(tick) => {
                 history.samples.extend(state.samples.last().cloned());
-                history.totals.entry(state.device.id.clone()).or_default().add(*t, tick);
+                history.totals.entry(state.device.id.clone()).or_default().add_all_but_kernels(*t, tick);
+                let own = tick.kernels_by_device.is_empty().then_some((&state.device.id, &tick.kernels));
+                for (device, kernels) in tick.kernels_by_device.iter().chain(own) {
+                    history.totals.entry(device.clone()).or_default().add_kernels(kernels);
+                }
             }
             event::Event::Checkpointed(done) => history.pauses.push(Pause {
                 what: format!("checkpoint {}", done.id),

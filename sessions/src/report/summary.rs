@@ -98,6 +98,11 @@ impl<'a> RunSummary<'a> {
         let running = run.stints_until(ended).filter(|(stint, _)| !stint.paused);
         let migrations = run.pauses.iter().filter(|pause| pause.is_migration).count();
         let pauses = run.pauses.iter().map(|pause| pause.seconds);
+        let own = run.devices();
+        let others = run
+            .totals
+            .iter()
+            .filter(|(id, totals)| !totals.kernels.is_empty() && !own.contains(&id.as_str()));
         Self {
             name: &run.state.name,
             workload: &run.state.start.workload,
@@ -105,7 +110,7 @@ impl<'a> RunSummary<'a> {
             state: run.state.state,
             verified: run.state.outcome.as_ref().and_then(|outcome| outcome.verified),
             progress: run.state.progress,
-            devices: run.devices(),
+            devices: own.iter().copied().chain(others.map(|(id, _)| id.as_str())).collect(),
             running_s: running.fold(0.0, |total, (stint, to)| total + to - stint.from),
             checkpoints: run.pauses.len() - migrations,
             migrations,

@@ -16,10 +16,18 @@ pub struct Totals {
 
 impl Totals {
     pub(crate) fn add(&mut self, t: f64, tick: &Tick) {
-        self.since.get_or_insert(t - tick.span_s);
-        for (name, times) in &tick.kernels {
+        self.add_kernels(&tick.kernels);
+        self.add_all_but_kernels(t, tick);
+    }
+
+    pub(crate) fn add_kernels(&mut self, kernels: &BTreeMap<String, KernelTimes>) {
+        for (name, times) in kernels {
             add_times(self.kernels.entry(name.clone()).or_default(), times);
         }
+    }
+
+    pub(crate) fn add_all_but_kernels(&mut self, t: f64, tick: &Tick) {
+        self.since.get_or_insert(t - tick.span_s);
         for (&direction, transfers) in &tick.transfers {
             let total = self.transfers.entry(direction).or_default();
             total.bytes = total.bytes.saturating_add(transfers.bytes);

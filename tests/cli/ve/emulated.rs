@@ -71,6 +71,41 @@ fn a_run_recovers_from_the_death_of_its_process() {
 }
 
 #[test]
+fn a_paused_run_learns_of_that_death_from_a_checkpoint() {
+    let sandbox = churn::sandbox();
+    sandbox.ok(&format!("run churn.json {ENDLESS} --device ve:emu --paused --detach"));
+    send(Signal::SIGKILL, engine_of(&sandbox, "churn"));
+    sandbox.run("checkpoint churn").exits(1).says("ve:emu failed");
+    assert_eq!(sandbox.run("wait churn --json").exits(1).json()["state"], "failed");
+}
+
+#[test]
+fn remquo_gives_seven_bits_of_the_quotient() {
+    let sandbox = Sandbox::new();
+    let source = "kernel void k(global uint *a) {
+        int i = get_global_id(0), q;
+        remquo((i - 512) * 1.25f, i % 3 ? 0.5f : -2.5f, &q);
+        a[i] = q;
+    }";
+    run_kernel(&sandbox, source, json!({ "kernel": "k", "global": [1024], "args": ["a"] })).exits(0);
+    let quotient = |i: i32| f64::from(i - 512) * 1.25 / if i % 3 == 0 { -2.5 } else { 0.5 };
+    let expected = (0..1024).map(|i| (quotient(i).round_ties_even() as i32 % 128) as u32);
+    assert_eq!(npy::decode(&sandbox.read("a.npy")), Vec::from_iter(expected));
+}
+
+#[test]
+fn a_long_chain_of_indices_that_may_wrap_gives_short_code() {
+    let (sandbox, chain) = (Sandbox::new(), "x += y; y += x;".repeat(20));
+    let source = format!(
+        "kernel void k(global uint *a) {{ int i = get_global_id(0); long x = i, y = i + 1; {chain} a[i] = y >> 8; }}"
+    );
+    run_kernel(&sandbox, &source, json!({ "kernel": "k", "global": [1024], "args": ["a"] })).exits(0);
+    let last = |i: i64| (0..20).fold((i, i + 1), |(x, y), _| (x + y, x + 2 * y)).1;
+    assert_eq!(npy::decode(&sandbox.read("a.npy")), Vec::from_iter((0..1024).map(|i| (last(i) >> 8) as u32)));
+    assert!(sandbox.ok("compile k.cl --emit ve").stdout.len() < 64 << 10);
+}
+
+#[test]
 fn a_preemption_that_signals_every_process_leaves_a_checkpoint_and_no_process() {
     let sandbox = churn::sandbox();
     let run = sandbox.spawn(&format!("run churn.json {ENDLESS} --device ve:emu"));

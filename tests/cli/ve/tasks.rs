@@ -93,6 +93,49 @@ fn auto_gives_a_task_only_to_devices_that_run_it() {
 }
 
 #[test]
+fn a_placed_task_stays_behind_when_its_run_moves_to_a_driver() {
+    for on in ["auto", "cpu"] {
+        let sandbox = sandbox(&json!({ "task": "step", "args": ["a", 100, "t", 2], "on": on }));
+        let mut journey = Journey::begin(&sandbox, "work.json", "cpu");
+        journey.tour(&[0.1, 0.3, 0.45, 0.6, 0.8], &["cpu", "cl:0"]);
+        journey.finish();
+        assert_eq!(npy::decode(&sandbox.read("journey/a.npy")), expected());
+    }
+}
+
+#[test]
+fn a_task_whose_engine_is_gone_restarts_on_cpu_while_its_run_keeps_its_driver() {
+    let sandbox = sandbox(&json!({ "task": "step", "args": ["a", 100, "t", 2], "on": "ve" }));
+    let mut journey = Journey::begin(&sandbox, "work.json", "cl:0");
+    journey.advance(0.4);
+    sandbox.ok("evacuate ve");
+    sandbox.ok("restart journey --device cl:0 --paused --detach");
+    journey.migrate("cl:1");
+    journey.finish();
+    assert_eq!(npy::decode(&sandbox.read("journey/a.npy")), expected());
+}
+
+#[test]
+fn a_task_sees_openmp_has_a_large_stack_and_cannot_exit_with_success() {
+    let sandbox = sandbox(&json!({ "task": "last" }));
+    let source = r#"#include <stdio.h>
+#include <stdlib.h>
+#ifdef _OPENMP
+void last(void) {
+    volatile char large[32 << 20];
+    large[0] = 7;
+    printf("got %d\n", large[0]);
+    fflush(stdout);
+    exit(0);
+}
+#endif"#;
+    sandbox.write("work.c", source);
+    for device in ["cpu", "ve"] {
+        sandbox.run(&format!("run work.json --device {device}")).exits(1).says("got 7").says("the task last");
+    }
+}
+
+#[test]
 fn a_task_that_crashes_is_named() {
     let sandbox = sandbox(&json!({ "task": "crash", "args": ["b"] }));
     let workload = String::from_utf8(sandbox.read("work.json")).unwrap();
@@ -120,7 +163,12 @@ fn mistakes_are_named_before_anything_runs() {
     }
     let sandbox = sandbox(&json!({ "task": "greet" }));
     sandbox.write("work.c", "void greet(void) {\n  oops }");
-    sandbox.run("run work.json").exits(2).says("work.c:2:");
+    sandbox.run("run work.json").exits(2).says("\nwork.c:2:");
     sandbox.write("work.c", "void absent(void);\nvoid greet(void) { absent(); }");
-    sandbox.run("run work.json").exits(1).says("undefined symbol: absent");
+    for device in ["cpu", "ve"] {
+        sandbox
+            .run(&format!("run work.json --device {device}"))
+            .exits(2)
+            .says("undefined reference to `absent'");
+    }
 }

@@ -48,7 +48,9 @@ impl fmt::Display for Trap {
                  (address {address:#x})"
             ),
             Self::StackOverflow => f.write_str("it overflowed its stack"),
-            Self::IllegalInstruction => f.write_str("it did something that OpenCL C leaves undefined"),
+            Self::IllegalInstruction => {
+                f.write_str("it did something that its language leaves undefined, or called `exit`")
+            }
         }
     }
 }

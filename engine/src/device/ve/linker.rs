@@ -8,8 +8,8 @@ use super::veo::Veo;
 use crate::device::c_compiler::{CCompiler, Product};
 use crate::device::{DeviceError, DeviceInfo, Toolchain};
 
-/// In bytes of C. The host's optimizer can take minutes over more, and the emulation's speed is not worth that.
-const MOST_TO_OPTIMIZE: usize = 256 << 10;
+/// In bytes of C, for the emulation. Its speed is not worth the minutes that `-O3`, or vectorizing more, can take.
+const MOST_TO_VECTORIZE: usize = 256 << 10;
 
 pub struct Linker {
     device: String,
@@ -43,8 +43,12 @@ impl Linker {
 
     /// Of C that clferry has written. Gives the library.
     pub fn load(&self, what: &str, source: &str) -> Result<u64, DeviceError> {
-        let hurry = (self.emulated && source.len() > MOST_TO_OPTIMIZE).then(|| "-O1".to_owned());
-        let object = self.compiler.build(source, Product::Library, hurry.as_slice());
+        let effort = match source.len() {
+            _ if !self.emulated => vec![],
+            ..=MOST_TO_VECTORIZE => vec!["-O2".into(), "-ftree-vectorize".into()],
+            _ => vec!["-O1".into()],
+        };
+        let object = self.compiler.build(source, Product::Library, &effort);
         self.load_object(what, object.map_err(|log| self.refused(&format!("build {what}"), log))?)
     }
 

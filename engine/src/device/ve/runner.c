@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { ALLOCATE, FREE, LOAD, FIND, CALL, READ, WRITE };
@@ -33,6 +34,11 @@ static void *load(const char *object, uint64_t bytes) {
 int main(void) {
     prctl(PR_SET_NAME, "clferry-ve-emu");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* As much stack as a task has on `cpu`. */
+    struct rlimit stack;
+    getrlimit(RLIMIT_STACK, &stack);
+    if (stack.rlim_cur < 64 << 20) stack.rlim_cur = stack.rlim_max < 64 << 20 ? stack.rlim_max : 64 << 20;
+    setrlimit(RLIMIT_STACK, &stack);
     /* A preemption may signal every process of a job, and the checkpoint needs this one. */
     const int ignored[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
     for (int i = 0; i < 5; i++) signal(ignored[i], SIG_IGN);

@@ -114,13 +114,14 @@ impl Executor {
         now: Instant,
         mut ended: impl FnMut(CommandId, Duration),
     ) -> Result<(), DeviceError> {
+        let home = self.lane(DeviceSlot::HOME);
         for index in (0..self.aloft.len()).rev() {
             let Aloft { id, lane, label, flight, .. } = &mut self.aloft[index];
             // Only once what was queued before it has ended, so that a lane's commands end in their order.
             if self.lanes[*lane].window.len() == 0
                 && let Some(timing) = flight.reap(now)?
             {
-                self.telemetry.ended(label, timing);
+                self.telemetry.ended(label, timing, &self.lanes[*lane].device().info().id, *lane != home);
                 ended(*id, timing.run());
                 self.aloft.remove(index);
             }

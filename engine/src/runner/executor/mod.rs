@@ -163,9 +163,10 @@ impl Executor {
         now: Instant,
         mut ended: impl FnMut(CommandId, Duration),
     ) -> Result<(), DeviceError> {
-        for lane in &mut self.lanes {
-            lane.window.reap(now, |id, label, timing, took| {
-                self.telemetry.ended(label, timing);
+        let home = self.lane(DeviceSlot::HOME);
+        for (lane, Lane { launcher, window, .. }) in self.lanes.iter_mut().enumerate() {
+            window.reap(now, |id, label, timing, took| {
+                self.telemetry.ended(label, timing, &launcher.device().info().id, lane != home);
                 ended(id, took);
             })?;
         }

@@ -11,18 +11,23 @@ use crate::launch::Launcher;
 use crate::runner::telemetry::Busy;
 
 impl Executor {
-    /// Moves all that is on the device of `slot` to `target`, which has the programs built and holds
-    /// `copied`, and gives the old device back. The executor must be idle. After an error, nothing has changed.
+    /// Moves all that is on the device of `slots` to `target`, which has the programs built and holds `copied`, and gives
+    /// the old device back. Its other slots stay bound to it. The executor must be idle. After an error, nothing has changed.
     pub fn rebind(
         &mut self,
-        slot: DeviceSlot,
+        slots: &[DeviceSlot],
         target: Arc<Launcher>,
         copied: &Versions,
         busy: &Busy,
     ) -> Result<Arc<Launcher>, DeviceError> {
-        let (source, device) = (self.lane(slot), target.device());
+        let (source, device) = (self.lane(slots[0]), target.device());
+        let staying = Vec::from_iter(self.sharing(slots[0]).into_iter().filter(|slot| !slots.contains(slot)));
         let open = self.lane_of(&device.info().uuid);
-        for (&id, held) in self.allocations.iter().filter(|(_, held)| held.holders.contains(&source)) {
+        // A flight that was resumed where its writes are not proven counts as the only holder of what another still reads.
+        let is_used = |id| self.aloft_on(source).flat_map(|it| &it.uses).any(|view| view.allocation == id);
+        for (&id, held) in
+            self.allocations.iter().filter(|&(&id, held)| held.holders.contains(&source) || is_used(id))
+        {
             let is_held = open.is_some_and(|open| held.holders.contains(&open));
             if !is_held && copied.get(&id) != Some(&held.version) {
                 device.allocate(id, held.size)?;
@@ -38,10 +43,15 @@ impl Executor {
         self.has_moved = true;
         self.crossings.clear();
         self.yielding.clear();
-        Ok(match open {
+        let old = match open {
             Some(open) => self.merge(source, open).launcher,
             None => mem::replace(&mut self.lanes[source], Lane::new(target)).launcher,
-        })
+        };
+        if !staying.is_empty() {
+            staying.iter().for_each(|slot| self.slots[slot.0 as usize] = self.lanes.len());
+            self.lanes.push(Lane::new(old.clone()));
+        }
+        Ok(old)
     }
 
     /// Takes the lane `gone` out, and has all that named it name `kept`.

@@ -25,6 +25,7 @@ use super::timers::Timers;
 use super::{JobError, Message};
 use crate::control::server::{Asker, Server};
 use crate::control::{Reply, Request};
+use crate::device::DeviceError;
 use crate::event::{Event, Outcome, State};
 use crate::runs::Gate;
 
@@ -44,6 +45,8 @@ pub struct Runner {
     /// The executor's steps at the last checkpoint.
     checkpointed_at: u64,
     full_checkpoint_takes: Option<Duration>,
+    /// A device's fault that a checkpoint has met. A run that is paused would meet it in no other way.
+    fault: Option<DeviceError>,
 }
 
 /// How the run is reached.
@@ -76,6 +79,7 @@ impl Runner {
             sampler: None,
             checkpointed_at,
             full_checkpoint_takes: None,
+            fault: None,
         }
     }
 
@@ -99,7 +103,7 @@ impl Runner {
                 }
                 message = self.link.inbox.try_recv().ok();
             }
-            self.job.reap()?;
+            self.fault.take().map_or_else(|| self.job.reap(), Err)?;
             self.consult_timers();
             self.agenda.hurry_for_stop();
             while let Some((task, asker)) = self.agenda.take_task(self.job.executor().is_idle()) {

@@ -9,6 +9,7 @@ use super::agenda::{Saving, Task, Waiting, answer};
 use super::ending::End;
 use crate::checkpoint::Summary;
 use crate::control::Reply;
+use crate::device::DeviceError;
 use crate::event::{Event, State};
 use crate::runner::checkpointer::Committed;
 use crate::runner::errand::{Errand, Order};
@@ -132,6 +133,10 @@ impl Runner {
     fn note_failure(&mut self, error: &JobError) -> String {
         self.timers.checkpoint_ended(Instant::now());
         self.checkpointed_at = 0;
+        if let JobError::Device(fault @ DeviceError::Fault { .. }) = error {
+            self.fault = Some(fault.clone());
+            return format!("the checkpoint failed: {error}");
+        }
         format!("the checkpoint failed, and the run goes on: {error}")
     }
 }

@@ -1,5 +1,7 @@
 //! Chooses devices and a checkpoint, and gets the job onto them.
 
+use clferry_protocol::DeviceSlot;
+
 use super::past::{self, Candidate};
 use super::{Origin, StartError, Starter};
 use crate::device::{self, DeviceError, DeviceInfo};
@@ -81,9 +83,11 @@ impl Starter {
 
     fn begin(&mut self, workload: Workload, options: Options) -> Result<Loaded, StartError> {
         let mut devices = vec![self.admit(self.settings.device.clone().as_deref())?];
-        for on in workload.placements() {
+        for (slot, on) in (1..).map(DeviceSlot).zip(workload.placements()) {
             devices.push(match self.admit(Some(on)) {
-                Err(_) if self.settings.attempt.is_some() => devices[0].clone(),
+                Err(_) if self.settings.attempt.is_some() => {
+                    self.fit_for_tasks(&workload, slot, devices[0].clone())
+                }
                 placed => placed?,
             });
         }
@@ -100,7 +104,7 @@ impl Starter {
     }
 
     fn restore(&mut self, saved: &SavedJob, options: Options) -> Result<Loaded, StartError> {
-        let devices = self.rebind(&saved.state.devices)?;
+        let devices = self.rebind(saved.workload(), &saved.state.devices)?;
         let options = options.checked()?;
         let spares =
             Spares { devices: self.spares(saved.workload(), &devices[0]), notices: &mut self.notices };
@@ -109,18 +113,35 @@ impl Starter {
         Ok(Loaded { job, options, checkpoint: Some(saved.summary().id) })
     }
 
-    /// Today's device for each slot: the one asked for, else the same, else the first of its kind.
-    /// Steps that are placed elsewhere go to the one asked for only as a last resort.
-    fn rebind(&mut self, earlier: &[DeviceInfo]) -> Result<Vec<DeviceInfo>, StartError> {
-        let choose = |last: &DeviceInfo| match self.settings.device.clone() {
-            Some(wanted) if last.uuid == earlier[0].uuid => Ok(self.admit(Some(&wanted))?),
-            wanted => self
-                .admit(Some(&last.uuid))
-                .or_else(|_| self.admit(Some(last.kind.prefix())))
-                .or_else(|absent| wanted.map_or(Err(absent), |wanted| self.admit(Some(&wanted))))
-                .map_err(|cause| StartError::KindAbsent { last: last.id.clone(), cause }),
+    fn rebind(&mut self, workload: &Workload, earlier: &[DeviceInfo]) -> Result<Vec<DeviceInfo>, StartError> {
+        let choose = |(slot, last): (DeviceSlot, &DeviceInfo)| {
+            let device = self.successor(last, last.uuid == earlier[0].uuid)?;
+            Ok(if slot == DeviceSlot::HOME { device } else { self.fit_for_tasks(workload, slot, device) })
         };
-        earlier.iter().map(choose).collect()
+        (0..).map(DeviceSlot).zip(earlier).map(choose).collect()
+    }
+
+    /// Today's device in place of `last`: the one asked for, else the same, else the first of its kind.
+    /// Steps that are placed elsewhere go to the one asked for only if no real one of their kind is left.
+    fn successor(&mut self, last: &DeviceInfo, was_home: bool) -> Result<DeviceInfo, StartError> {
+        let wanted = self.settings.device.clone();
+        if wanted.is_some() && was_home {
+            return Ok(self.admit(wanted.as_deref())?);
+        }
+        let found = match self.admit(Some(&last.uuid)).or_else(|_| self.admit(Some(last.kind.prefix()))) {
+            Ok(alike) if last.emulated || !alike.emulated => Ok(alike),
+            _ if wanted.is_some() => self.admit(wanted.as_deref()),
+            alike => alike,
+        };
+        found.map_err(|cause| StartError::KindAbsent { last: last.id.clone(), cause })
+    }
+
+    /// Placed tasks go to `cpu` if `device` runs none.
+    fn fit_for_tasks(&mut self, workload: &Workload, slot: DeviceSlot, device: DeviceInfo) -> DeviceInfo {
+        if device.runs_tasks() || !workload.has_tasks_on(slot) {
+            return device;
+        }
+        self.admit(Some("cpu")).unwrap_or(device)
     }
 
     /// What `auto` may use beside the run's own device: nothing that is evacuated, or that a recovery shuns.

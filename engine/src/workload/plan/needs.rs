@@ -10,7 +10,7 @@ use super::arguments::{Bound, Call};
 use super::survey::Peak;
 use crate::device::{Needs, Unfit};
 use crate::workload::WorkloadError;
-use crate::workload::syntax::{Action, Kernel, Language, SPARE, Syntax};
+use crate::workload::syntax::{Action, Kernel, Syntax};
 
 /// Which devices use which buffers. Buffers that swap with each other form a family, and share their devices.
 #[derive(Debug)]
@@ -89,7 +89,7 @@ impl Plan {
 
     /// Whether a kernel step has only a C function.
     pub(crate) fn is_task(&self, step: usize) -> bool {
-        is_task(&self.syntax().kernels[step])
+        self.syntax().kernels[step].is_task()
     }
 
     /// The allocations that work on `slot` may use.
@@ -100,14 +100,13 @@ impl Plan {
 
     pub(crate) fn needs(&self, slot: DeviceSlot) -> Needs {
         let slot = self.role(slot);
-        let mut needs = Needs { doubles: self.interface.uses_doubles, ..Needs::default() };
+        let tasks = self.workload().has_tasks_on(slot);
+        let mut needs = Needs { doubles: self.interface.uses_doubles, tasks, ..Needs::default() };
         for buffer in self.usage.on(slot) {
             needs.memory_bytes = needs.memory_bytes.saturating_add(self.buffers[buffer].bytes);
             needs.buffer_bytes = needs.buffer_bytes.max(self.buffers[buffer].bytes);
         }
-        for (step, call, peak) in self.kernel_steps().filter(|(step, ..)| step.on.slots.contains(&slot)) {
-            // For `auto`, it is enough that one device runs tasks.
-            needs.tasks |= is_task(step) && (slot == step.on.slots[0] || !step.on.slots.contains(&SPARE));
+        for (_, call, peak) in self.kernel_steps().filter(|(step, ..)| step.on.slots.contains(&slot)) {
             needs.local_memory_bytes = needs.local_memory_bytes.max(peak.local_bytes);
             needs.constant_bytes = self.constant_bytes(call).fold(needs.constant_bytes, u64::max);
             needs.group_size = needs.group_size.max(peak.group_size);
@@ -119,7 +118,7 @@ impl Plan {
     /// Each kernel with each slot that it runs on, and the most bytes of local arguments that it gets there.
     pub(crate) fn launches(&self) -> Vec<(DeviceSlot, Arc<str>, u64)> {
         let mut launches = BTreeMap::new();
-        for (step, call, peak) in self.kernel_steps().filter(|(step, ..)| !is_task(step)) {
+        for (step, call, peak) in self.kernel_steps().filter(|(step, ..)| !step.is_task()) {
             for &slot in &step.on.slots {
                 let most = launches.entry((slot, call.kernel.clone())).or_insert(0);
                 *most = peak.local_bytes.max(*most);
@@ -164,14 +163,10 @@ impl Plan {
                 step_with(needed[axis], &|peak| peak.group_extent[axis]).map(group)
             }
             Unfit::Tasks { .. } => {
-                syntax.kernels.iter().find(|step| is_task(step)).map(|step| step.name.span)
+                syntax.kernels.iter().find(|step| step.is_task()).map(|step| step.name.span)
             }
             _ => None,
         };
         self.report(span.unwrap_or(syntax.code_span()).fault(unfit.to_string()))
     }
-}
-
-fn is_task(step: &Kernel) -> bool {
-    matches!(step.language, Language::Task)
 }

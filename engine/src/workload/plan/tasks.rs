@@ -31,8 +31,9 @@ impl Workload {
         let read = Clang::find()
             .map_err(CompileError::from)
             .and_then(|it| task::read_interface(&it, &text.source, &text.options));
-        let mut interface =
-            read.map_err(|error| file.span.fault(relocate(&error.to_string(), &text.source)))?;
+        let mut interface = read.map_err(|error| {
+            file.span.fault("the tasks cannot be read").because(relocate(&error.to_string(), &text.source))
+        })?;
         steps.iter().try_for_each(|step| check(step, &interface, buffers))?;
         interface
             .kernels
@@ -51,16 +52,14 @@ fn check(step: &Kernel, interface: &Interface, buffers: &[BufferInfo]) -> Result
         return Err(name.span.fault(message).suggest(&name.value, known()));
     }
     let mut call = Kernel { name, ..step.clone() };
-    call.args
-        .value
-        .retain(|arg| matches!(step.language, Language::Task) || !matches!(arg.value, Argument::Local(_)));
+    call.args.value.retain(|arg| step.is_task() || !matches!(arg.value, Argument::Local(_)));
     Call::bind(&call, interface, buffers).map(drop)
 }
 
 /// Devices tell launches apart by their kernel alone.
 fn stand_ins(steps: &[Kernel]) -> Result<BTreeMap<String, String>, Fault> {
     let mut tasks = BTreeMap::new();
-    for step in steps.iter().filter(|step| !matches!(step.language, Language::Task)) {
+    for step in steps.iter().filter(|step| !step.is_task()) {
         let task = step.task().map(|task| task.value.clone());
         if *tasks.entry(step.name.value.clone()).or_insert(task.clone()) != task {
             return Err(step

@@ -48,6 +48,11 @@ pub enum Literal {
 }
 
 impl Kernel {
+    /// Whether it has only a C function.
+    pub fn is_task(&self) -> bool {
+        matches!(self.language, Language::Task)
+    }
+
     pub(super) fn read(
         step: &Record,
         scope: &mut Scope,

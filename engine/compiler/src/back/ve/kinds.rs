@@ -9,6 +9,9 @@ use super::memory::private_stride;
 use crate::analysis::{Cfg, Shape, Shapes, incoming};
 use crate::ir::{Cast, Function, Op, Value};
 
+/// A value in doubt is written out as one expression, which could double in size with each instruction.
+const MOST_TERMS: u32 = 64;
+
 /// A value that is not varying is a scalar: that of lane 0, with a stride that may be 0.
 pub struct Kinds {
     pub shapes: Shapes,
@@ -49,7 +52,7 @@ impl Kinds {
 
     /// Gives the scalars that could not be computed lane by lane if a doubt came true.
     fn trace_doubts(&mut self, region: &Function, cfg: &Cfg) -> Vec<Value> {
-        let mut unfit = Vec::new();
+        let (mut unfit, mut terms) = (Vec::new(), SecondaryMap::<Value, u32>::new());
         for value in cfg.order.iter().flat_map(|&block| &region[block].body).copied() {
             let (inst, Some(stride)) = (&region[value], self.stride(value)) else { continue };
             let mut doubts =
@@ -57,8 +60,12 @@ impl Kinds {
             doubts.extend(
                 (stride != 0 && matches!(inst.op, Op::Cast(Cast::SExt | Cast::ZExt))).then_some(value),
             );
-            let is_fit =
-                (stride != 0 || doubts.is_empty()) && inst.args.iter().all(|&arg| self.is_scalar(arg));
+            if !doubts.is_empty() {
+                terms[value] = inst.args.iter().map(|&arg| terms[arg]).fold(1, u32::saturating_add);
+            }
+            let is_fit = terms[value] <= MOST_TERMS
+                && (stride != 0 || doubts.is_empty())
+                && inst.args.iter().all(|&arg| self.is_scalar(arg));
             unfit.extend((!is_fit).then_some(value));
             self.doubts[value] = doubts;
         }

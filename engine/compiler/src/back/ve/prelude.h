@@ -17,7 +17,7 @@ typedef char *ptr;
 #define MATH(name) f32 name##f(f32); f64 name(f64);
 MATH(fabs) MATH(sqrt) MATH(floor) MATH(ceil) MATH(trunc) MATH(rint)
 f32 fmaf(f32, f32, f32);
-f64 fma(f64, f64, f64), fmod(f64, f64), remainder(f64, f64), remquo(f64, f64, int *);
+f64 fma(f64, f64, f64), fmod(f64, f64), remainder(f64, f64);
 f64 sin(f64), cos(f64), tan(f64), erf(f64), erfc(f64), lgamma(f64), tgamma(f64);
 void *malloc(u64), *memcpy(void *, const void *, u64), free(void *);
 #else
@@ -47,7 +47,12 @@ BITS(f32, u32) BITS(u32, f32) BITS(f64, u64) BITS(u64, f64)
     static inline void store_##type(char *to, type x) { memcpy(to, &x, sizeof x); }
 UNALIGNED(u8) UNALIGNED(u16) UNALIGNED(u32) UNALIGNED(u64) UNALIGNED(f32) UNALIGNED(f64) UNALIGNED(ptr)
 
-static inline f64 quotient(f64 x, f64 y) { int low = 0; remquo(x, y, &low); return low % 128; }
+/* The low seven bits that remquo owes. The C library's may give only three. */
+static inline f64 quotient(f64 x, f64 y) {
+    f64 b = fabs(y), a = fmod(fabs(x), 128 * b), whole = rint(a / b - remainder(a, b) / b);
+    int low = whole < 128 ? (int)whole : 0;
+    return (x < 0) != (y < 0) ? -low : low;
+}
 
 struct launch {
     u64 groups[3], offset[3], dimensions, passed_bytes, mailbox, unused[7];
