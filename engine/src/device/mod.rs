@@ -62,8 +62,9 @@ pub fn discover() -> &'static Discovery {
         // Asking clang for its version takes about as long as loading a driver.
         let _ = thread::Builder::new().spawn(Toolchain::find);
         let mut found = opencl::discovery().clone();
-        found.devices.push(cpu::info());
-        found.devices.extend(ve::devices());
+        let cpu = cpu::info();
+        found.devices.extend(ve::devices(&cpu));
+        found.devices.push(cpu);
         found.devices.sort_by_key(|device| (device.emulated, device.kind));
         found
     });

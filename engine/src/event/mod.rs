@@ -196,6 +196,14 @@ pub struct KernelTimes {
     pub submit_ns: u64,
 }
 
+impl KernelTimes {
+    pub fn merge(&mut self, other: &Self) {
+        self.wait.merge(&other.wait);
+        self.run.merge(&other.run);
+        self.submit_ns = self.submit_ns.saturating_add(other.submit_ns);
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {

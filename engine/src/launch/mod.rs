@@ -173,13 +173,11 @@ impl Launcher {
             return self.device.submit(Queue::Main, work).map(Departure::Whole);
         };
         if let Some(task) = self.stand_in(launch) {
-            self.note(format!(
-                "on {}, the task {} replaces the kernel {}",
-                self.device.info().id,
-                task.kernel,
-                launch.kernel
-            ));
-            return self.device.submit(Queue::Main, &Work::Launch(task)).map(Departure::Whole);
+            let (device, kernel) = (&self.device.info().id, &launch.kernel);
+            self.note(format!("on {device}, the task {task} replaces the kernel {kernel}"));
+            let args = launch.args.iter().filter(|arg| !matches!(arg, Arg::Local(_))).cloned().collect();
+            let call = Launch { program: TASKS, kernel: task.into(), range: launch.range, args };
+            return self.device.submit(Queue::Main, &Work::Launch(call)).map(Departure::Whole);
         }
         match self.route(launch) {
             Some(route) => {
@@ -227,10 +225,9 @@ impl Launcher {
         untold.extend(known.insert(notice.clone()).then_some(notice));
     }
 
-    fn stand_in(&self, launch: &Launch) -> Option<Launch> {
-        let task = self.stand_ins.get()?.get(&*launch.kernel).filter(|_| launch.program != TASKS)?;
-        let args = launch.args.iter().filter(|arg| !matches!(arg, Arg::Local(_))).cloned().collect();
-        Some(Launch { program: TASKS, kernel: task.as_str().into(), range: launch.range, args })
+    /// The task that replaces the launch's kernel here.
+    fn stand_in(&self, launch: &Launch) -> Option<&str> {
+        self.stand_ins.get()?.get(&*launch.kernel).filter(|_| launch.program != TASKS).map(String::as_str)
     }
 
     fn with_survey<T>(&self, launch: &Launch, then: impl FnOnce(&Analysis, &Survey) -> T) -> Option<T> {

@@ -19,7 +19,7 @@ pub struct Telemetry {
 
 #[derive(Default)]
 struct Gathered {
-    /// The next tick, so far.
+    /// The next tick, so far. Its `kernels` are summed up when it is taken.
     tick: Tick,
     /// The depth of the queue now.
     depth: u32,
@@ -49,12 +49,11 @@ impl Telemetry {
                 let Gathered { tick, was_away, totals, .. } = &mut *self.gathered.lock();
                 tick.launches += 1;
                 *was_away |= is_away;
-                for kernels in [&mut tick.kernels, tick.kernels_by_device.entry(device.into()).or_default()] {
-                    let times = kernels.entry(name.to_string()).or_default();
-                    times.submit_ns += timing.submit().as_nanos() as u64;
-                    times.wait.record(timing.wait().as_secs_f64());
-                    times.run.record(timing.run().as_secs_f64());
-                }
+                let kernels = tick.kernels_by_device.entry(device.into()).or_default();
+                let times = kernels.entry(name.to_string()).or_default();
+                times.submit_ns += timing.submit().as_nanos() as u64;
+                times.wait.record(timing.wait().as_secs_f64());
+                times.run.record(timing.run().as_secs_f64());
                 totals.entry(name.to_string()).or_default().record(timing.run().as_secs_f64());
             }
         }
@@ -98,17 +97,16 @@ impl Telemetry {
 
     /// All that was gathered since the last call.
     pub fn take_tick(&self, span_s: f64) -> Tick {
-        let mut tick = {
+        let (mut tick, was_away) = {
             let Gathered { tick, depth, was_away, .. } = &mut *self.gathered.lock();
-            if !mem::take(was_away) {
-                tick.kernels_by_device.clear();
-            }
-            mem::replace(tick, Tick { queue_depth: *depth, ..standing(tick) })
+            (mem::replace(tick, Tick { queue_depth: *depth, ..standing(tick) }), mem::take(was_away))
         };
-        for times in
-            tick.kernels_by_device.values_mut().chain([&mut tick.kernels]).flat_map(BTreeMap::values_mut)
-        {
+        for (name, times) in tick.kernels_by_device.values_mut().flatten() {
             *times = KernelTimes { wait: times.wait.coarse(), run: times.run.coarse(), ..*times };
+            tick.kernels.entry(name.clone()).or_default().merge(times);
+        }
+        if !was_away {
+            tick.kernels_by_device.clear();
         }
         tick.transfers.values_mut().for_each(|transfers| transfers.latency = transfers.latency.coarse());
         Tick { span_s, activity: self.activity(), ..tick }

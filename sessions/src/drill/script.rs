@@ -46,6 +46,15 @@ pub(super) struct Step {
     pub span: Span,
 }
 
+/// What a machine must have for a step to be taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Condition {
+    Spare,
+    NoSpare,
+    /// One that takes runs, real or emulated.
+    VectorEngine,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum When {
     /// Where the step before left the run.
@@ -186,13 +195,4 @@ mod tests {
     fn every_bundled_drill_parses_under_the_name_of_its_file() {
         assert_eq!(bundled().iter().map(|drill| &drill.name).collect::<Vec<_>>(), bundled_names());
     }
-}
-
-/// What a machine must have for a step to be taken.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Condition {
-    Spare,
-    NoSpare,
-    /// One that takes runs, real or emulated.
-    VectorEngine,
 }

@@ -22,7 +22,7 @@ impl Totals {
 
     pub(crate) fn add_kernels(&mut self, kernels: &BTreeMap<String, KernelTimes>) {
         for (name, times) in kernels {
-            add_times(self.kernels.entry(name.clone()).or_default(), times);
+            self.kernels.entry(name.clone()).or_default().merge(times);
         }
     }
 
@@ -62,25 +62,19 @@ impl Lately {
         if times.run.count() > 0 && t - self.current_since >= Self::HALF_S {
             (self.earlier, self.current_since) = (std::mem::take(&mut self.current), t);
         }
-        add_times(&mut self.current, times);
+        self.current.merge(times);
     }
 
     pub fn times(&self) -> KernelTimes {
         let mut times = self.earlier.clone();
-        add_times(&mut times, &self.current);
+        times.merge(&self.current);
         times
     }
 }
 
-fn add_times(total: &mut KernelTimes, times: &KernelTimes) {
-    total.wait.merge(&times.wait);
-    total.run.merge(&times.run);
-    total.submit_ns = total.submit_ns.saturating_add(times.submit_ns);
-}
-
 pub(super) fn together(kernels: &BTreeMap<String, KernelTimes>) -> KernelTimes {
     let mut total = KernelTimes::default();
-    kernels.values().for_each(|times| add_times(&mut total, times));
+    kernels.values().for_each(|times| total.merge(times));
     total
 }
 

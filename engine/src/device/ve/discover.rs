@@ -8,7 +8,7 @@ use nix::sys::stat::{major, minor};
 
 use super::veo;
 use crate::device::c_compiler::CCompiler;
-use crate::device::{DeviceInfo, DeviceKind, Toolchain, cpu, derived_uuid};
+use crate::device::{DeviceInfo, DeviceKind, Toolchain, derived_uuid};
 
 const EMULATED_ID: &str = "ve:emu";
 /// That of a VE10 or VE20.
@@ -47,8 +47,8 @@ pub fn nodes() -> Vec<Node> {
 }
 
 /// The real ones, and then the emulated one.
-pub fn devices() -> Vec<DeviceInfo> {
-    nodes().iter().map(Node::info).chain([emulated()]).collect()
+pub fn devices(cpu: &DeviceInfo) -> Vec<DeviceInfo> {
+    nodes().iter().map(|node| node.info(cpu)).chain([emulated(cpu)]).collect()
 }
 
 /// What a real engine lacks on this machine, each with its remedy.
@@ -83,7 +83,7 @@ impl Node {
         number(&self.attributes.join("cores_enable"), 16).unwrap_or(0).count_ones()
     }
 
-    fn info(&self) -> DeviceInfo {
+    fn info(&self, cpu: &DeviceInfo) -> DeviceInfo {
         let attribute = |name| number(&self.attributes.join(name), 10).unwrap_or(0);
         let memory_bytes = attribute("memory_size") << 30;
         let unread = (memory_bytes == 0 || self.cores() == 0)
@@ -96,32 +96,31 @@ impl Node {
             compute_units: self.cores(),
             clock_mhz: attribute("clock_chip") as u32,
             unusable: missing_software().next().or(unread),
-            ..with_memory(memory_bytes)
+            ..with_memory(cpu, memory_bytes)
         }
     }
 }
 
-fn emulated() -> DeviceInfo {
-    let host = cpu::info();
+fn emulated(cpu: &DeviceInfo) -> DeviceInfo {
     DeviceInfo {
         id: EMULATED_ID.into(),
         uuid: derived_uuid("clferry", EMULATED_ID),
         // The word comes first, so that no narrow column cuts it off.
         name: "emulated vector engine, on the CPU".into(),
         emulated: true,
-        ..with_memory(host.memory_bytes.min(EMULATED_MEMORY))
+        ..with_memory(cpu, cpu.memory_bytes.min(EMULATED_MEMORY))
     }
 }
 
 /// The other limits are those of `cpu`, since groups run in much the same way.
-fn with_memory(memory_bytes: u64) -> DeviceInfo {
+fn with_memory(cpu: &DeviceInfo, memory_bytes: u64) -> DeviceInfo {
     DeviceInfo {
         kind: DeviceKind::Ve,
         memory_bytes,
         max_buffer_bytes: memory_bytes,
         max_constant_bytes: memory_bytes,
         host_memory: false,
-        ..cpu::info()
+        ..cpu.clone()
     }
 }
 

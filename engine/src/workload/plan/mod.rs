@@ -21,7 +21,7 @@ pub(crate) use self::position::{Next, Position, misplaced};
 use self::survey::Peak;
 use self::verify::Verifier;
 use super::expr::Turn;
-use super::syntax::{Action, Language, Step, Syntax};
+use super::syntax::{Action, Step, Syntax};
 use super::{BufferInfo, Params, Workload, WorkloadError};
 use crate::device::Tasks;
 use crate::document::{Document, Fault};
@@ -93,8 +93,8 @@ impl Plan {
         let syntax = &workload.syntax;
         let report = |fault| workload.document.report(fault);
         syntax.steps.all().into_iter().try_for_each(|step| alike(step, &buffers)).map_err(report)?;
-        let calls = syntax.kernels.iter().map(|step| match (&step.language, &tasks) {
-            (Language::Task, Some(tasks)) => Call::bind(step, &tasks.interface, &buffers),
+        let calls = syntax.kernels.iter().map(|step| match &tasks {
+            Some(tasks) if step.is_task() => Call::bind(step, &tasks.interface, &buffers),
             _ => Call::bind(step, &interface, &buffers),
         });
         let calls: Vec<_> = calls.collect::<Result<_, _>>().map_err(report)?;

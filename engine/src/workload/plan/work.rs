@@ -10,7 +10,7 @@ use crate::device::TASKS;
 use crate::document::{Fault, Spanned};
 use crate::workload::BufferInfo;
 use crate::workload::expr::{Expr, Turn};
-use crate::workload::syntax::{Action, Kernel, Language, Repeat, Until};
+use crate::workload::syntax::{Action, Kernel, Repeat, Until};
 
 impl Plan {
     /// `None` for a step that no device takes part in.
@@ -43,7 +43,7 @@ impl Plan {
                         Bound::Value(template) => Arg::Value(template.evaluate(loops)?),
                     });
                 }
-                let program = if let Language::Task = step.language { TASKS } else { ProgramId(0) };
+                let program = if step.is_task() { TASKS } else { ProgramId(0) };
                 let launch = Launch { program, kernel: call.kernel.clone(), range, args };
                 (step.on.slots[0], Work::Launch(launch))
             }
