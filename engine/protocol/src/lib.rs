@@ -3,6 +3,12 @@
 //! A run is a stream of these, whoever produces it. Checkpoints, migration and telemetry see only
 //! the stream, so they work for every producer.
 
+// The two ends of these are always of one build, so they are no interface.
+#[doc(hidden)]
+pub mod channel;
+#[doc(hidden)]
+pub mod wire;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -16,12 +22,12 @@ pub struct CommandId(pub u64);
 pub struct AllocationId(pub u32);
 
 /// A built program.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ProgramId(pub u32);
 
 /// A device as the producer sees it. The run binds each slot to a real device, and a migration
 /// binds it anew.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct DeviceSlot(pub u32);
 
 impl DeviceSlot {
@@ -30,7 +36,7 @@ impl DeviceSlot {
 }
 
 /// A range of bytes within an allocation.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct View {
     pub allocation: AllocationId,
     pub offset: u64,
@@ -38,6 +44,9 @@ pub struct View {
 }
 
 impl View {
+    /// As a kernel's argument, a null pointer.
+    pub const NULL: Self = Self { allocation: AllocationId(u32::MAX / 2), offset: 0, size: 0 };
+
     /// The first `size` bytes of an allocation.
     pub fn whole(allocation: AllocationId, size: u64) -> Self {
         Self { allocation, offset: 0, size }
@@ -91,7 +100,7 @@ pub enum Op<'host> {
 }
 
 /// What a device does by itself, without host memory.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Work {
     Copy {
         from: View,
@@ -105,7 +114,7 @@ pub enum Work {
     Launch(Launch),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Launch {
     pub program: ProgramId,
     pub kernel: Arc<str>,
@@ -114,7 +123,7 @@ pub struct Launch {
 }
 
 /// The work-items of a launch. Past `dimensions`, sizes are 1 and offsets 0.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Range {
     pub dimensions: u8,
     pub offset: [u64; 3],
@@ -123,7 +132,7 @@ pub struct Range {
     pub local: Option<[u64; 3]>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Arg {
     /// A scalar, vector or struct, laid out as the kernel reads it.
     Value(Vec<u8>),
@@ -146,7 +155,7 @@ impl Work {
 impl Arg {
     fn view(&self) -> Option<View> {
         match self {
-            Self::Buffer(view) => Some(*view),
+            Self::Buffer(view) => Some(*view).filter(|&view| view != View::NULL),
             Self::Value(_) | Self::Local(_) => None,
         }
     }
