@@ -3,6 +3,8 @@
 //! [`runner`] is the process that executes a job. Every other process sees it through [`runs`]: by its
 //! files, its [`event`]s and its [`control`] socket.
 
+#[allow(dead_code)]
+mod building;
 pub mod checkpoint;
 pub mod control;
 pub mod device;

@@ -12,7 +12,7 @@ use crate::options;
 const OLDEST_SUPPORTED: u32 = 14;
 
 /// OpenCL C 1.2 for a 64-bit device of no particular make. Build options come later, and so win.
-const FRONT_END: [&str; 12] = [
+const FRONT_END: [&str; 11] = [
     "-xcl",
     "--target=spir64",
     "-cl-std=CL1.2",
@@ -21,14 +21,15 @@ const FRONT_END: [&str; 12] = [
     "-U__SPIR64__",
     // Otherwise an `inline` helper that is not inlined has no body.
     "-fgnu89-inline",
-    // Newer releases refuse by default what drivers only warn about.
-    "-Wno-everything",
     "-fno-color-diagnostics",
     "-fno-crash-diagnostics",
     // The host's C headers describe another machine.
     "-nostdlibinc",
     "-ferror-limit=10",
 ];
+
+/// Newer releases refuse by default what drivers only warn about.
+const LENIENT: &str = "-Wno-everything";
 
 #[derive(Debug, Clone)]
 pub struct Clang {
@@ -93,15 +94,38 @@ impl Clang {
         options: &str,
         action: &[&str],
     ) -> Result<String, CompileError> {
+        self.interpret(&self.run(source, options, &[action, &[LENIENT]].concat())?)
+    }
+
+    /// As [`Self::compile`], and also returns the warnings.
+    pub(crate) fn compile_and_warn(
+        &self,
+        source: &str,
+        options: &str,
+        action: &[&str],
+    ) -> Result<(String, String), CompileError> {
+        let output = self.run(source, options, action)?;
+        match self.interpret(&output) {
+            Ok(text) => Ok((text, String::from_utf8_lossy(&output.stderr).trim_end().into())),
+            // Such an error names the flag that waives it.
+            Err(CompileError::Rejected { diagnostics })
+                if diagnostics.lines().any(|line| line.contains(" error: ") && line.contains(" [-W")) =>
+            {
+                Ok((self.compile(source, options, action)?, diagnostics.replace(" error", " warning")))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn run(&self, source: &str, options: &str, action: &[&str]) -> Result<Output, CompileError> {
         let mut command = Command::new(&self.path);
         command.args(FRONT_END);
         for option in options::split(options) {
             command.args(option.for_clang());
         }
         // Away from the current folder, so that no header there is found by accident.
-        command.args(action).args(["-o", "-", "-"]).current_dir("/");
-
-        self.interpret(&communicate(&mut command, source).map_err(|error| self.failed(error.to_string()))?)
+        command.args(["-o", "-"]).args(action).arg("-").current_dir("/");
+        communicate(&mut command, source).map_err(|error| self.failed(error.to_string()))
     }
 
     /// What a run of the front end has printed, or why it failed.

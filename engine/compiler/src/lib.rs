@@ -13,6 +13,9 @@ mod options;
 #[cfg(test)]
 mod oracle;
 mod pass;
+// What the engine needs to build for an OpenCL program. Not an interface.
+#[doc(hidden)]
+pub mod program;
 mod signature;
 mod split;
 pub mod stop;

@@ -27,6 +27,10 @@ pub struct BuildOption<'a> {
 }
 
 impl BuildOption<'_> {
+    pub fn plain(&self) -> &str {
+        &self.plain
+    }
+
     pub fn include_folder(&self) -> Option<&str> {
         self.plain.strip_prefix("-I")
     }

@@ -27,6 +27,7 @@ use clferry_compiler::Interface;
 use clferry_protocol::{AllocationId, Program, ProgramId, Range, View, Work};
 use parking_lot::Mutex;
 
+pub(crate) use cache::Key;
 pub(crate) use cpu::dividing_local;
 use info::derived_uuid;
 pub use info::{DeviceInfo, DeviceKind, Needs, Unfit};

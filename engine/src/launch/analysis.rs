@@ -1,19 +1,14 @@
 //! What the compiler makes of a program, for any device. The cache of built code keeps it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use clferry_compiler::CompileError;
-use clferry_compiler::stop::{Kernels, Stoppable, Survey, Variant};
+use clferry_compiler::stop::{Stoppable, Survey, Variant};
 use clferry_protocol::Program;
 use parking_lot::Mutex;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
+use crate::building::{Outline, Translator, lasting_options};
 use crate::device::Toolchain;
-
-/// The build options that still mean something for generated source.
-const PASSED_ON: [&str; 2] = ["-cl-fp32-correctly-rounded-divide-sqrt", "-cl-denorms-are-zero"];
 
 pub struct Analysis {
     /// The source of the kernels that cannot stop.
@@ -22,27 +17,21 @@ pub struct Analysis {
     pub options: Arc<str>,
     surveys: Vec<Survey>,
     stoppable: Mutex<HashMap<(Arc<str>, Variant), Made>>,
-    source: Source,
+    translator: Translator,
 }
 
 type Made = Result<Arc<Stoppable>, String>;
 
-struct Source {
-    program: Program,
-    toolchain: Toolchain,
-    /// Stays empty while the cache has all that is asked for.
-    kernels: OnceLock<Result<Kernels, String>>,
-}
-
 impl Analysis {
     /// Or why there is none.
     pub fn new(toolchain: Toolchain, program: &Program) -> Result<Self, String> {
-        let source = Source { program: program.clone(), toolchain, kernels: OnceLock::new() };
-        let (plain, surveys) =
-            source.cached("plain", |kernels| Ok((kernels.plain()?.into(), kernels.survey())))?;
-        let options: Vec<_> =
-            program.options.split_whitespace().filter(|it| PASSED_ON.contains(it)).collect();
-        Ok(Self { plain, options: options.join(" ").into(), surveys, stoppable: Mutex::default(), source })
+        let translator = Translator::new(toolchain, program);
+        let Outline { plain, surveys, kernels, .. } = translator.outline().map_err(|it| it.to_string())?;
+        if let Some(refusal) = kernels.into_iter().find_map(|kernel| kernel.refusal) {
+            return Err(refusal);
+        }
+        let options = lasting_options(&[program]).into();
+        Ok(Self { plain, options, surveys, stoppable: Mutex::default(), translator })
     }
 
     pub fn survey(&self, kernel: &str) -> Option<&Survey> {
@@ -50,28 +39,7 @@ impl Analysis {
     }
 
     pub fn stoppable(&self, kernel: &Arc<str>, variant: &Variant) -> Made {
-        let make = || {
-            let name = format!("stoppable {kernel} {variant:?}");
-            self.source.cached(&name, |kernels| kernels.stoppable(kernel, variant).map(Arc::new))
-        };
+        let make = || self.translator.stoppable(kernel, variant).map(Arc::new).map_err(|it| it.to_string());
         self.stoppable.lock().entry((kernel.clone(), variant.clone())).or_insert_with(make).clone()
-    }
-}
-
-impl Source {
-    fn cached<T: Serialize + DeserializeOwned>(
-        &self,
-        name: &str,
-        make: impl FnOnce(&Kernels) -> Result<T, CompileError>,
-    ) -> Result<T, String> {
-        let Self { program, toolchain, kernels } = self;
-        let import = || {
-            Kernels::import(&toolchain.clang, &program.source, &program.options).map_err(|it| it.to_string())
-        };
-        let made = toolchain.cache.get_or_make(toolchain.key(program).and(name), || {
-            let kernels = kernels.get_or_init(import).as_ref().map_err(String::clone)?;
-            make(kernels).map(|made| (made, Vec::new())).map_err(|error| error.to_string())
-        });
-        made.map(|(made, _)| made)
     }
 }

@@ -43,6 +43,8 @@ pub struct Launcher {
     toolchain: Result<Toolchain, &'static str>,
     /// A program without one runs as its author wrote it.
     analyses: RwLock<HashMap<ProgramId, Arc<Analysis>>>,
+    /// Those that [`Self::build`] has succeeded for.
+    built: RwLock<BTreeSet<ProgramId>>,
     programs: Programs,
     /// By kernel, the task that replaces it here. Set once the tasks are built.
     stand_ins: OnceLock<BTreeMap<String, String>>,
@@ -83,12 +85,13 @@ impl Launcher {
         toolchain: Result<Toolchain, &'static str>,
     ) -> Result<Arc<Self>, DeviceError> {
         let tempo = Mutex::new(Tempo::from_env(device.info())?);
-        let (analyses, stand_ins, boards, recent, notices) = Default::default();
+        let (analyses, built, stand_ins, boards, recent, notices) = Default::default();
         Ok(Arc::new(Self {
             programs: Programs::new(&device),
             device,
             toolchain,
             analyses,
+            built,
             stand_ins,
             tempo,
             boards,
@@ -101,8 +104,25 @@ impl Launcher {
         &self.device
     }
 
-    /// Gives the device what the compiler makes of the program or, failing that, the program itself.
     pub fn build(&self, id: ProgramId, program: &Program) -> Result<(), DeviceError> {
+        self.give(id, program).map(|()| _ = self.built.write().insert(id))
+    }
+
+    /// Whether [`Self::build`] has succeeded for it.
+    #[allow(dead_code)]
+    pub fn has(&self, id: ProgramId) -> bool {
+        self.built.read().contains(&id)
+    }
+
+    /// No launch of the program may be under way.
+    #[allow(dead_code)]
+    pub fn forget(&self, id: ProgramId) {
+        self.built.write().remove(&id);
+        self.analyses.write().remove(&id);
+    }
+
+    /// Gives the device what the compiler makes of the program or, failing that, the program itself.
+    fn give(&self, id: ProgramId, program: &Program) -> Result<(), DeviceError> {
         if self.tempo.lock().stops == Stops::Launches {
             return self.device.build(id, program);
         }

@@ -7,6 +7,8 @@ mod pragma;
 #[cfg(test)]
 mod tests;
 
+pub use self::llvm::{Definition, Unit};
+pub use self::lower::source_name;
 use self::pragma::Marked;
 use crate::ir::{self, Module};
 use crate::{Clang, CompileError, options};
@@ -39,9 +41,12 @@ const EMIT_MODULE: [&str; 14] = [
 /// The build options that bear on what a program means. The rest only allow a compiler to be less exact.
 const MEANINGFUL_OPTIONS: [&str; 4] = ["-D", "-U", "-cl-std=", "-cl-single-precision-constant"];
 
+/// Ends the refusal of a name that no compiler could resolve.
+pub const UNDEFINED: &str = "not defined";
+
 /// What the front end cannot handle, in words that can follow "does not support".
 #[derive(Debug, Clone, PartialEq)]
-struct Refusal(String);
+pub struct Refusal(String);
 
 type Result<T, E = Refusal> = std::result::Result<T, E>;
 
@@ -51,19 +56,40 @@ fn refuse<T>(what: impl Into<String>) -> Result<T> {
 
 /// The kernels of a self-contained `source` with all that they call, or every function if there is no kernel.
 pub fn compile(clang: &Clang, source: &str, options: &str) -> Result<Module, CompileError> {
+    import(&prepared(clang, source, options, |source, options| clang.compile(source, options, &EMIT_MODULE))?)
+}
+
+/// clang's output for a self-contained `source`, and its warnings. `more` are further arguments for it.
+pub fn emit(
+    clang: &Clang,
+    source: &str,
+    options: &str,
+    more: &[&str],
+) -> Result<(String, String), CompileError> {
+    let action = [&EMIT_MODULE[..], more].concat();
+    prepared(clang, source, options, |source, options| clang.compile_and_warn(source, options, &action))
+}
+
+/// Gives `compile` the source and options that clang is to see.
+fn prepared<T>(
+    clang: &Clang,
+    source: &str,
+    options: &str,
+    compile: impl Fn(&str, &str) -> Result<T, CompileError>,
+) -> Result<T, CompileError> {
     let options = options_among(options, &MEANINGFUL_OPTIONS);
     let may_have_marks = pragma::may_occur(&[source, &options].join("\n"));
     let source = [include_str!("prelude.cl"), source.trim_start_matches('\u{feff}')].concat();
-    let plain = || clang.compile(&source, &options, &EMIT_MODULE);
+    let plain = || compile(&source, &options);
     if !may_have_marks {
-        return import(&plain()?);
+        return plain();
     }
     let marked =
         Marked::new(&clang.compile(&source, &options, &[&EMIT_MODULE[..], &["-E", "-dD"]].concat())?)?;
     // The macros have had their turn.
-    match clang.compile(&marked.source, &options_among(&options, &["-cl-", "-U"]), &EMIT_MODULE) {
+    match compile(&marked.source, &options_among(&options, &["-cl-", "-U"])) {
         Err(CompileError::Rejected { diagnostics }) => plain().and(Err(marked.misplaced(diagnostics))),
-        text => import(&text?),
+        compiled => compiled,
     }
 }
 
@@ -75,11 +101,22 @@ fn options_among(options: &str, starts: &[&str]) -> String {
 
 /// As [`compile`], from clang's output for the spir64 target.
 pub fn import(text: &str) -> Result<Module, CompileError> {
+    let unit = parse(text)?;
+    let has_kernels = unit.definitions.iter().any(|definition| definition.is_kernel);
+    import_from(&unit, |definition| definition.is_kernel == has_kernels)
+}
+
+pub fn parse(text: &str) -> Result<Unit<'_>, CompileError> {
     if text.len() > MAX_TEXT_BYTES {
         let what = format!("more than {} MiB of LLVM IR", MAX_TEXT_BYTES >> 20);
         return Err(CompileError::Unsupported { place: "the program".into(), what });
     }
-    let module = lower::lower(&llvm::Unit::parse(text))?;
+    Ok(Unit::parse(text))
+}
+
+/// The functions that are roots, with all that they call.
+pub fn import_from(unit: &Unit, is_root: impl Fn(&Definition) -> bool) -> Result<Module, CompileError> {
+    let module = lower::lower(unit, is_root)?;
     ir::verify(&module).map_err(|invalid| CompileError::Internal(invalid.to_string()))?;
     Ok(module)
 }

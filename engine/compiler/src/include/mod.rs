@@ -9,7 +9,7 @@ mod settled;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 pub use self::relocate::relocate;
@@ -54,11 +54,23 @@ pub fn inline_includes(
     folder: &Path,
     options: &str,
 ) -> Result<Inlined, IncludeError> {
+    inline_with_headers(name, source, folder, options, &[])
+}
+
+/// As [`inline_includes`]. `given` are the names and texts of headers that come before any file.
+pub fn inline_with_headers(
+    name: &str,
+    source: &str,
+    folder: &Path,
+    options: &str,
+    given: &[(String, String)],
+) -> Result<Inlined, IncludeError> {
     if source.len() > MAX_BYTES {
         return Err(IncludeError::TooLarge { place: name.to_owned() });
     }
     let mut paster = Paster {
         folder,
+        given,
         include_folders: Vec::new(),
         headers: HashMap::new(),
         files: Vec::new(),
@@ -107,8 +119,9 @@ impl Header {
 
 struct Paster<'a> {
     folder: &'a Path,
+    given: &'a [(String, String)],
     include_folders: Vec<PathBuf>,
-    /// By canonical path.
+    /// By canonical path, or by the name of a given one.
     headers: HashMap<PathBuf, Rc<Header>>,
     files: Vec<PathBuf>,
     /// The headers being pasted, outermost first.
@@ -117,7 +130,7 @@ struct Paster<'a> {
     out: String,
 }
 
-impl Paster<'_> {
+impl<'a> Paster<'a> {
     /// Appends `file`, whose path from `self.folder` is `name`.
     fn paste(&mut self, file: &Header, name: &Path) -> Result<(), IncludeError> {
         // A guard of the file's own is no branch: whichever way it goes, the file has been included.
@@ -227,10 +240,23 @@ impl Paster<'_> {
         let last_resort = quoted.then_some(Path::new(""));
         let folders = beside.into_iter().chain(self.include_folders.iter().map(PathBuf::as_path));
         let mut names = folders.chain(last_resort).map(|folder| folder.join(header));
-        names.find(|name| self.folder.join(name).is_file())
+        let mut given = beside.map(|folder| folder.join(header)).into_iter().chain([header.into()]);
+        given
+            .find(|name| self.given_text(name).is_some())
+            .or_else(|| names.find(|name| self.folder.join(name).is_file()))
+    }
+
+    fn given_text(&self, name: &Path) -> Option<&'a str> {
+        let steps = |path| Path::components(path).filter(|&step| step != Component::CurDir);
+        self.given.iter().find(|(given, _)| steps(given.as_ref()).eq(steps(name))).map(|(_, text)| &**text)
     }
 
     fn load(&mut self, name: &Path, place: &str) -> Result<Rc<Header>, IncludeError> {
+        let id = HeaderId(self.headers.len() + 1);
+        if let Some(text) = self.given_text(name) {
+            let header = self.headers.entry(name.into()).or_insert_with(|| Rc::new(Header::new(id, text)));
+            return Ok(header.clone());
+        }
         let path = self.folder.join(name);
         let unreadable = |error| IncludeError::Unreadable { place: place.into(), path: path.clone(), error };
         let canonical = path.canonicalize().map_err(unreadable)?;
@@ -243,7 +269,7 @@ impl Paster<'_> {
             return Err(IncludeError::TooLarge { place: place.into() });
         }
         self.files.push(path);
-        let header = Rc::new(Header::new(HeaderId(self.files.len()), &encoding_rs::UTF_8.decode(&bytes).0));
+        let header = Rc::new(Header::new(id, &encoding_rs::UTF_8.decode(&bytes).0));
         self.headers.insert(canonical, header.clone());
         Ok(header)
     }

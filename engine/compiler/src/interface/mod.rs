@@ -20,15 +20,20 @@ const EMIT_MODULE: [&str; 5] = ["-S", "-emit-llvm", "-O0", "-g", "-cl-kernel-arg
 pub fn read_interface(source: &str, options: &str) -> Result<Interface, CompileError> {
     let clang = Clang::find()?;
     let module = clang.compile(source, options, &EMIT_MODULE)?;
-    let metadata = Metadata::of(&module);
-    let kernels = kernel_defines(&module).map(|define| {
+    Ok(Interface {
+        kernels: kernels_of(&clang, &module)?,
+        uses_doubles: holds_doubles(&module) && needs_doubles(&clang, source, options)?,
+    })
+}
+
+/// From a module with full debug information.
+pub(crate) fn kernels_of(clang: &Clang, module: &str) -> Result<Vec<Kernel>, CompileError> {
+    let metadata = Metadata::of(module);
+    let kernels = kernel_defines(module).map(|define| {
         kernel(&metadata, define)
             .ok_or_else(|| clang.failed(format!("its metadata is not understood: {define}")))
     });
-    Ok(Interface {
-        kernels: kernels.collect::<Result<_, _>>()?,
-        uses_doubles: holds_doubles(&module) && needs_doubles(&clang, source, options)?,
-    })
+    kernels.collect()
 }
 
 /// How the kernels of a self-contained `source` seem to index their buffers, by name.

@@ -40,7 +40,7 @@ use crate::{Clang, CompileError, back};
 
 /// The kernels of one source.
 #[derive(Debug, Clone)]
-pub struct Kernels(Module);
+pub struct Kernels(pub(crate) Module);
 
 /// What a stoppable kernel is specialized for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]

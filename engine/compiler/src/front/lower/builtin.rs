@@ -4,7 +4,7 @@ use super::body::Body;
 use super::source_name;
 use crate::Scalar;
 use crate::front::mangling::{demangle, plain_name};
-use crate::front::{Result, refuse};
+use crate::front::{Result, UNDEFINED, refuse};
 use crate::ir::{Atomic, Builtin, BuiltinParam, Cast, Elem, Op, Query, Ty, Value};
 
 /// Begins the names of the functions that clferry's own library and prelude declare.
@@ -28,7 +28,7 @@ impl Body<'_, '_, '_> {
             if ["ocl_image", "ocl_sampler", "__translate_sampler"].iter().any(|mark| symbol.contains(mark)) {
                 return refuse("images, samplers and pipes");
             }
-            return refuse(format!("`{}`, which is not defined", source_name(plain_name(symbol))));
+            return refuse(format!("`{}`, which is {UNDEFINED}", source_name(plain_name(symbol))));
         };
         if let Some(op) = atomic(&builtin) {
             return Ok(self.atomic(op, args, ty));

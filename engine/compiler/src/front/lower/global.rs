@@ -6,7 +6,7 @@ use cranelift_entity::PrimaryMap;
 
 use super::{source_name, types};
 use crate::front::llvm::{Instruction, Operand, Term, Type, Unit};
-use crate::front::{Result, refuse};
+use crate::front::{Result, UNDEFINED, refuse};
 use crate::ir::{Address, Global, GlobalId, Space};
 
 /// Of all the constants of a program together.
@@ -57,7 +57,7 @@ impl<'u, 'a> Globals<'u, 'a> {
         let Some(variable) = self.unit.variables.get(symbol) else { return refuse("pointers to functions") };
         let variable = variable.as_ref().map_err(Clone::clone)?;
         let Some(initial) = &variable.initial else {
-            return refuse(format!("`{name}`, which is declared but not defined"));
+            return refuse(format!("`{name}`, which is declared but {UNDEFINED}"));
         };
         let (space, layout) = (types::space(variable.space)?, self.unit.layouts.of(&variable.ty)?);
         let bytes = match space {

@@ -40,7 +40,7 @@ struct Context<'u, 'a> {
     places: Places<'u, 'a>,
 }
 
-pub fn lower(unit: &Unit) -> Result<Module, CompileError> {
+pub fn lower(unit: &Unit, is_root: impl Fn(&Definition) -> bool) -> Result<Module, CompileError> {
     let mut context = Context {
         unit,
         definitions: unit.definitions.iter().map(|definition| (definition.name, definition)).collect(),
@@ -49,8 +49,7 @@ pub fn lower(unit: &Unit) -> Result<Module, CompileError> {
         globals: Globals::new(unit),
         places: Places::new(&unit.metadata),
     };
-    let has_kernels = unit.definitions.iter().any(|definition| definition.is_kernel);
-    for root in unit.definitions.iter().filter(|definition| definition.is_kernel == has_kernels) {
+    for root in unit.definitions.iter().filter(|definition| is_root(definition)) {
         context.function(root.name);
     }
     let mut functions = PrimaryMap::new();
@@ -86,7 +85,7 @@ impl<'u, 'a> Context<'u, 'a> {
     }
 }
 
-fn source_name(symbol: &str) -> String {
+pub fn source_name(symbol: &str) -> String {
     String::from_utf8_lossy(&unescape(symbol)).into_owned()
 }
 
