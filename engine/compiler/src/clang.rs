@@ -29,7 +29,7 @@ const FRONT_END: [&str; 11] = [
 ];
 
 /// Newer releases refuse by default what drivers only warn about.
-const LENIENT: &str = "-Wno-everything";
+pub(crate) const LENIENT: &str = "-Wno-everything";
 
 #[derive(Debug, Clone)]
 pub struct Clang {

@@ -5,24 +5,16 @@ use clferry_compiler::stop::Survey;
 use clferry_compiler::{Interface, Kernel, Param, ParamKind, Type};
 use clferry_protocol::Program;
 use clferry_protocol::wire::{KernelInfo, ParamInfo, Space};
-use serde::{Deserialize, Serialize};
 
 use super::lasting_options;
 
-#[derive(Serialize, Deserialize)]
-pub struct Described {
-    pub info: KernelInfo,
-    /// Why the IR cannot express it, if so.
-    pub refusal: Option<String>,
-}
-
-pub fn describe(text: &Program, translation: &Translation, surveys: &[Survey]) -> Vec<Described> {
-    let options = lasting_options(&[text]);
-    let described = |(declaration, refusal): &(Declaration, Option<String>)| {
+pub fn describe(text: &Program, translation: &Translation, surveys: &[Survey]) -> Vec<KernelInfo> {
+    let options = lasting_options(std::slice::from_ref(text));
+    let described = |declaration: &Declaration| {
         let Declaration { name, params, required_group, attributes } = declaration.clone();
         let (essence, survey) = (translation.essence(&name), surveys.iter().find(|it| it.name == name));
         let may_write = |index| survey.and_then(|survey| survey.writes.get(index).copied());
-        let info = KernelInfo {
+        KernelInfo {
             identity: match &essence {
                 Some(essence) => digest(&[options.as_bytes(), &essence.code]),
                 None => identity_by_text(text, &name),
@@ -37,8 +29,7 @@ pub fn describe(text: &Program, translation: &Translation, surveys: &[Survey]) -
             attributes,
             local_memory_bytes: essence.as_ref().map_or(0, |essence| essence.local_memory_bytes),
             private_memory_bytes: essence.as_ref().map_or(0, |essence| essence.private_memory_bytes),
-        };
-        Described { info, refusal: refusal.clone() }
+        }
     };
     translation.declarations.iter().map(described).collect()
 }

@@ -2,6 +2,8 @@
 
 mod binary;
 mod kernels;
+#[cfg(test)]
+mod tests;
 mod translator;
 
 use std::ffi::OsStr;
@@ -93,9 +95,7 @@ impl Builder<'_> {
         };
         let outline = self.toolchain.map(|toolchain| Translator::new(toolchain.clone(), text).outline());
         let (kernels, warnings) = match outline {
-            Ok(Ok(Outline { kernels, warnings, .. })) => {
-                (kernels.into_iter().map(|kernel| kernel.info).collect(), warnings)
-            }
+            Ok(Ok(Outline { kernels, warnings, .. })) => (kernels, warnings),
             Ok(Err(Failure::Rejected(log))) => return Err(rejected(log)),
             Ok(Err(Failure::Unable(_))) | Err(_) => match self.driver.describe(text) {
                 Ok(interface) => (kernels::from_driver(text, interface), String::new()),

@@ -10,8 +10,8 @@ use clferry_protocol::wire::KernelInfo;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::kernels::{self, Described};
-use crate::device::{Key, Toolchain};
+use super::kernels;
+use crate::device::Toolchain;
 
 /// The build options that still mean something for generated source.
 const LASTING: [&str; 2] = ["-cl-fp32-correctly-rounded-divide-sqrt", "-cl-denorms-are-zero"];
@@ -25,7 +25,9 @@ pub struct Translator {
 
 #[derive(Serialize, Deserialize)]
 pub struct Outline {
-    pub kernels: Vec<Described>,
+    pub kernels: Vec<KernelInfo>,
+    /// Why the IR cannot express one of them, if so.
+    pub refusal: Option<String>,
     /// Those that the IR can express, as source in which they cannot stop.
     pub plain: Arc<str>,
     pub surveys: Vec<Survey>,
@@ -66,6 +68,7 @@ impl Translator {
             let surveys = translation.kernels.survey();
             Ok(Outline {
                 kernels: kernels::describe(&self.program, translation, &surveys),
+                refusal: refusal(translation),
                 plain: translation.kernels.plain()?.into(),
                 surveys,
                 warnings: translation.warnings.clone(),
@@ -95,25 +98,28 @@ impl Translator {
 
 /// One regenerated text for all the units, and its kernels as the units declare them.
 pub fn link(toolchain: &Toolchain, units: &[Program]) -> Result<(Program, Vec<KernelInfo>), Failure> {
-    let key = |key: Key, unit: &Program| key.and(&unit.source).and(&unit.options);
-    let linked =
-        toolchain.cache.get_or_make(units.iter().fold(toolchain.fingerprint.and("link"), key), || {
-            let translation = program::link(&toolchain.clang, &Vec::from_iter(units.iter().map(text)))?;
-            let options = lasting_options(&Vec::from_iter(units));
-            let text = Program { source: translation.regenerate()?, options };
-            let kernels = kernels::describe(&text, &translation, &translation.kernels.survey()).into_iter();
-            let kernels =
-                kernels.map(|kernel| kernel.refusal.map_or(Ok(kernel.info), |it| Err(Failure::Unable(it))));
-            Ok::<_, Failure>(((text, kernels.collect::<Result<Vec<_>, _>>()?), Vec::new()))
-        });
+    let key =
+        units.iter().fold(toolchain.fingerprint.and("link"), |key, it| key.and(&it.source).and(&it.options));
+    let linked = toolchain.cache.get_or_make(key, || {
+        let translation = program::link(&toolchain.clang, &Vec::from_iter(units.iter().map(text)))?;
+        if let Some(refusal) = refusal(&translation) {
+            return Err(Failure::Unable(refusal));
+        }
+        let text = Program { source: translation.regenerate()?, options: lasting_options(units) };
+        let kernels = kernels::describe(&text, &translation, &translation.kernels.survey());
+        Ok(((text, kernels), Vec::new()))
+    });
     linked.map(|(linked, _)| linked)
 }
 
 /// The options for source that is generated from these units.
-pub fn lasting_options(units: &[&Program]) -> String {
-    let is_given =
-        |flag: &&str| units.iter().any(|unit| unit.options.split_whitespace().any(|it| it == *flag));
-    Vec::from_iter(LASTING.into_iter().filter(is_given)).join(" ")
+pub fn lasting_options(units: &[Program]) -> String {
+    let options = || units.iter().flat_map(|unit| unit.options.split_whitespace());
+    Vec::from_iter(LASTING.into_iter().filter(|&flag| options().any(|it| it == flag))).join(" ")
+}
+
+fn refusal(translation: &Translation) -> Option<String> {
+    translation.refusals.first().map(|(_, reason)| reason.to_string())
 }
 
 fn text(program: &Program) -> Text<'_> {

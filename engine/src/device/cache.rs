@@ -24,7 +24,7 @@ pub struct Cache {
 }
 
 /// Names an entry by everything that decides its contents.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, std::hash::Hash)]
 pub struct Key(Hash);
 
 impl Key {
@@ -60,8 +60,13 @@ impl Cache {
             return Ok(entry);
         }
         let entry = make()?;
-        let _ = store(folder, &path, key, &entry);
-        let _ = self.trim(folder);
+        let stored = store(folder, &path, key, &entry);
+        // Trimming looks at every entry. So it is done about once for each 64th of the room that is written, and
+        // since runs are many and short, the key draws the lot.
+        let lot = key.0.as_bytes().first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes));
+        if stored.is_ok_and(|bytes| lot % (self.most_bytes / 64) < bytes.next_multiple_of(BLOCK)) {
+            let _ = self.trim(folder);
+        }
         Ok(entry)
     }
 
@@ -95,14 +100,15 @@ fn load<T: DeserializeOwned>(path: &Path, key: Key) -> Option<(T, Vec<u8>)> {
     Some((serde_json::from_slice(description).ok()?, bytes.to_vec()))
 }
 
-fn store<T: Serialize>(folder: &Path, path: &Path, key: Key, entry: &(T, Vec<u8>)) -> io::Result<()> {
+/// Gives about the size of the file.
+fn store<T: Serialize>(folder: &Path, path: &Path, key: Key, entry: &(T, Vec<u8>)) -> io::Result<u64> {
     let body = [&serde_json::to_vec(&entry.0)?[..], b"\n", &entry.1].concat();
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     draft.write_all(checksum(key, &body).as_bytes())?;
     draft.write_all(&body)?;
     draft.as_file().set_modified(SystemTime::now())?;
-    Ok(draft.persist(path).map(drop)?)
+    Ok(draft.persist(path).map(|_| body.len() as u64)?)
 }
 
 /// Keyed, so that an entry under another's name fails too.

@@ -21,6 +21,7 @@ pub fn lay_out(
         let place = &mut block[param.offset as usize..][..param.size as usize];
         match (param.kind, arg) {
             (Passing::Value, Arg::Value(value)) if value.len() == place.len() => place.copy_from_slice(value),
+            (Passing::Buffer, Arg::Buffer(View::NULL)) => place.fill(0),
             (Passing::Buffer, Arg::Buffer(view)) => place.copy_from_slice(&address(*view)?.to_ne_bytes()),
             (Passing::Local, Arg::Local(size)) => {
                 place.copy_from_slice(&local_bytes.to_ne_bytes());

@@ -130,6 +130,9 @@ pub(crate) trait Device: Send + Sync {
 
     fn build(&self, id: ProgramId, program: &Program) -> Result<(), DeviceError>;
 
+    /// Undoes [`Self::build`]. No launch of the program may be under way.
+    fn forget(&self, id: ProgramId);
+
     /// Makes them the program [`TASKS`], on a device that [runs tasks](DeviceInfo::runs_tasks).
     fn build_tasks(&self, _tasks: &Tasks) -> Result<(), DeviceError> {
         Err(Unfit::Tasks { device: self.info().id.clone() }.into())

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use clferry_compiler::cpu::{self, KernelLayout};
 use clferry_compiler::{CompileError, relocate};
 use clferry_protocol::Program;
+use serde::{Deserialize, Serialize};
 
 use super::cache::Key;
 use super::{DeviceError, Toolchain};
@@ -15,7 +16,21 @@ pub struct Source {
     pub toolchain: Toolchain,
     pub key: Key,
     /// Stays empty while the cache has all that is asked for.
-    compiled: OnceLock<Result<cpu::Program, DeviceError>>,
+    compiled: OnceLock<Result<(cpu::Program, Refusals), DeviceError>>,
+}
+
+/// The kernels that the compiler cannot build, each with the log that says why.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Refusals(Vec<(String, String)>);
+
+impl Refusals {
+    /// Why the program has no such kernel on this device.
+    pub fn explain(&self, device: &str, kernel: &str) -> DeviceError {
+        match self.0.iter().find(|(name, _)| name == kernel) {
+            Some((_, log)) => DeviceError::Build { device: device.into(), log: log.clone() },
+            None => DeviceError::lacks_kernel(device, kernel),
+        }
+    }
 }
 
 impl Source {
@@ -24,15 +39,27 @@ impl Source {
         Self { device: device.into(), text: text.clone(), toolchain: toolchain.clone(), key, compiled }
     }
 
-    pub fn layouts(&self) -> Result<Vec<KernelLayout>, DeviceError> {
-        let compile = || self.compiled().map(|program| (program.kernels().to_vec(), Vec::new()));
-        self.toolchain.cache.get_or_make(self.key.and("kernels"), compile).map(|(layouts, _)| layouts)
+    pub fn layouts(&self) -> Result<(Vec<KernelLayout>, Refusals), DeviceError> {
+        let compile =
+            || self.compile().map(|(it, refusals)| ((it.kernels().to_vec(), refusals.clone()), Vec::new()));
+        self.toolchain.cache.get_or_make(self.key.and("layouts"), compile).map(|(layouts, _)| layouts)
     }
 
     pub fn compiled(&self) -> Result<&cpu::Program, DeviceError> {
+        self.compile().map(|(program, _)| program)
+    }
+
+    /// Fails if every kernel does.
+    fn compile(&self) -> Result<&(cpu::Program, Refusals), DeviceError> {
         let compile = || {
-            cpu::Program::compile(&self.toolchain.clang, &self.text.source, &self.text.options)
-                .map_err(|error| self.not_built(&error))
+            let Program { source, options } = &self.text;
+            let (program, refusals) = cpu::Program::compile_sparing(&self.toolchain.clang, source, options)
+                .map_err(|error| self.not_built(&error))?;
+            let logs = refusals.into_iter().map(|(name, error)| match self.not_built(&error) {
+                DeviceError::Build { log, .. } if !program.kernels().is_empty() => Ok((name, log)),
+                error => Err(error),
+            });
+            logs.collect::<Result<_, _>>().map(|logs| (program, Refusals(logs)))
         };
         self.compiled.get_or_init(compile).as_ref().map_err(Clone::clone)
     }

@@ -26,11 +26,9 @@ impl Analysis {
     /// Or why there is none.
     pub fn new(toolchain: Toolchain, program: &Program) -> Result<Self, String> {
         let translator = Translator::new(toolchain, program);
-        let Outline { plain, surveys, kernels, .. } = translator.outline().map_err(|it| it.to_string())?;
-        if let Some(refusal) = kernels.into_iter().find_map(|kernel| kernel.refusal) {
-            return Err(refusal);
-        }
-        let options = lasting_options(&[program]).into();
+        let Outline { plain, surveys, refusal, .. } = translator.outline().map_err(|it| it.to_string())?;
+        refusal.map_or(Ok(()), Err)?;
+        let options = lasting_options(std::slice::from_ref(program)).into();
         Ok(Self { plain, options, surveys, stoppable: Mutex::default(), translator })
     }
 

@@ -36,6 +36,9 @@ use self::stoppable::Code;
 use self::tempo::{Stops, Tempo};
 use crate::device::{self, Device, DeviceError, DeviceInfo, Pending, Queue, TASKS, Tasks, Toolchain};
 
+/// Of the kernels that a migration prepares its target for.
+const MOST_RECENT: usize = 32;
+
 /// An open device, with the kernels that have been made for it.
 pub struct Launcher {
     device: Arc<dyn Device>,
@@ -51,8 +54,8 @@ pub struct Launcher {
     tempo: Mutex<Tempo>,
     /// Those that no flight is using.
     boards: Mutex<Vec<Board>>,
-    /// The latest flight of each kernel.
-    recent: Mutex<HashMap<Arc<str>, Itinerary>>,
+    /// The latest flight of each kernel, the oldest first.
+    recent: Mutex<Vec<Itinerary>>,
     notices: Mutex<Notices>,
 }
 
@@ -114,11 +117,14 @@ impl Launcher {
         self.built.read().contains(&id)
     }
 
-    /// No launch of the program may be under way.
+    /// Releases all that was made for the program. No launch of it may be under way.
     #[allow(dead_code)]
     pub fn forget(&self, id: ProgramId) {
         self.built.write().remove(&id);
         self.analyses.write().remove(&id);
+        self.recent.lock().retain(|itinerary| itinerary.launch.program != id);
+        self.tempo.lock().forget(id);
+        self.programs.forget(id);
     }
 
     /// Gives the device what the compiler makes of the program or, failing that, the program itself.
@@ -177,10 +183,10 @@ impl Launcher {
 
     /// What may be under way when the job leaves this device.
     pub fn itineraries(&self) -> Vec<Itinerary> {
-        self.recent.lock().values().cloned().collect()
+        self.recent.lock().clone()
     }
 
-    /// Does now whatever would hold up such a launch when it arrives from another device. Its buffers are here.
+    /// Does now whatever would hold up such a launch when it arrives from another device.
     pub fn expect(&self, Itinerary { launch, route }: &Itinerary) -> Result<(), DeviceError> {
         match route.way {
             Way::Parts { .. } => parts::prepare(self, launch, route).map(drop),
@@ -210,8 +216,18 @@ impl Launcher {
     /// Takes up a launch where it was suspended, here or elsewhere.
     pub fn resume(self: &Arc<Self>, launch: &Launch, from: &Suspended) -> Result<Flight, DeviceError> {
         let flight = Flight::new(self, launch, from)?;
-        let itinerary = Itinerary { launch: launch.clone(), route: from.route.clone() };
-        self.recent.lock().insert(launch.kernel.clone(), itinerary);
+        // Its buffers may be gone by the time that it is rehearsed, which touches none.
+        let args = launch.args.iter().map(|arg| match arg {
+            Arg::Buffer(_) => Arg::Buffer(View::NULL),
+            arg => arg.clone(),
+        });
+        let launch = Launch { kernel: launch.kernel.clone(), args: args.collect(), ..*launch };
+        let mut recent = self.recent.lock();
+        recent.retain(|it| (it.launch.program, &it.launch.kernel) != (launch.program, &launch.kernel));
+        if recent.len() == MOST_RECENT {
+            recent.remove(0);
+        }
+        recent.push(Itinerary { launch, route: from.route.clone() });
         Ok(flight)
     }
 
@@ -225,6 +241,7 @@ impl Launcher {
             let written = launch.args.iter().zip(&survey.writes).filter(|&(_, &writes)| writes);
             written
                 .filter_map(|(arg, _)| if let Arg::Buffer(view) = arg { Some(*view) } else { None })
+                .filter(|&view| view != View::NULL)
                 .collect()
         });
         proven.filter(|_| self.stand_in(launch).is_none()).unwrap_or_else(|| work.views())
@@ -279,7 +296,7 @@ impl Launcher {
         let parts = |work| route(Way::Parts { source, takes_extent, sees_groups, work });
 
         let short_work = estimate.short_work();
-        if short_work.is_some_and(|work| self.tempo.lock().is_short(kernel, work, &grid))
+        if short_work.is_some_and(|work| self.tempo.lock().is_short(launch, work, &grid))
             || estimate.work.is_some_and(|work| self.tempo.lock().is_brief(work, &grid))
         {
             return None;

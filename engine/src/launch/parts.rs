@@ -26,7 +26,7 @@ pub struct Parts {
 /// Has the device build the code.
 pub fn prepare(launcher: &Launcher, launch: &Launch, route: &Route) -> Result<ProgramId, DeviceError> {
     let Way::Parts { source, .. } = &route.way else { return Ok(launch.program) };
-    let program = launcher.programs.get(source, &route.options)?;
+    let program = launcher.programs.get(launch.program, source, &route.options)?;
     let range = Range { local: route.local_of_parts(launch), ..launch.range };
     launcher.device.foresee(program, &[(launch.kernel.clone(), range)]).map(|()| program)
 }
@@ -52,7 +52,7 @@ impl Engine for Parts {
             if wanted == 0 {
                 break;
             }
-            let usual = self.launcher.tempo.lock().groups_a_part(&launch.kernel, self.work, &grid);
+            let usual = self.launcher.tempo.lock().groups_a_part(launch, self.work, &grid);
             // A small rest goes with this part.
             let left = next.end - next.start;
             let part @ (_, size) =
@@ -76,14 +76,8 @@ impl Engine for Parts {
         {
             let (mut tempo, grid) = (self.launcher.tempo.lock(), self.route.grid(launch));
             // A small part's time is mostly overhead.
-            if 2 * groups >= tempo.groups_a_part(&launch.kernel, self.work, &grid)
-                || timing.run() > tempo.part()
-            {
-                tempo.learn_rate(
-                    &launch.kernel,
-                    self.work as f64 * (groups * grid.items()) as f64,
-                    timing.run(),
-                );
+            if 2 * groups >= tempo.groups_a_part(launch, self.work, &grid) || timing.run() > tempo.part() {
+                tempo.learn_rate(launch, self.work as f64 * (groups * grid.items()) as f64, timing.run());
             }
             tempo.learn_landing(DEPTH as u32 * timing.run());
             log.done += groups as f64;

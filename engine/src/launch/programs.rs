@@ -1,12 +1,14 @@
-//! The generated sources that a device has built. Each is built once, whether it was made here or came in a checkpoint.
+//! The generated sources that a device has built. Each is built once for the program that it was made from, whether
+//! it was made here or came in a checkpoint.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use clferry_protocol::{Program, ProgramId};
 use parking_lot::Mutex;
 
-use crate::device::{Device, DeviceError};
+use crate::device::{Device, DeviceError, Key};
 
 /// No producer reaches these ids.
 const FIRST_ID: u32 = 1 << 31;
@@ -15,43 +17,52 @@ type Build = (ProgramId, OnceLock<Result<(), DeviceError>>);
 
 pub struct Programs {
     device: Arc<dyn Device>,
-    /// By options, then by source.
-    builds: Mutex<HashMap<String, HashMap<String, Arc<Build>>>>,
+    /// By the program that they were made from, then by their own text.
+    builds: Mutex<HashMap<ProgramId, HashMap<Key, Arc<Build>>>>,
+    next_id: AtomicU32,
 }
 
 impl Programs {
     pub fn new(device: &Arc<dyn Device>) -> Self {
-        Self { device: device.clone(), builds: Mutex::default() }
+        Self { device: device.clone(), builds: Mutex::default(), next_id: FIRST_ID.into() }
     }
 
-    pub fn build_as(&self, id: ProgramId, source: &str, options: &str) -> Result<(), DeviceError> {
-        self.device.build(id, &self.program(source, options))?;
-        let build = Arc::new((id, Ok(()).into()));
-        self.builds.lock().entry(options.into()).or_default().insert(source.into(), build);
+    /// Under the id of the program that it was made from.
+    pub fn build_as(&self, owner: ProgramId, source: &str, options: &str) -> Result<(), DeviceError> {
+        self.device.build(owner, &self.text(source, options))?;
+        let mut builds = self.builds.lock();
+        let owned = builds.entry(owner).or_default();
+        owned.retain(|_, build| build.0 != owner);
+        owned.entry(key(source, options)).or_insert_with(|| Arc::new((owner, Ok(()).into())));
         Ok(())
     }
 
-    pub fn has(&self, source: &str, options: &str) -> bool {
-        self.builds.lock().get(options).is_some_and(|sources| sources.contains_key(source))
+    pub fn has(&self, owner: ProgramId, source: &str, options: &str) -> bool {
+        let key = key(source, options);
+        self.builds.lock().get(&owner).is_some_and(|owned| owned.contains_key(&key))
     }
 
-    pub fn get(&self, source: &str, options: &str) -> Result<ProgramId, DeviceError> {
-        let mut builds = self.builds.lock();
-        let known = builds.get(options).and_then(|sources| sources.get(source)).cloned();
-        let build = known.unwrap_or_else(|| {
-            let count: usize = builds.values().map(HashMap::len).sum();
-            let build = Arc::new((ProgramId(FIRST_ID + count as u32), OnceLock::new()));
-            builds.entry(options.into()).or_default().insert(source.into(), build.clone());
-            build
-        });
-        drop(builds);
+    pub fn get(&self, owner: ProgramId, source: &str, options: &str) -> Result<ProgramId, DeviceError> {
+        let new = || Arc::new((ProgramId(self.next_id.fetch_add(1, Ordering::Relaxed)), OnceLock::new()));
+        let key = key(source, options);
+        let build = self.builds.lock().entry(owner).or_default().entry(key).or_insert_with(new).clone();
         let (id, outcome) = &*build;
-        outcome.get_or_init(|| self.device.build(*id, &self.program(source, options))).clone().map(|()| *id)
+        outcome.get_or_init(|| self.device.build(*id, &self.text(source, options))).clone().map(|()| *id)
     }
 
-    fn program(&self, source: &str, options: &str) -> Program {
+    /// Has the device release the program, and all that was made from it.
+    pub fn forget(&self, owner: ProgramId) {
+        let owned = self.builds.lock().remove(&owner).unwrap_or_default();
+        owned.values().map(|build| build.0).chain([owner]).for_each(|id| self.device.forget(id));
+    }
+
+    fn text(&self, source: &str, options: &str) -> Program {
         // Oclgrind takes a volatile read of the stop flag for a race, and an atomic one is slow on a GPU.
         let own = if self.device.info().platform == "Oclgrind" { " -DCLFERRY_ATOMIC_PEEK" } else { "" };
         Program { source: source.into(), options: format!("{options}{own}") }
     }
+}
+
+fn key(source: &str, options: &str) -> Key {
+    Key::new(source).and(options)
 }

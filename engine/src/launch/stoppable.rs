@@ -62,14 +62,14 @@ impl Code {
             _ => (starting, resuming, grid.local),
         };
         let build = |source: &str| {
-            let program = launcher.programs.get(source, &route.options)?;
+            let program = launcher.programs.get(launch.program, source, &route.options)?;
             let passed = launch.args.iter().map(|arg| if let Arg::Local(bytes) = arg { *bytes } else { 0 });
             let local_memory_bytes =
                 passed.fold(device.local_memory(program, &launch.kernel)?, u64::saturating_add);
             Needs { local_memory_bytes, ..Needs::default() }.check(device.info())?;
             device.foresee(program, &[(launch.kernel.clone(), row_of(launch, local, 1))]).map(|()| program)
         };
-        let (starting, resuming) = if launcher.programs.has(resuming, &route.options) {
+        let (starting, resuming) = if launcher.programs.has(launch.program, resuming, &route.options) {
             (build(starting), build(resuming))
         } else {
             thread::scope(|scope| {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clferry_compiler::stop::STRIP;
+use clferry_protocol::{Launch, ProgramId};
 
 use super::grid::Grid;
 use crate::device::{DeviceError, DeviceInfo, DeviceKind};
@@ -54,8 +55,8 @@ pub struct Tempo {
     slice: Duration,
     kind: DeviceKind,
     units: u64,
-    /// Work in a second, by kernel.
-    rates: HashMap<Arc<str>, f64>,
+    /// Work in a second, by program and kernel.
+    rates: HashMap<ProgramId, HashMap<Arc<str>, f64>>,
 }
 
 impl Tempo {
@@ -97,8 +98,8 @@ impl Tempo {
     }
 
     /// Whether a launch ends so soon that nobody need cut it.
-    pub fn is_short(&self, kernel: &str, work: u64, grid: &Grid) -> bool {
-        grid.count() <= 2 * self.groups_a_part(kernel, work, grid)
+    pub fn is_short(&self, launch: &Launch, work: u64, grid: &Grid) -> bool {
+        grid.count() <= 2 * self.groups_a_part(launch, work, grid)
     }
 
     /// Whether it does so although its loops are long. On a GPU, waiting for each slice would cost it dearly.
@@ -116,17 +117,22 @@ impl Tempo {
         Duration::from_micros(if self.is_gpu() { 1500 } else { 10_000 }).min(self.slice)
     }
 
-    pub fn groups_a_part(&self, kernel: &str, work: u64, grid: &Grid) -> u64 {
-        let rate = self.rates.get(kernel).copied().unwrap_or_else(|| self.plausible_rates().0);
+    pub fn groups_a_part(&self, launch: &Launch, work: u64, grid: &Grid) -> u64 {
+        let known = self.rates.get(&launch.program).and_then(|rates| rates.get(&launch.kernel));
+        let rate = known.copied().unwrap_or_else(|| self.plausible_rates().0);
         let groups = rate * self.part().as_secs_f64() / (work.max(1) as f64 * grid.items() as f64);
         (groups.min(1e18) as u64).max(1).next_multiple_of(self.width(grid))
     }
 
-    pub fn learn_rate(&mut self, kernel: &Arc<str>, work: f64, took: Duration) {
+    pub fn learn_rate(&mut self, launch: &Launch, work: f64, took: Duration) {
         let (usual, peak) = self.plausible_rates();
-        let (rate, measured) =
-            (self.rates.entry(kernel.clone()).or_insert(usual), work / took.as_secs_f64().max(1e-6));
-        *rate = measured.min(*rate * 4.0).min(peak);
+        let rate =
+            self.rates.entry(launch.program).or_default().entry(launch.kernel.clone()).or_insert(usual);
+        *rate = (work / took.as_secs_f64().max(1e-6)).min(*rate * 4.0).min(peak);
+    }
+
+    pub fn forget(&mut self, program: ProgramId) {
+        self.rates.remove(&program);
     }
 
     /// How long a slice should last, and whether the flag ends it. Or else its budget must.

@@ -4,12 +4,14 @@ mod llvm;
 mod lower;
 mod mangling;
 mod pragma;
+mod sparing;
 #[cfg(test)]
 mod tests;
 
 pub use self::llvm::{Definition, Unit};
 pub use self::lower::source_name;
 use self::pragma::Marked;
+pub use self::sparing::{Refusals, import_sparing};
 use crate::ir::{self, Module};
 use crate::{Clang, CompileError, options};
 
@@ -102,7 +104,7 @@ fn options_among(options: &str, starts: &[&str]) -> String {
 /// As [`compile`], from clang's output for the spir64 target.
 pub fn import(text: &str) -> Result<Module, CompileError> {
     let unit = parse(text)?;
-    let has_kernels = unit.definitions.iter().any(|definition| definition.is_kernel);
+    let has_kernels = unit.kernels().next().is_some();
     import_from(&unit, |definition| definition.is_kernel == has_kernels)
 }
 
@@ -115,7 +117,7 @@ pub fn parse(text: &str) -> Result<Unit<'_>, CompileError> {
 }
 
 /// The functions that are roots, with all that they call.
-pub fn import_from(unit: &Unit, is_root: impl Fn(&Definition) -> bool) -> Result<Module, CompileError> {
+fn import_from(unit: &Unit, is_root: impl Fn(&Definition) -> bool) -> Result<Module, CompileError> {
     let module = lower::lower(unit, is_root)?;
     ir::verify(&module).map_err(|invalid| CompileError::Internal(invalid.to_string()))?;
     Ok(module)

@@ -12,8 +12,7 @@ pub use self::essence::Essence;
 pub use self::options::{Options, Step, Warnings};
 pub use crate::include::inline_with_headers;
 
-use crate::front::{self, Definition, UNDEFINED, Unit};
-use crate::ir::Module;
+use crate::front::{self, Refusals, UNDEFINED};
 use crate::stop::Kernels;
 use crate::{Clang, CompileError, back, interface, pass};
 
@@ -21,8 +20,9 @@ use crate::{Clang, CompileError, back, interface, pass};
 pub struct Translation {
     /// Those that the IR can express.
     pub kernels: Kernels,
-    /// Of all kernels in the order of the source, each with why the IR cannot express it, if so.
-    pub declarations: Vec<(Declaration, Option<String>)>,
+    /// Of all kernels, in the order of the source.
+    pub declarations: Vec<Declaration>,
+    pub refusals: Refusals,
     pub warnings: String,
 }
 
@@ -63,19 +63,23 @@ impl Translation {
     ) -> Result<Self, CompileError> {
         let (text, warnings) = emit(&[])?;
         let unit = front::parse(&text)?;
-        let definitions = Vec::from_iter(unit.definitions.iter().filter(|definition| definition.is_kernel));
-        let (module, refusals) = match normalized(&unit, &definitions) {
-            Ok(module) => (module, vec![None; definitions.len()]),
-            Err(_) => one_by_one(&unit, &definitions)?,
-        };
-        let mut declarations = Vec::from_iter(definitions.iter().map(|it| Declaration::read(&unit, it)));
+        let (module, refusals) = front::import_sparing(&unit, pass::normalize)?;
+        for (_, refusal) in &refusals {
+            if let CompileError::Unsupported { place, what } = refusal
+                && what.ends_with(UNDEFINED)
+            {
+                return Err(CompileError::Rejected {
+                    diagnostics: format!("{place}: error: a use of {what}"),
+                });
+            }
+        }
+        let mut declarations = Vec::from_iter(unit.kernels().map(|kernel| Declaration::read(&unit, kernel)));
         // Only full debug information tells fields from padding, and it takes too long to ask for it always.
         if declarations.iter().any(Declaration::takes_a_struct) {
             let typed = interface::kernels_of(clang, &emit(&["-g"])?.0).unwrap_or_default();
             declarations.iter_mut().for_each(|declaration| declaration.learn_types(&typed));
         }
-        let declarations = declarations.into_iter().zip(refusals).collect();
-        Ok(Self { kernels: Kernels(module), declarations, warnings })
+        Ok(Self { kernels: Kernels(module), declarations, refusals, warnings })
     }
 
     /// `None` for a kernel that the IR cannot express.
@@ -91,31 +95,4 @@ impl Translation {
     pub fn regenerate(&self) -> Result<String, CompileError> {
         back::opencl::emit(&self.kernels.0)
     }
-}
-
-fn normalized(unit: &Unit, kernels: &[&Definition]) -> Result<Module, CompileError> {
-    let is_wanted = |name: &str| kernels.iter().any(|kernel| front::source_name(kernel.name) == name);
-    let mut module = front::import_from(unit, |it| kernels.iter().any(|kernel| kernel.name == it.name))?;
-    // One that is only called is a function like any other.
-    module.functions.values_mut().filter(|it| !is_wanted(&it.name)).for_each(|it| it.kernel = None);
-    pass::normalize(&mut module).map(|()| module)
-}
-
-/// The kernels that the IR can express, and for each of `kernels` why it is not among them.
-fn one_by_one(unit: &Unit, kernels: &[&Definition]) -> Result<(Module, Vec<Option<String>>), CompileError> {
-    let (mut taken, mut refusals) = (Vec::new(), Vec::new());
-    for &kernel in kernels {
-        let refusal = normalized(unit, &[kernel]).err();
-        match &refusal {
-            Some(CompileError::Unsupported { place, what }) if what.ends_with(UNDEFINED) => {
-                return Err(CompileError::Rejected {
-                    diagnostics: format!("{place}: error: a use of {what}"),
-                });
-            }
-            Some(_) => {}
-            None => taken.push(kernel),
-        }
-        refusals.push(refusal.map(|error| error.to_string()));
-    }
-    Ok((normalized(unit, &taken)?, refusals))
 }

@@ -104,11 +104,7 @@ impl CpuDevice {
         then: impl FnOnce(&Kernel) -> T,
     ) -> Result<T, DeviceError> {
         let programs = self.programs.read();
-        programs
-            .get(&program)
-            .and_then(|program| program.kernel(name))
-            .map(then)
-            .ok_or_else(|| DeviceError::lacks_kernel(ID, name))
+        programs.get(&program).ok_or_else(|| DeviceError::lacks_kernel(ID, name))?.kernel(name).map(then)
     }
 
     fn grids(&self, kernel: &Kernel, range: &Range) -> Result<Vec<(Grid, Arc<Build>)>, String> {
@@ -173,6 +169,12 @@ impl Device for CpuDevice {
         let program = Program::new(&self.toolchain, program)?;
         self.programs.write().insert(id, program);
         Ok(())
+    }
+
+    fn forget(&self, id: ProgramId) {
+        // Unloading code is slow, and launches need the lock.
+        let program = self.programs.write().remove(&id);
+        drop(program);
     }
 
     fn build_tasks(&self, tasks: &Tasks) -> Result<(), DeviceError> {

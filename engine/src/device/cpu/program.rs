@@ -10,11 +10,12 @@ use parking_lot::Mutex;
 
 use super::library::Library;
 use super::{ID, THREADS, refused};
-use crate::device::source::Source;
+use crate::device::source::{Refusals, Source};
 use crate::device::{DeviceError, Toolchain, host_memory};
 
 pub struct Program {
     kernels: HashMap<String, Kernel>,
+    refusals: Refusals,
 }
 
 pub struct Kernel {
@@ -41,16 +42,16 @@ pub struct Code {
 impl Program {
     pub fn new(toolchain: &Toolchain, text: &clferry_protocol::Program) -> Result<Self, DeviceError> {
         let source = Arc::new(Source::new(ID, toolchain, text));
-        let layouts = source.layouts()?;
+        let (layouts, refusals) = source.layouts()?;
         let kernel = |layout: KernelLayout| {
             let name = layout.name.clone();
             (name, Kernel { layout: Arc::new(layout), source: source.clone(), builds: Mutex::default() })
         };
-        Ok(Self { kernels: layouts.into_iter().map(kernel).collect() })
+        Ok(Self { kernels: layouts.into_iter().map(kernel).collect(), refusals })
     }
 
-    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
-        self.kernels.get(name)
+    pub fn kernel(&self, name: &str) -> Result<&Kernel, DeviceError> {
+        self.kernels.get(name).ok_or_else(|| self.refusals.explain(ID, name))
     }
 }
 

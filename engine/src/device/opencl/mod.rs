@@ -130,6 +130,7 @@ impl OpenClDevice {
             match arg {
                 Arg::Value(bytes) => kernel.set_value(index, bytes)?,
                 Arg::Local(size) => kernel.set_local(index, *size)?,
+                Arg::Buffer(View::NULL) => kernel.set_value(index, &0usize.to_ne_bytes())?,
                 Arg::Buffer(View { allocation, offset: 0, .. }) => {
                     kernel.set_buffer(index, &*self.buffer(*allocation)?)?
                 }
@@ -159,6 +160,13 @@ impl Device for OpenClDevice {
         let kernels = kernels.map_err(|error| refused(&self.info, "make kernels", error))?;
         self.programs.lock().insert(id, kernels);
         Ok(())
+    }
+
+    fn forget(&self, id: ProgramId) {
+        let _turn = self.turn();
+        // Releasing is slow, and launches need the lock.
+        let kernels = self.programs.lock().remove(&id);
+        drop(kernels);
     }
 
     fn local_memory(&self, program: ProgramId, kernel: &str) -> Result<u64, DeviceError> {

@@ -10,12 +10,13 @@ use parking_lot::Mutex;
 
 use super::linker::Linker;
 use super::offload::Address;
-use crate::device::source::Source;
+use crate::device::source::{Refusals, Source};
 use crate::device::{DeviceError, Toolchain, dividing_local};
 
 pub struct Kernels {
     source: Source,
     layouts: Vec<Arc<KernelLayout>>,
+    refusals: Refusals,
     builds: Mutex<HashMap<Shape, Arc<Build>>>,
 }
 
@@ -33,12 +34,18 @@ pub struct Loaded {
 impl Kernels {
     pub fn new(device: &str, toolchain: &Toolchain, text: &Program) -> Result<Self, DeviceError> {
         let source = Source::new(device, toolchain, text);
-        let layouts = source.layouts()?.into_iter().map(Arc::new).collect();
-        Ok(Self { source, layouts, builds: Mutex::default() })
+        let (layouts, refusals) = source.layouts()?;
+        Ok(Self {
+            source,
+            layouts: layouts.into_iter().map(Arc::new).collect(),
+            refusals,
+            builds: Mutex::default(),
+        })
     }
 
-    pub fn layout(&self, name: &str) -> Option<&Arc<KernelLayout>> {
-        self.layouts.iter().find(|layout| layout.name == name)
+    pub fn layout(&self, device: &str, name: &str) -> Result<Arc<KernelLayout>, DeviceError> {
+        let found = self.layouts.iter().find(|layout| layout.name == name);
+        found.cloned().ok_or_else(|| self.refusals.explain(device, name))
     }
 
     pub fn load(

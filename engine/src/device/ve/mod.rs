@@ -124,8 +124,8 @@ impl VeDevice {
         name: &str,
     ) -> Result<(Arc<Kernels>, Arc<KernelLayout>), DeviceError> {
         let kernels = self.programs.read().get(&program).cloned();
-        let found = kernels.and_then(|kernels| Some((kernels.clone(), kernels.layout(name)?.clone())));
-        found.ok_or_else(|| DeviceError::lacks_kernel(&self.info.id, name))
+        let kernels = kernels.ok_or_else(|| DeviceError::lacks_kernel(&self.info.id, name))?;
+        kernels.layout(&self.info.id, name).map(|layout| (kernels, layout))
     }
 
     fn launch(
@@ -178,6 +178,11 @@ impl Device for VeDevice {
         let kernels = Kernels::new(&self.info.id, &self.linker.toolchain, program)?;
         self.programs.write().insert(id, Arc::new(kernels));
         Ok(())
+    }
+
+    /// Its code stays loaded on the engine.
+    fn forget(&self, id: ProgramId) {
+        self.programs.write().remove(&id);
     }
 
     fn build_tasks(&self, tasks: &Tasks) -> Result<(), DeviceError> {

@@ -22,6 +22,7 @@ use self::frame::Frame;
 use self::llvm::Writer;
 use self::target::Target;
 use crate::analysis::Cfg;
+use crate::clang::LENIENT;
 use crate::ir::{Function, Inst, Module, Op, Place};
 use crate::{Clang, CompileError, front, library, pass};
 
@@ -96,11 +97,29 @@ impl Program {
     /// `source` is self-contained.
     pub fn compile(clang: &Clang, source: &str, options: &str) -> Result<Self, CompileError> {
         let mut module = front::compile(clang, source, options)?;
+        Self::prepare(clang, &mut module).map(|()| Self::new(module))
+    }
+
+    /// As [`Self::compile`], but a kernel that fails is left out, and returned with the reason.
+    pub fn compile_sparing(
+        clang: &Clang,
+        source: &str,
+        options: &str,
+    ) -> Result<(Self, Vec<(String, CompileError)>), CompileError> {
+        let (text, _) = front::emit(clang, source, options, &[LENIENT])?;
+        let (module, refusals) = front::import_sparing(&front::parse(&text)?, |it| Self::prepare(clang, it))?;
+        Ok((Self::new(module), refusals))
+    }
+
+    fn prepare(clang: &Clang, module: &mut Module) -> Result<(), CompileError> {
         module.functions.values_mut().for_each(pass::remove_marks);
-        pass::normalize(&mut module)?;
-        library::link(clang, &mut module)?;
+        pass::normalize(module)?;
+        library::link(clang, module)
+    }
+
+    fn new(module: Module) -> Self {
         let kernels = module.kernels().map(|(_, kernel)| KernelLayout::new(&module, kernel)).collect();
-        Ok(Self { module, kernels })
+        Self { module, kernels }
     }
 
     pub fn kernels(&self) -> &[KernelLayout] {

@@ -28,6 +28,10 @@ impl<'a> Unit<'a> {
         }
         Self { layouts: Layouts::new(types), variables, definitions, metadata: Metadata::of(text) }
     }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &Definition<'a>> {
+        self.definitions.iter().filter(|definition| definition.is_kernel)
+    }
 }
 
 /// A `switch` counts as one line, up to its closing bracket.
