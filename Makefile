@@ -3,7 +3,7 @@ CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: run test bench bench-checkpoints bench-clblast bench-cpu bench-placement dist
+.PHONY: run test conformance bench bench-checkpoints bench-clblast bench-cpu bench-placement dist
 
 # Starts the workbench, or a command: make run ARGS='run demo'
 run:
@@ -13,6 +13,13 @@ run:
 test:
 	@.ci/packages test
 	$(CARGO) test --workspace --locked
+
+# Compares clferry with PoCL on outside suites, for hours: make conformance ARGS='--suites piglit --sample 20'
+conformance:
+	@.ci/packages run
+	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
+	python3 -B tests/conformance/run.py --binary "$(CARGO_TARGET_DIR)/release/clferry" \
+		--results "$(CARGO_TARGET_DIR)/conformance" $(ARGS)
 
 bench:
 	@.ci/packages run
