@@ -117,7 +117,7 @@ impl Clang {
         }
     }
 
-    fn run(&self, source: &str, options: &str, action: &[&str]) -> Result<Output, CompileError> {
+    pub(crate) fn run(&self, source: &str, options: &str, action: &[&str]) -> Result<Output, CompileError> {
         let mut command = Command::new(&self.path);
         command.args(FRONT_END);
         for option in options::split(options) {

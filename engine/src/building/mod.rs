@@ -10,7 +10,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use clferry_compiler::program::{Options, Step, Warnings, inline_with_headers};
+use clferry_compiler::program::{Options, Step, Warnings, inline_headers};
 use clferry_protocol::Program;
 use clferry_protocol::wire::{BinaryKind, Build, BuildFailure, KernelInfo};
 
@@ -52,7 +52,8 @@ impl Builder<'_> {
             Build::Source { source, options, folder, headers, only_compile } => {
                 let (options, folder) =
                     (parse(options, Step::Compile)?, Path::new(OsStr::from_bytes(folder)));
-                let inlined = inline_with_headers(SOURCE_NAME, source, folder, &options.kept, headers)
+                let clang = self.toolchain.ok().map(|toolchain| &toolchain.clang);
+                let inlined = inline_headers(clang, (SOURCE_NAME, source), folder, &options.kept, headers)
                     .map_err(rejected)?;
                 let unit = Program { source: inlined.program_source, options: inlined.options };
                 (options, if *only_compile { BinaryKind::Object } else { BinaryKind::Executable }, vec![unit])

@@ -77,6 +77,7 @@ fn options_and_diagnostics_follow_the_specification() {
         ("", "-cl-none", "`-cl-none` is no option"),
         ("", "-create-library", "is no option"),
         ("", "-cl-std=CL2.0", "has OpenCL C 1.2"),
+        ("#define H \"none.h\"\n#include H", "", "<source>:2:10: fatal error: 'none.h' file not found"),
         ("", "-D", "lacks its value"),
         ("#include \"lib/twice.h\"\nint f() { return y; }", "", "<source>:2:18: error"),
         ("int f(void);\nkernel void k(global int *p) { *p = f(); }", "", "<source>:2: error: a use of `f`"),
@@ -87,6 +88,19 @@ fn options_and_diagnostics_follow_the_specification() {
     let macros = "#if __OPENCL_VERSION__ == 120 && __OPENCL_C_VERSION__ == 120 && __FAST_RELAXED_MATH__ \
         && !__IMAGE_SUPPORT__ && cl_khr_fp64 && !cl_khr_fp16\nkernel void k() {}\n#endif";
     assert_eq!(executable(macros, "-cl-fast-relaxed-math").kernels.len(), 1);
+}
+
+#[test]
+fn a_header_that_a_macro_names_goes_into_the_binary() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("first.h"), "#define NEXT <lib/twice.h>\n#include NEXT").unwrap();
+    let source = "#define QUOTE(x) #x\n#define PATH(x) QUOTE(x)\n#if 0\n#include NOTHING\n#endif
+        #include PATH(HERE/first.h)\nkernel void k(global int *p) { *p = twice(1); }";
+    let binary =
+        serve(&request(source, &format!("-DHERE={}", folder.path().display()), true)).unwrap().binary;
+    drop(folder);
+    let loaded = serve(&Build::Binary { binary, options: String::new() }).unwrap();
+    assert_eq!(loaded.executable.unwrap().kernels.len(), 1);
 }
 
 #[test]

@@ -72,6 +72,21 @@ pub fn emit(
     prepared(clang, source, options, |source, options| clang.compile_and_warn(source, options, &action))
 }
 
+/// As far as the preprocessor gets, whatever errors it finds.
+pub fn preprocess(clang: &Clang, source: &str, options: &str) -> Option<String> {
+    let (options, action) =
+        (options_among(options, &MEANINGFUL_OPTIONS), [&EMIT_MODULE[..], &["-E"]].concat());
+    let output = clang.run(&with_prelude(source, &options), &options, &action).ok()?;
+    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn with_prelude(source: &str, options: &str) -> String {
+    // These declarations take clang longer than a small kernel does.
+    let halves =
+        if source.contains("half") || options.contains("half") { include_str!("halves.cl") } else { "" };
+    [halves, include_str!("prelude.cl"), source.trim_start_matches('\u{feff}')].concat()
+}
+
 /// Gives `compile` the source and options that clang is to see.
 fn prepared<T>(
     clang: &Clang,
@@ -81,7 +96,7 @@ fn prepared<T>(
 ) -> Result<T, CompileError> {
     let options = options_among(options, &MEANINGFUL_OPTIONS);
     let may_have_marks = pragma::may_occur(&[source, &options].join("\n"));
-    let source = [include_str!("prelude.cl"), source.trim_start_matches('\u{feff}')].concat();
+    let source = with_prelude(source, &options);
     let plain = || compile(&source, &options);
     if !may_have_marks {
         return plain();

@@ -17,6 +17,8 @@ use self::scan::{Kind, Line};
 use self::settled::Settled;
 use crate::options;
 
+pub const ASKED_NAME: &str = "__clferry_include_";
+
 const MAX_BYTES: usize = 32 << 20;
 const MAX_DEPTH: usize = 100;
 /// How often a header may be open at once. One that includes itself as a template needs two.
@@ -43,6 +45,17 @@ pub enum IncludeError {
     TooLarge { place: String },
 }
 
+/// What is known of headers beyond the files.
+#[derive(Clone, Copy, Default)]
+pub struct Beyond<'a> {
+    /// The names and texts of headers that come before any file.
+    pub given: &'a [(String, String)],
+    /// What each include by a macro expands to, such as `"a.h"`, in the order in which they are met.
+    pub named: &'a [Option<String>],
+    /// Whether each further one becomes a line of [`ASKED_NAME`], its number and its operand.
+    pub asks: bool,
+}
+
 /// Makes `source` self-contained. Diagnostics will call it `name`.
 ///
 /// `name` and the `-I` folders of `options` are relative to `folder`. A quoted header is looked for
@@ -54,23 +67,23 @@ pub fn inline_includes(
     folder: &Path,
     options: &str,
 ) -> Result<Inlined, IncludeError> {
-    inline_with_headers(name, source, folder, options, &[])
+    inline_beyond(name, source, folder, options, Beyond::default())
 }
 
-/// As [`inline_includes`]. `given` are the names and texts of headers that come before any file.
-pub fn inline_with_headers(
+pub fn inline_beyond(
     name: &str,
     source: &str,
     folder: &Path,
     options: &str,
-    given: &[(String, String)],
+    beyond: Beyond,
 ) -> Result<Inlined, IncludeError> {
     if source.len() > MAX_BYTES {
         return Err(IncludeError::TooLarge { place: name.to_owned() });
     }
     let mut paster = Paster {
         folder,
-        given,
+        beyond,
+        computed: 0,
         include_folders: Vec::new(),
         headers: HashMap::new(),
         files: Vec::new(),
@@ -119,7 +132,9 @@ impl Header {
 
 struct Paster<'a> {
     folder: &'a Path,
-    given: &'a [(String, String)],
+    beyond: Beyond<'a>,
+    /// How many includes by a macro have been met.
+    computed: usize,
     include_folders: Vec<PathBuf>,
     /// By canonical path, or by the name of a given one.
     headers: HashMap<PathBuf, Rc<Header>>,
@@ -173,8 +188,22 @@ impl<'a> Paster<'a> {
                 Some(found) => self.include(&found, place())?,
                 None => return Ok(false),
             },
-            Kind::ComputedInclude => {
-                self.out += "#error clferry cannot store a header that a macro names: write its name out\n";
+            Kind::ComputedInclude(operand) => {
+                let number = self.computed;
+                self.computed += 1;
+                match self.beyond.named.get(number) {
+                    Some(Some(named)) => {
+                        let kind = scan::classify_include(named);
+                        if !matches!(kind, Kind::Include { .. }) || !self.replace(&kind, file, name, place)? {
+                            self.out += &format!("#include {named}\n");
+                        }
+                    }
+                    None if self.beyond.asks => self.out += &format!("{ASKED_NAME}{number} {operand}\n"),
+                    _ => {
+                        self.out +=
+                            "#error clferry cannot store a header that a macro names: write its name out\n"
+                    }
+                }
             }
             Kind::PragmaOnce => {
                 self.out += &format!("#define {}\n", file.once_macro());
@@ -248,7 +277,11 @@ impl<'a> Paster<'a> {
 
     fn given_text(&self, name: &Path) -> Option<&'a str> {
         let steps = |path| Path::components(path).filter(|&step| step != Component::CurDir);
-        self.given.iter().find(|(given, _)| steps(given.as_ref()).eq(steps(name))).map(|(_, text)| &**text)
+        self.beyond
+            .given
+            .iter()
+            .find(|(given, _)| steps(given.as_ref()).eq(steps(name)))
+            .map(|(_, text)| &**text)
     }
 
     fn load(&mut self, name: &Path, place: &str) -> Result<Rc<Header>, IncludeError> {

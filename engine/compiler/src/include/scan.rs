@@ -18,8 +18,8 @@ pub enum Kind {
         header: String,
         quoted: bool,
     },
-    /// An `#include` whose header is named by a macro.
-    ComputedInclude,
+    /// An `#include` whose header is named by a macro, with what follows that word.
+    ComputedInclude(String),
     PragmaOnce,
     Define(String),
     Undefine(String),
@@ -132,13 +132,13 @@ fn classify(code: &str) -> Kind {
     }
 }
 
-fn classify_include(operand: &str) -> Kind {
+pub fn classify_include(operand: &str) -> Kind {
     let between = |open, close| Some(operand.strip_prefix(open)?.split_once(close)?.0.to_owned());
     match (between('"', '"'), between('<', '>')) {
         (Some(header), _) => Kind::Include { header, quoted: true },
         (_, Some(header)) => Kind::Include { header, quoted: false },
         _ if split_identifier(operand).0.is_empty() => Kind::Other,
-        _ => Kind::ComputedInclude,
+        _ => Kind::ComputedInclude(operand.into()),
     }
 }
 

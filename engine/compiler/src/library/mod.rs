@@ -14,7 +14,9 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -47,7 +49,7 @@ fn resolve(clang: &Clang, module: &mut Module) -> Result<bool, CompileError> {
         return Ok(false);
     }
     if !callees.overloads().is_empty() {
-        adopt(module, compile(clang, callees.overloads())?, callees.overloads().len())?;
+        adopt(module, recall_or_compile(clang, callees.overloads())?, callees.overloads().len())?;
     }
     // A program may declare overloads of its own, with types that make no sense here.
     verify(module)
@@ -78,6 +80,22 @@ fn expand(function: &mut Function, callees: &mut Callees) -> Result<bool, (Built
     entry.splice(..0, allocas);
     function.replace_uses(&results);
     Ok(changed)
+}
+
+/// A process builds many programs, and several forms of each, and most call the same few functions.
+fn recall_or_compile(clang: &Clang, overloads: &[Builtin]) -> Result<Module, CompileError> {
+    const MOST_KEPT: usize = 64;
+    type Kept = ((PathBuf, Vec<Builtin>), Module);
+    static KEPT: Mutex<VecDeque<Kept>> = Mutex::new(VecDeque::new());
+    let (kept, key) =
+        (|| KEPT.lock().unwrap_or_else(PoisonError::into_inner), (clang.path().into(), overloads.into()));
+    if let Some((_, library)) = kept().iter().find(|(known, _)| *known == key) {
+        return Ok(library.clone());
+    }
+    let (library, mut kept) = (compile(clang, overloads)?, kept());
+    kept.truncate(MOST_KEPT - 1);
+    kept.push_front((key, library.clone()));
+    Ok(library)
 }
 
 /// A module with an entry for each of `overloads`, and no built-in left.

@@ -3,14 +3,15 @@
 
 mod declaration;
 mod essence;
+mod headers;
 mod options;
 
 use std::io;
 
 pub use self::declaration::{Declaration, DeclaredParam};
 pub use self::essence::Essence;
+pub use self::headers::inline_headers;
 pub use self::options::{Options, Step, Warnings};
-pub use crate::include::inline_with_headers;
 
 use crate::front::{self, Refusals, UNDEFINED};
 use crate::stop::Kernels;
