@@ -1,13 +1,15 @@
 //! What users type.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
 
 const EXIT_STATUS: &str = "Exit status: 0 success, 1 a run, check or request failed, 2 bad usage or input, \
-                           75 the run stopped and its checkpoint is durable.";
+                           75 the run stopped and its checkpoint is durable. A program's own status is passed on.";
 
 /// Run, watch, checkpoint, migrate and restart OpenCL jobs. Without a command, opens the workbench.
 #[derive(Debug, Parser)]
@@ -62,10 +64,13 @@ pub enum Command {
     },
     /// Print what the compiler makes of kernel source
     Compile(crate::commands::compile::Args),
-    /// Run a workload
+    /// Run a workload, or an OpenCL program
+    #[command(
+        override_usage = "clferry run [OPTIONS] <WORKLOAD>\n       clferry run [OPTIONS] -- <PROGRAM> [ARG]..."
+    )]
     Run {
         #[command(flatten)]
-        workload: WorkloadArgs,
+        job: JobArgs,
         #[command(flatten)]
         options: RunArgs,
     },
@@ -227,6 +232,28 @@ pub struct WorkloadArgs {
 }
 
 #[derive(Debug, Args)]
+pub struct JobArgs {
+    /// A workload file, or the name of a bundled workload
+    #[arg(required_unless_present = "program")]
+    pub workload: Option<PathBuf>,
+    /// Give a param another value
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+    /// An OpenCL program, and its arguments
+    #[arg(last = true, conflicts_with_all = ["workload", "set"])]
+    pub program: Vec<OsString>,
+    /// Offer the program only what these devices allow too [default: all here, and any GPU]
+    #[arg(
+        long,
+        value_name = "DEVICE,...",
+        value_delimiter = ',',
+        conflicts_with = "workload",
+        help_heading = "Programs"
+    )]
+    pub targets: Vec<String>,
+}
+
+#[derive(Debug, Args)]
 pub struct SourceArgs {
     /// A run, a checkpoint file, or - for stdin
     #[arg(value_name = "RUN|FILE")]
@@ -249,10 +276,11 @@ pub struct RestartArgs {
 
 #[derive(Debug, Args)]
 pub struct RunArgs {
-    /// An id such as gpu:0, a kind such as gpu, or a uuid [default: the first GPU, else the CPU]
+    /// An id such as gpu:0, a kind such as gpu, or a uuid; a program gets one device for each [default: the first GPU,
+    /// else the CPU]
     #[arg(short, long)]
-    pub device: Option<String>,
-    /// What to call the run [default: after the workload]
+    pub device: Vec<String>,
+    /// What to call the run [default: after the workload or the program]
     #[arg(short, long, value_name = "RUN")]
     pub name: Option<String>,
     /// Where to save buffers [default: the current folder]
@@ -291,6 +319,9 @@ pub struct RunArgs {
     /// As --recover, at most this many times in a row; 0 turns it off [default: 5]
     #[arg(long, value_name = "N", help_heading = "Checkpoints")]
     pub recoveries: Option<u32>,
+    /// The most that is kept to restart a program without marks; 0 keeps nothing [default: 1GiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Programs")]
+    pub journal: Option<ByteSize>,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -4,7 +4,7 @@ use clferry_compiler::CompileError;
 use clferry_engine::checkpoint::CheckpointError;
 use clferry_engine::device::{AbsentDevice, DeviceError};
 use clferry_engine::event::{Outcome, State};
-use clferry_engine::runner::{JobError, StartError};
+use clferry_engine::runner::{JobError, ProgramError, StartError};
 use clferry_engine::runs::RunError;
 use clferry_engine::workload::{ScaffoldError, WorkloadError};
 use clferry_sessions::SessionError;
@@ -30,6 +30,7 @@ impl Status {
 
     pub fn of_outcome(outcome: &Outcome) -> Self {
         match outcome.state {
+            State::Failed => Self(outcome.exit_status.unwrap_or(Self::FAILED.0)),
             State::Stopped if outcome.checkpoint.is_some() => Self::STOPPED,
             state => Self::passed(state == State::Finished),
         }
@@ -60,7 +61,9 @@ fn is_bad_start(error: &StartError) -> bool {
 
 fn is_bad_job(error: &JobError) -> bool {
     match error {
-        JobError::Workload(_) => true,
+        JobError::Workload(_) | JobError::Program(ProgramError::NotFound(_) | ProgramError::NoFolder(_)) => {
+            true
+        }
         JobError::Device(error) => is_bad_device(error),
         JobError::Run(error) => is_bad_run(error),
         _ => false,

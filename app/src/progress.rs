@@ -21,6 +21,11 @@ impl Progress {
         progress
     }
 
+    /// Only passes notes on.
+    pub fn hidden() -> Self {
+        Self(ProgressBar::hidden())
+    }
+
     pub fn activity(&self, activity: &Activity) {
         match (activity.done_bytes, activity.total_bytes) {
             (_, 0) => self.show(&activity.what, None, ""),

@@ -3,7 +3,6 @@
 //! [`runner`] is the process that executes a job. Every other process sees it through [`runs`]: by its
 //! files, its [`event`]s and its [`control`] socket.
 
-#[allow(dead_code)]
 mod building;
 pub mod checkpoint;
 pub mod control;

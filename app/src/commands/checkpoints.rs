@@ -7,7 +7,7 @@ use anyhow::Context;
 use clferry_engine::checkpoint::{CheckpointError, Summary};
 use clferry_engine::control::{Reply, Request};
 use clferry_engine::event::Event;
-use clferry_engine::runs::{Run, RunError, SavedJob, StoppedKernel};
+use clferry_engine::runs::{Run, RunError, SavedJob, SavedProgram, StoppedKernel};
 use clferry_engine::workload::{BufferInfo, Params, Statistics};
 use serde::Serialize;
 
@@ -156,6 +156,8 @@ struct Contents<'a> {
     summary: &'a Summary,
     format_version: u32,
     params: &'a Params,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    program: Option<SavedProgram>,
     launches: u64,
     /// The first of `kernels`.
     kernel: Option<StoppedKernel>,
@@ -185,6 +187,7 @@ pub fn inspect(source: &Source, buffer: Option<&str>, save: Option<&Path>, out: 
         summary,
         format_version: saved.format_version(),
         params: saved.params(),
+        program: saved.program(),
         launches: saved.launches(),
         kernel: kernels.first().cloned(),
         kernels,
@@ -208,10 +211,26 @@ pub fn inspect(source: &Source, buffer: Option<&str>, save: Option<&Path>, out: 
         });
         let facts = table(["", ""], facts.map(|(name, value)| [name.to_owned(), value]));
         let kernel = contents.kernels.iter().map(describe_cut);
-        let parts = [facts].into_iter().chain(kernel).chain([table(["BUFFER", "TYPE", "SIZE"], buffers)]);
+        let program = contents.program.iter().map(describe_program);
+        let parts = [facts]
+            .into_iter()
+            .chain(program)
+            .chain(kernel)
+            .chain([table(["BUFFER", "TYPE", "SIZE"], buffers)]);
         parts.collect::<Vec<_>>().join("\n\n")
     })?;
     Ok(Status::SUCCESS)
+}
+
+fn describe_program(program: &SavedProgram) -> String {
+    let (from, size) =
+        (if program.from_mark { "a mark" } else { "its start" }, text::bytes(program.journal_bytes));
+    let facts = [
+        ("program", Vec::from_iter(program.command.iter().map(|word| text::shell_word(word))).join(" ")),
+        ("in", program.folder.clone()),
+        ("restarts", format!("from {from}, then replays {} commands ({size})", program.journal_commands)),
+    ];
+    table(["", ""], facts.map(|(name, value)| [name.to_owned(), value]))
 }
 
 fn describe_cut(kernel: &StoppedKernel) -> String {

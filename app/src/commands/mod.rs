@@ -60,7 +60,7 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         {
             detach::start_child(out)
         }
-        Command::Run { workload, options } => run::run(home, workload, options, link, out),
+        Command::Run { job, options } => run::run(home, job, options, link, out),
         Command::Restart(args) => run::restart(home, args, link, out),
         Command::Ps => control::ps(&home, out),
         Command::Pause { run } => control::ask(&home.run(&run)?, &Request::Pause, out),

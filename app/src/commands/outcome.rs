@@ -25,6 +25,17 @@ pub fn print(outcome: &Outcome, out: &mut Output) -> anyhow::Result<()> {
     })
 }
 
+/// For the command that ran the job. A program's stdout is its own, and its status speaks for itself.
+pub fn conclude(outcome: &Outcome, is_program: bool, out: &mut Output) -> anyhow::Result<()> {
+    if !is_program || out.json {
+        return print(outcome, out);
+    }
+    let prefix = if outcome.exit_status.is_none() && outcome.state == State::Failed { "error: " } else { "" };
+    note(&format!("{prefix}{} {}", outcome.name, text::ending(outcome)));
+    next_step(outcome).iter().for_each(|advice| note(advice));
+    Ok(())
+}
+
 fn kernels(outcome: &Outcome) -> Option<String> {
     let rows = outcome.kernels.iter().map(|(name, total)| {
         [

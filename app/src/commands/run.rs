@@ -6,27 +6,34 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 use std::{io, thread};
 
+use anyhow::Context;
 use clferry_engine::event::Event;
-use clferry_engine::runner::{JobError, Origin, Remote, Settings, StartError, Started, Starter};
-use clferry_engine::runs::Home;
+use clferry_engine::runner::{JobError, Origin, Outfit, Remote, Settings, StartError, Started, Starter};
+use clferry_engine::runs::{Home, Invocation};
 
 use super::recover::{self, Link, Word};
 use super::source::Source;
 use super::{Result, detach, outcome, signals};
-use crate::cli::{RestartArgs, RunArgs, WorkloadArgs};
+use crate::cli::{JobArgs, RestartArgs, RunArgs};
 use crate::exit::{BadInput, Status};
 use crate::output::Output;
 use crate::progress::{Progress, REDRAW};
 use crate::text;
 
-pub fn run(
-    home: Home,
-    workload: WorkloadArgs,
-    args: RunArgs,
-    link: Option<Arc<Link>>,
-    out: &mut Output,
-) -> Result {
-    execute(home, Origin::Workload { path: workload.workload, set: workload.set }, (), args, link, out)
+const OPENCL_LIBRARY: &[u8] = include_bytes!(env!("CLFERRY_ICD_PATH"));
+
+pub fn run(home: Home, job: JobArgs, args: RunArgs, link: Option<Arc<Link>>, out: &mut Output) -> Result {
+    let mut settings = settings(&args, link.as_deref())?;
+    settings.targets = job.targets;
+    let mut words = job.program.into_iter();
+    let origin = match words.next() {
+        Some(program) => {
+            let folder = std::env::current_dir().context("cannot tell the working folder")?;
+            Origin::Program(Invocation::new(program, words.collect(), folder))
+        }
+        None => Origin::Workload { path: job.workload.unwrap_or_default(), set: job.set },
+    };
+    execute(home, (origin, ()), settings, args, link, out)
 }
 
 pub fn restart(home: Home, args: RestartArgs, link: Option<Arc<Link>>, out: &mut Output) -> Result {
@@ -41,19 +48,21 @@ pub fn restart(home: Home, args: RestartArgs, link: Option<Arc<Link>>, out: &mut
         Some(None) => args.source.find_again(&home)?,
         Some(Some((name, _))) => Source::Run { run: home.run(name)?, checkpoint: None },
     };
-    execute(home, source.origin(), source, args.options, link, out)
+    let settings = settings(&args.options, link.as_deref())?;
+    execute(home, (source.origin(), source), settings, args.options, link, out)
 }
 
 /// `backing` keeps the origin readable until the job is loaded. `link` leads to this process's supervisor.
 fn execute(
     home: Home,
-    origin: Origin,
-    backing: impl Sized,
+    (origin, backing): (Origin, impl Sized),
+    settings: Settings,
     args: RunArgs,
     link: Option<Arc<Link>>,
     out: &mut Output,
 ) -> Result {
-    let (signals, settings) = (signals::hold()?, settings(&args, link.as_deref())?);
+    let is_program = origin.is_program();
+    let signals = signals::hold(is_program)?;
     if link.is_none() {
         if args.detach {
             nix::unistd::setsid()?;
@@ -65,7 +74,8 @@ fn execute(
     }
     out.guard_stdout()?;
     let is_quiet = Arc::new(AtomicBool::new(link.as_ref().is_some_and(|link| link.brief.is_detached)));
-    let progress = Progress::new("starting");
+    // The terminal is the program's.
+    let progress = if is_program { Progress::hidden() } else { Progress::new("starting") };
     let mut starter =
         Starter::new(home.clone(), settings, narrator(progress.clone(), is_quiet.clone(), link.clone()));
     signals.forward(starter.remote(), progress.clone(), link.clone())?;
@@ -110,7 +120,7 @@ fn execute(
     };
     progress.finish();
     if !hand_over(Word::Ended(Box::new(ended.clone()))) && !is_quiet.load(Ordering::Relaxed) {
-        outcome::print(&ended, out)?;
+        outcome::conclude(&ended, is_program, out)?;
     }
     Ok(Status::of_outcome(&ended))
 }
@@ -121,15 +131,18 @@ fn settings(args: &RunArgs, link: Option<&Link>) -> io::Result<Settings> {
     let brief = link.map(|link| &link.brief);
     settings.paused = brief.map_or(args.paused, |brief| brief.paused);
     settings.options.recoveries = brief.map(|brief| brief.allowed).or(args.recoveries);
+    settings.outfit = Some(Outfit::new(OPENCL_LIBRARY, clferry_marks::PYTHON_MODULE));
+    settings.more_devices = args.device.iter().skip(1).cloned().collect();
     if let Some((name, attempt)) = brief.and_then(|brief| brief.again.clone()) {
         // The run's record has the options.
         (settings.name, settings.resume, settings.attempt) = (Some(name), true, Some(attempt));
         return Ok(settings);
     }
     settings.name = args.name.clone();
-    settings.device = args.device.clone();
+    settings.device = args.device.first().cloned();
     settings.resume = args.resume;
     settings.options.every = args.every;
+    settings.options.journal = args.journal.map(|size| size.0);
     settings.options.keep = args.keep;
     settings.options.limit = args.limit;
     settings.options.out = absolute(&args.out)?;

@@ -1,4 +1,4 @@
-//! Turns preemption and Ctrl-C into a checkpoint.
+//! Turns preemption into a checkpoint. So it does Ctrl-C, unless that is a program's to handle.
 //!
 //! The signals are blocked in every thread and fetched by one. A handler would not do: the LLVM inside
 //! a driver installs its own when it first compiles.
@@ -10,6 +10,7 @@ use std::{io, thread};
 
 use clferry_engine::runner::Remote;
 use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use super::recover::{Link, Order, Word};
 use crate::exit::{self, Status};
@@ -25,26 +26,58 @@ const ECHO: Duration = Duration::from_millis(40);
 const TWIN: Duration = Duration::from_secs(5);
 
 /// Signals that wait to be fetched.
-pub struct Held(SigSet);
+pub struct Held {
+    fetcher: SignalFd,
+    pub is_program: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sender {
+    Process,
+    /// Which signals the whole process group.
+    Terminal,
+}
+
+/// Whether the signal is a program's business and not its run's.
+pub fn passes_through(signal: Signal, is_program: bool) -> bool {
+    is_program && !matches!(signal, Signal::SIGTERM | Signal::SIGUSR1)
+}
 
 /// Threads inherit the mask, so this comes before the first of them.
-pub fn hold() -> nix::Result<Held> {
+pub fn hold(is_program: bool) -> nix::Result<Held> {
     let mut signals = Signal::SIGTERM | Signal::SIGUSR1 | Signal::SIGINT;
     if !is_ignored(Signal::SIGHUP) {
         signals.add(Signal::SIGHUP);
     }
-    signals.thread_block().map(|()| Held(signals))
+    if is_program {
+        signals.extend([Signal::SIGQUIT, Signal::SIGUSR2, Signal::SIGALRM]);
+    }
+    signals.thread_block()?;
+    Ok(Held { fetcher: SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC)?, is_program })
 }
 
 impl Held {
     /// Hands each signal to `act` on a thread of its own.
-    pub fn each(self, act: impl Fn(Signal) + Send + 'static) {
+    pub fn each(self, act: impl Fn(Signal, Sender) + Send + 'static) {
         thread::spawn(move || {
             let mut interrupted: Option<Instant> = None;
-            while let Ok(signal) = self.0.wait() {
+            loop {
+                let info = match self.fetcher.read_signal() {
+                    Ok(Some(info)) => info,
+                    Ok(None) | Err(nix::Error::EINTR) => continue,
+                    Err(_) => return,
+                };
+                let Ok(signal) = Signal::try_from(info.ssi_signo as i32) else { continue };
                 let is_interrupt = signal == Signal::SIGINT;
                 if !(is_interrupt && interrupted.is_some_and(|first| first.elapsed() <= ECHO)) {
-                    act(signal);
+                    act(
+                        signal,
+                        if info.ssi_code == nix::libc::SI_KERNEL {
+                            Sender::Terminal
+                        } else {
+                            Sender::Process
+                        },
+                    );
                 }
                 interrupted = interrupted.or(is_interrupt.then(Instant::now));
             }
@@ -65,12 +98,20 @@ impl Held {
                 Order::Heard => {}
             })?;
         }
-        self.each(move |signal| _ = outbox.send((signal, Way::Direct)));
+        let (is_program, run) = (self.is_program, remote.clone());
+        self.each(move |signal, sender| match sender {
+            Sender::Terminal if passes_through(signal, is_program) => run.pass_on(signal as i32, true),
+            _ => _ = outbox.send((signal, Way::Direct)),
+        });
         thread::spawn(move || {
             let tell = |word| link.iter().for_each(|link| link.tell(&word));
             let (mut twins, mut was_interrupted) = (Twins::default(), false);
             for (signal, _) in inbox.iter().filter(|&(signal, way)| twins.is_new(signal, way, Instant::now()))
             {
+                if passes_through(signal, is_program) {
+                    remote.pass_on(signal as i32, false);
+                    continue;
+                }
                 if signal == Signal::SIGINT && std::mem::replace(&mut was_interrupted, true) {
                     tell(Word::Aborting);
                     remote.abort();

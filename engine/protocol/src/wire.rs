@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{AllocationId, DeviceSlot, ProgramId, View, Work};
 
-/// Holds the path of the socket at which the run takes programs.
+/// Holds the abstract name of the socket at which the run takes programs.
 pub const SOCKET_VARIABLE: &str = "CLFERRY_PROGRAM_SOCKET";
 /// Holds the path of the OpenCL library, for the runtime of marks.
 pub const LIBRARY_VARIABLE: &str = "CLFERRY_LIBRARY";

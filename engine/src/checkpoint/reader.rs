@@ -45,6 +45,11 @@ impl Checkpoint {
         self.version
     }
 
+    /// The name and the size of each.
+    pub(crate) fn blobs(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.manifest.blobs.iter().map(|blob| (blob.name.as_str(), blob.size))
+    }
+
     pub(crate) fn blob(&self, name: &str) -> Result<Blob<'_>> {
         match self.manifest.blobs.iter().find(|blob| blob.name == name) {
             Some(entry) => Ok(Blob { checkpoint: self, entry }),

@@ -123,6 +123,9 @@ impl std::fmt::Display for State {
 pub struct Start {
     pub workload: String,
     pub params: Params,
+    /// The command line, if the job is a program.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub program: Vec<String>,
     pub device: DeviceInfo,
     pub host: String,
     pub pid: u32,
@@ -180,6 +183,9 @@ pub struct Tick {
     /// The ids of the devices that hold each buffer. Present when it has changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub residency: Option<BTreeMap<String, Vec<String>>>,
+    /// A program's largest buffers, and the rest as one. Present when they may have changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub buffers: Option<Vec<BufferInfo>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activity: Option<Activity>,
 }
@@ -283,6 +289,9 @@ pub struct Outcome {
     /// The uuid of the device whose fault or loss failed the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lost_device: Option<String>,
+    /// Of a program that has ended by itself: its own, or 128 plus the number of the signal that killed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_status: Option<i32>,
     /// Since the last start or restart.
     pub elapsed_s: f64,
     #[serde(flatten)]

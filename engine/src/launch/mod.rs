@@ -149,6 +149,11 @@ impl Launcher {
         Ok(())
     }
 
+    /// Whether the device has the program as its author wrote it, since the compiler could make nothing of it.
+    pub fn runs_as_written(&self, id: ProgramId) -> bool {
+        self.has(id) && !self.analyses.read().contains_key(&id)
+    }
+
     /// Does nothing on a device that runs no tasks, or has them already.
     pub fn build_tasks(&self, tasks: Option<&Tasks>) -> Result<(), DeviceError> {
         if let Some(tasks) =

@@ -8,17 +8,17 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 
 use super::JobError;
+use super::account::{Account, Blob};
 use super::errand::Errand;
 use super::executor::Contents;
 use super::job::Job;
 use super::snapshot::{Room, Snapshot};
 use super::telemetry::Telemetry;
-use crate::checkpoint::{OVERLAP, PLACEMENT, Store, Summary, Writer};
+use crate::checkpoint::{Store, Summary, Writer};
 use crate::event;
 use crate::ownership::Ownership;
-use crate::runs::saved::{JobState, allocation_blob, attachment_blob};
+use crate::runs::saved::{JobState, allocation_blob};
 use crate::runs::{Options, RunError};
-use crate::workload::Plan;
 
 const DEFAULT_KEEP: usize = 3;
 /// What a store is taken to write in a second until it has been measured: a busy network file system.
@@ -60,7 +60,7 @@ struct Captured {
     writer: Writer,
     summary: Summary,
     job: JobState,
-    plan: Arc<Plan>,
+    blobs: Vec<Blob>,
     began: Instant,
 }
 
@@ -146,40 +146,35 @@ impl Draft {
     pub fn capture(self, job: &Job, reason: &str, paused_at: Instant) -> Result<Capture, JobError> {
         let Self { owner, mut writer, mut room } = self;
         let began = Instant::now();
+        let Account { producer, blobs, requires, has_buffers, in_kernel } = Account::of(job)?;
+        requires.into_iter().for_each(|feature| writer.require(feature));
         let mut add = |buffer: Contents| {
             let name = allocation_blob(buffer.whole.allocation);
             Some((writer.add_version(&name, buffer.whole.size, buffer.version)?, buffer))
         };
-        let changed: Vec<_> = job.executor().contents().filter_map(&mut add).collect();
+        let changed: Vec<_> =
+            job.executor().contents().filter(|_| has_buffers).filter_map(&mut add).collect();
         let snapshot = Snapshot::take(&changed, &mut room, &writer, &job.telemetry)?;
-        let (standing, workload) = (job.standing()?, job.plan.workload());
-        if !standing.earlier.is_empty() {
-            writer.require(OVERLAP);
-        }
-        if !workload.is_plainly_placed() {
-            writer.require(PLACEMENT);
-        }
+        let named_slots = job.walk().map_or(usize::MAX, |walk| 1 + walk.plan.workload().placements().len());
         let state = JobState {
-            workload: job.plan.stored(),
-            standing,
-            attachments: job.plan.attachments().len(),
-            devices: job.devices().into_iter().take(1 + workload.placements().len()).collect(),
+            producer,
+            devices: job.devices().into_iter().take(named_slots).collect(),
             kernels: job.telemetry.histograms(),
             options: owner.options.clone(),
         };
         let summary = Summary {
             run: owner.run.clone(),
-            workload: workload.name().to_owned(),
+            workload: job.name(),
             device: job.home().id.clone(),
             created: event::now(),
             progress: job.progress(),
-            in_kernel: job.executor().has_flights(),
+            in_kernel,
             read_bytes: changed.iter().map(|(_, buffer)| buffer.whole.size).sum(),
             reason: reason.to_owned(),
             pause_s: paused_at.elapsed().as_secs_f64(),
             ..Summary::default()
         };
-        let state = Captured { owner, writer, summary, job: state, plan: job.plan.clone(), began };
+        let state = Captured { owner, writer, summary, job: state, blobs, began };
         Ok(Capture { state, memory: Memory { snapshot, _unused: room } })
     }
 
@@ -209,17 +204,9 @@ impl Capture {
 
 impl Captured {
     fn commit(self, telemetry: &Telemetry) -> Result<Committed, JobError> {
-        let Self { owner, mut writer, summary, mut job, plan, began } = self;
+        let Self { owner, mut writer, summary, job, blobs, began } = self;
         let _busy = telemetry.begin("making the checkpoint durable", 0);
-        for (index, attachment) in plan.attachments().iter().enumerate() {
-            if let Some(blob) = writer.add_version(&attachment_blob(index), attachment.len() as u64, 0) {
-                writer.write(blob, 0, attachment)?;
-            }
-        }
-        for (name, suspended) in job.standing.cuts() {
-            let blob = writer.add_blob(&name, suspended.records.len() as u64);
-            writer.write(blob, 0, &suspended.records)?;
-        }
+        blobs.iter().try_for_each(|blob| blob.store(&mut writer))?;
         let state = serde_json::to_value(job).map_err(RunError::UnknownJob)?;
         let shared_bytes = writer.shared_bytes();
         let summary = writer.commit(summary, &state, &|| owner.claim.check())?.summary().clone();

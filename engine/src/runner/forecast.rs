@@ -30,7 +30,7 @@ impl Kind {
                         rest.iter().for_each(|&byte| magnitude(byte.into()));
                     }
                 }
-                launch.kernel.hash(&mut hasher);
+                (launch.program, &launch.kernel).hash(&mut hasher);
             }
         }
         Self(hasher.finish())

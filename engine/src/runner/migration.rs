@@ -8,7 +8,8 @@ use clferry_protocol::DeviceSlot;
 
 use super::errand::{Errand, Order};
 use super::executor::{Contents, Versions};
-use super::job::Job;
+use super::guest::Repertoire;
+use super::job::{Job, Producer};
 use super::prepare::{PROGRAM, check_kernels, check_limits, furnish};
 use super::telemetry::Telemetry;
 use crate::device::{DeviceError, DeviceInfo, transfer};
@@ -27,10 +28,15 @@ pub struct Preparation {
     open: Option<Arc<Launcher>>,
     /// Launches that may be cut when the job moves.
     itineraries: Vec<Itinerary>,
-    plan: Arc<Plan>,
-    slots: Vec<DeviceSlot>,
+    code: Code,
     buffers: Vec<Contents>,
     telemetry: Arc<Telemetry>,
+}
+
+enum Code {
+    /// With the slots that move.
+    Workload(Arc<Plan>, Vec<DeviceSlot>),
+    Program(Repertoire),
 }
 
 /// A device with the job's kernels built and its memory in place.
@@ -68,14 +74,22 @@ pub struct Arrival {
 impl Preparation {
     /// Refuses a target whose limits are too low.
     pub fn new(job: &Job, target: &DeviceInfo) -> Result<Self, DeviceError> {
-        let slots = moving(job, target);
-        check_limits(&job.plan, &slots, target)?;
+        let code = match &job.producer {
+            Producer::Workload(walk) => {
+                let slots = moving(job, target);
+                check_limits(&walk.plan, &slots, target)?;
+                Code::Workload(walk.plan.clone(), slots)
+            }
+            Producer::Program(guest) => {
+                guest.needs(at_home(job).map(|buffer| buffer.whole.size)).check(target)?;
+                Code::Program(guest.repertoire(job.executor().launcher(DeviceSlot::HOME)))
+            }
+        };
         Ok(Self {
             target: target.clone(),
             open: job.executor().find(&target.uuid).cloned(),
             itineraries: job.executor().launcher(DeviceSlot::HOME).itineraries(),
-            plan: job.plan.clone(),
-            slots,
+            code,
             buffers: at_home(job).collect(),
             telemetry: job.telemetry.clone(),
         })
@@ -84,21 +98,27 @@ impl Preparation {
     pub fn run(self) -> Result<Target, DeviceError> {
         let began = Instant::now();
         let _busy = self.telemetry.begin(format!("preparing {}", self.target.id), 0);
-        let launcher = match self.open {
-            Some(launcher) => launcher,
-            None => {
-                let launcher = Launcher::open(&self.target)?;
-                launcher.build(PROGRAM, self.plan.workload().program())?;
-                launcher
-            }
-        };
+        let launcher = self.open.map_or_else(|| Launcher::open(&self.target), Ok)?;
         let device = launcher.device();
-        check_kernels(&self.plan, &self.slots, &**device)?;
+        match &self.code {
+            Code::Workload(plan, slots) => {
+                if !launcher.has(PROGRAM) {
+                    launcher.build(PROGRAM, plan.workload().program())?;
+                }
+                check_kernels(plan, slots, &**device)?
+            }
+            Code::Program(repertoire) => repertoire.build(&launcher)?,
+        }
         self.buffers
             .iter()
             .try_for_each(|Contents { whole, .. }| device.allocate(whole.allocation, whole.size))?;
         // Only now, since code may depend on how large the buffers are.
-        self.slots.iter().try_for_each(|&slot| furnish(&self.plan, slot, &launcher))?;
+        match &self.code {
+            Code::Workload(plan, slots) => {
+                slots.iter().try_for_each(|&slot| furnish(plan, slot, &launcher))?
+            }
+            Code::Program(repertoire) => repertoire.foresee(&launcher),
+        }
         // A failure matters only if that launch is still under way at the move, which then meets it again.
         self.itineraries.iter().for_each(|itinerary| _ = launcher.expect(itinerary));
         let seen = self.buffers.iter().map(|buffer| (buffer.whole.allocation, buffer.version)).collect();
@@ -136,6 +156,10 @@ impl Target {
         };
         let busy = job.telemetry.begin(format!("moving to {}", report.to), report.bytes - report.live_bytes);
         let slots = moving(job, &report.device);
+        // A program may have released some meanwhile.
+        let released =
+            self.seen.keys().filter(|&&id| job.executor().size_of(id) == 0 && job.walk().is_none());
+        released.for_each(|&id| self.launcher.device().free(id));
         let source = job.stream.executor.rebind(&slots, self.launcher, &self.copied, &busy)?;
         drop(busy);
         job.choose_anew();
@@ -178,7 +202,8 @@ impl Arrival {
 /// The run's own slot and those that share its device, but for placed tasks that the target cannot run.
 fn moving(job: &Job, target: &DeviceInfo) -> Vec<DeviceSlot> {
     let mut slots = job.executor().sharing(DeviceSlot::HOME);
-    slots.retain(|&slot| slot == DeviceSlot::HOME || target.runs_tasks() || !job.plan.needs(slot).tasks);
+    let has_tasks = |slot| job.walk().is_some_and(|walk| walk.plan.needs(slot).tasks);
+    slots.retain(|&slot| slot == DeviceSlot::HOME || target.runs_tasks() || !has_tasks(slot));
     slots
 }
 

@@ -1,9 +1,11 @@
 //! The run process: the one owner of a job, its devices, its control socket and its log.
 
+mod account;
 mod checkpointer;
 mod errand;
 mod executor;
 mod forecast;
+mod guest;
 mod hold;
 mod job;
 mod journal;
@@ -16,13 +18,16 @@ mod progress;
 mod sampler;
 mod snapshot;
 mod start;
+mod stream;
 mod telemetry;
 mod timers;
+mod walk;
 mod window;
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
+pub use guest::{Outfit, ProgramError};
 pub use main_loop::Runner;
 pub use start::{Attempt, Origin, Settings, StartError, Started, Starter, check};
 
@@ -56,6 +61,12 @@ impl Remote {
         let _ = self.outbox.send(Message::Abort);
     }
 
+    /// Sends the signal with this number to the run's program, unless it `has_arrived` there from their terminal.
+    /// If the program has not been started yet, the run ends as the program would have.
+    pub fn pass_on(&self, signal: i32, has_arrived: bool) {
+        let _ = self.outbox.send(Message::Signal { signal, has_arrived });
+    }
+
     /// Where the job stands and what the run is busy with.
     pub fn glance(&self) -> Tick {
         self.telemetry.glance()
@@ -65,8 +76,16 @@ impl Remote {
 /// What other threads tell the main loop.
 enum Message {
     Request(Request, Asker),
-    Stop { cause: String },
+    Stop {
+        cause: String,
+    },
     Abort,
+    Signal {
+        signal: i32,
+        has_arrived: bool,
+    },
+    /// The program has news.
+    Wake,
     Superseded,
     Drafted(Result<Box<checkpointer::Draft>, JobError>),
     Committed(Result<checkpointer::Committed, JobError>),
@@ -85,6 +104,8 @@ pub enum JobError {
     Device(#[from] DeviceError),
     #[error(transparent)]
     Run(#[from] RunError),
+    #[error(transparent)]
+    Program(#[from] ProgramError),
     #[error("another process has taken the run over, or its folder is gone")]
     Superseded,
     #[error("the device failed or the run ended before the snapshot was stored")]

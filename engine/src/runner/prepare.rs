@@ -8,14 +8,16 @@ use clferry_protocol::{AllocationId, DeviceSlot, Op, Program, ProgramId};
 
 use super::JobError;
 use super::executor::Executor;
-use super::job::{Job, Stream};
+use super::job::{Job, Producer};
 use super::placement::Spares;
+use super::stream::Stream;
 use super::telemetry::Telemetry;
+use super::walk::Walk;
 use crate::device::{Device, DeviceError, DeviceInfo, Needs, read_interface, transfer};
 use crate::event::Direction;
 use crate::launch::{Launcher, headline};
 use crate::runs::SavedJob;
-use crate::runs::saved::allocation_blob;
+use crate::runs::saved::{WorkloadState, allocation_blob};
 use crate::workload::{Plan, Workload};
 
 /// A workload has one program.
@@ -67,24 +69,34 @@ pub fn start(
         Ok::<_, JobError>(stream.execute(DeviceSlot::HOME, Op::Write { to, data })?)
     })?;
     let position = plan.start();
-    Ok(Job::new(plan, position, stream, telemetry.clone()))
+    let walk = Walk::new(plan, position, &stream.executor);
+    Ok(Job { producer: Producer::Workload(walk.into()), stream, telemetry: telemetry.clone() })
 }
 
 /// A job as a checkpoint holds it, with slot `n` on `devices[n]`.
 pub fn restore(
     saved: &SavedJob,
+    state: &WorkloadState,
     devices: &[DeviceInfo],
     spares: Spares,
     telemetry: &Arc<Telemetry>,
 ) -> Result<Job, JobError> {
-    let plan = saved.full_plan()?;
+    let plan = saved.full_plan(state)?;
     let mut stream = build(plan.workload().program(), devices, telemetry)?;
     check_all(&plan, &stream.executor, telemetry)?;
     settle_in(&plan, &mut stream, spares, telemetry)?;
-    let mut job = Job::new(plan, saved.state.standing.position.clone(), stream, telemetry.clone());
+    let mut walk = Walk::new(plan, state.standing.position.clone(), &stream.executor);
+    load_buffers(saved, &stream.executor, telemetry)?;
+    let _busy = telemetry.begin("building kernels", 0);
+    walk.resume(&mut stream, &saved.standing(state)?)?;
+    Ok(Job { producer: Producer::Workload(walk.into()), stream, telemetry: telemetry.clone() })
+}
 
-    let busy = telemetry.begin(format!("restoring checkpoint {}", saved.summary().id), job.bytes());
-    for (whole, device) in job.executor().allocations() {
+/// Gives every allocation the contents that a checkpoint has for it.
+pub fn load_buffers(saved: &SavedJob, executor: &Executor, telemetry: &Telemetry) -> Result<(), JobError> {
+    let bytes = executor.allocations().map(|(whole, _)| whole.size).sum();
+    let busy = telemetry.begin(format!("restoring checkpoint {}", saved.summary().id), bytes);
+    for (whole, device) in executor.allocations() {
         let blob = saved.checkpoint.blob(&allocation_blob(whole.allocation))?;
         let moved = transfer::write_with(device, whole, |offset, piece| {
             busy.advance(piece.len() as u64);
@@ -92,11 +104,7 @@ pub fn restore(
         })?;
         telemetry.moved(Direction::ToDevice, &moved);
     }
-    drop(busy);
-    let _busy = telemetry.begin("building kernels", 0);
-    job.resume(&saved.standing()?)?;
-    telemetry.restore(saved.state.kernels.clone());
-    Ok(job)
+    Ok(())
 }
 
 /// Whether a device's limits allow the work of `slots`. This needs no driver call.

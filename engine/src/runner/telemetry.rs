@@ -9,6 +9,7 @@ use super::window::Label;
 use crate::device::Timing;
 use crate::device::transfer::Moved;
 use crate::event::{Activity, Direction, Histogram, KernelTimes, KernelTotal, Tick};
+use crate::workload::BufferInfo;
 
 #[derive(Default)]
 pub struct Telemetry {
@@ -86,8 +87,9 @@ impl Telemetry {
         (tick.launch_progress, tick.launch_device) = (progress, away_on);
     }
 
-    pub fn set_residency(&self, residency: BTreeMap<String, Vec<String>>) {
-        self.gathered.lock().tick.residency = Some(residency);
+    pub fn set_residency(&self, residency: BTreeMap<String, Vec<String>>, buffers: Option<Vec<BufferInfo>>) {
+        let tick = &mut self.gathered.lock().tick;
+        (tick.residency, tick.buffers) = (Some(residency), buffers);
     }
 
     /// Where the job stands, without what has been gathered.

@@ -3,6 +3,8 @@
 mod evacuation;
 mod gate;
 mod home;
+mod os_text;
+pub(crate) mod program;
 pub(crate) mod record;
 mod replace;
 mod run;
@@ -16,6 +18,7 @@ pub use evacuation::{Departure, Evacuation, Fate};
 pub use gate::Gate;
 pub(crate) use gate::Pass;
 pub use home::Home;
+pub use program::{Invocation, SavedProgram};
 pub use record::{Options, Status};
 pub use run::{Listed, Run};
 pub use saved::SavedJob;

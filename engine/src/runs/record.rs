@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::os_text::any_path;
 use super::{SavedJob, replace};
 use crate::device::DeviceInfo;
 use crate::event::{Outcome, State};
@@ -40,6 +41,9 @@ pub struct Options {
     /// How many times in a row a supervisor restarts the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recoveries: Option<u32>,
+    /// The most bytes that a program's journal holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub journal: Option<u64>,
 }
 
 impl Options {
@@ -54,6 +58,7 @@ impl Options {
             final_copy: self.final_copy.or(earlier.final_copy),
             record: self.record.or(earlier.record),
             recoveries: self.recoveries.or(earlier.recoveries),
+            journal: self.journal.or(earlier.journal),
         }
     }
 
@@ -78,6 +83,9 @@ pub struct Status {
     /// The kernel executing now.
     pub kernel: Option<String>,
     pub workload: String,
+    /// The command line, if the job is a program.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub program: Vec<String>,
     /// The uuid of every device that the run holds, its own first.
     pub device_uuids: Vec<String>,
     /// When the last start or restart was, in seconds since 1970.
@@ -155,35 +163,4 @@ impl Pulse {
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     Ok(serde_json::from_slice(&fs::read(path)?)?)
-}
-
-/// A path is text where it can be, and else its bytes, as under a folder that was named in Latin-1.
-mod any_path {
-    use std::ffi::OsString;
-    use std::os::unix::ffi::{OsStrExt, OsStringExt};
-    use std::path::PathBuf;
-
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    #[derive(Serialize, Deserialize)]
-    #[serde(untagged)]
-    enum Stored {
-        Text(String),
-        Bytes(Vec<u8>),
-    }
-
-    pub fn serialize<S: Serializer>(path: &Option<PathBuf>, to: S) -> Result<S::Ok, S::Error> {
-        let store = |path: &PathBuf| match path.to_str() {
-            Some(text) => Stored::Text(text.into()),
-            None => Stored::Bytes(path.as_os_str().as_bytes().into()),
-        };
-        path.as_ref().map(store).serialize(to)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<PathBuf>, D::Error> {
-        Ok(Option::deserialize(from)?.map(|stored| match stored {
-            Stored::Text(text) => text.into(),
-            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
-        }))
-    }
 }

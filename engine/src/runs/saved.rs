@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use atomic_write_file::AtomicWriteFile;
 use clferry_protocol::AllocationId;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::program::{JOURNAL_BLOBS, ProgramState, SavedProgram, buffer_of_program};
 use super::{Options, RunError};
 use crate::checkpoint::{CHUNK, Checkpoint, Summary};
 use crate::device::DeviceInfo;
@@ -18,17 +21,30 @@ use crate::workload::{BufferInfo, Params, Plan, Position, StoredPlan, Workload};
 
 /// A checkpoint's `state`: with its blobs, all that a restart needs. It only ever gains optional fields.
 #[derive(Serialize, Deserialize)]
-pub struct JobState {
+pub struct JobState<Producer = ProducerState> {
+    #[serde(flatten)]
+    pub producer: Producer,
+    /// The device of each slot that the job names.
+    pub devices: Vec<DeviceInfo>,
+    /// The execution times of the launches so far.
+    pub kernels: BTreeMap<String, Histogram>,
+    pub options: Options,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum ProducerState {
+    Workload(Box<WorkloadState>),
+    Program { program: Box<ProgramState> },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct WorkloadState {
     pub workload: StoredPlan,
     #[serde(flatten)]
     pub standing: Standing,
     /// How many `attachment/N` blobs there are.
     pub attachments: usize,
-    /// The device of each slot that the workload names.
-    pub devices: Vec<DeviceInfo>,
-    /// The execution times of the launches so far.
-    pub kernels: BTreeMap<String, Histogram>,
-    pub options: Options,
 }
 
 /// Where a job is in its workload.
@@ -69,9 +85,33 @@ pub fn attachment_blob(index: usize) -> String {
 /// An open checkpoint. Its bytes are checked as they are read.
 pub struct SavedJob {
     pub(crate) checkpoint: Checkpoint,
-    pub(crate) state: JobState,
-    /// Without its attachments.
-    plan: Plan,
+    pub(crate) state: JobState<Content>,
+}
+
+pub(crate) enum Content {
+    /// The plan is without its attachments.
+    Workload(Box<WorkloadState>, Box<Plan>),
+    Program(Box<ProgramState>),
+}
+
+impl Content {
+    fn read(state: &serde_json::Value) -> Result<Self, RunError> {
+        if let Some(program) = state.get("program") {
+            return Ok(Self::Program(Deserialize::deserialize(program).map_err(RunError::UnknownJob)?));
+        }
+        let state = WorkloadState::deserialize(state).map_err(RunError::UnknownJob)?;
+        let plan = Plan::restore(state.workload.clone(), Vec::new())?;
+        plan.validate(&state.standing.position)?;
+        state.standing.earlier.iter().try_for_each(|cut| plan.validate(&cut.position))?;
+        Ok(Self::Workload(state.into(), plan.into()))
+    }
+
+    fn slots(&self) -> usize {
+        match self {
+            Self::Workload(_, plan) => 1 + plan.workload().placements().len(),
+            Self::Program(program) => program.devices.len().max(1),
+        }
+    }
 }
 
 impl SavedJob {
@@ -81,14 +121,13 @@ impl SavedJob {
     }
 
     pub(crate) fn new(checkpoint: Checkpoint) -> Result<Self, RunError> {
-        let state = JobState::deserialize(checkpoint.state()).map_err(RunError::UnknownJob)?;
-        let plan = Plan::restore(state.workload.clone(), Vec::new())?;
-        plan.validate(&state.standing.position)?;
-        state.standing.earlier.iter().try_for_each(|cut| plan.validate(&cut.position))?;
-        if state.devices.len() != 1 + plan.workload().placements().len() {
+        let JobState::<IgnoredAny> { devices, kernels, options, .. } =
+            Deserialize::deserialize(checkpoint.state()).map_err(RunError::UnknownJob)?;
+        let state = JobState { producer: Content::read(checkpoint.state())?, devices, kernels, options };
+        if state.devices.len() != state.producer.slots() {
             return Err(RunError::UnknownJob(serde::de::Error::custom("its devices do not match its steps")));
         }
-        Ok(Self { checkpoint, state, plan })
+        Ok(Self { checkpoint, state })
     }
 
     pub fn summary(&self) -> &Summary {
@@ -99,8 +138,17 @@ impl SavedJob {
         self.checkpoint.format_version()
     }
 
+    /// A program has none.
     pub fn params(&self) -> &Params {
-        self.plan.workload().params()
+        static NONE: LazyLock<Params> = LazyLock::new(Params::default);
+        self.workload().map_or(&NONE, Workload::params)
+    }
+
+    /// Present if the job is a program.
+    pub fn program(&self) -> Option<SavedProgram> {
+        let Content::Program(state) = &self.state.producer else { return None };
+        let journal = self.checkpoint.blobs().filter(|(name, _)| JOURNAL_BLOBS.contains(name));
+        Some(state.describe(journal.map(|(_, size)| size).sum()))
     }
 
     /// How many launches were done.
@@ -109,7 +157,7 @@ impl SavedJob {
     }
 
     pub fn buffers(&self) -> Vec<BufferInfo> {
-        self.plan.named(&self.state.standing.position).into_iter().map(|(buffer, _)| buffer).collect()
+        self.named().into_iter().map(|(buffer, _)| buffer).collect()
     }
 
     pub fn buffer(&self, name: &str) -> Result<BufferInfo, RunError> {
@@ -123,7 +171,11 @@ impl SavedJob {
 
     /// Every launch that was cut, oldest first.
     pub fn stopped_kernels(&self) -> Result<Vec<StoppedKernel>, RunError> {
-        Ok(self.standing()?.cuts().map(|(_, suspended)| suspended.describe()).collect())
+        let describe = |(_, suspended): (_, &mut Suspended)| suspended.describe();
+        Ok(match &self.state.producer {
+            Content::Workload(state, _) => self.standing(state)?.cuts().map(describe).collect(),
+            Content::Program(state) => self.program_state(state)?.cuts().map(describe).collect(),
+        })
     }
 
     /// Checks every stored byte.
@@ -160,31 +212,55 @@ impl SavedJob {
         out.commit().map_err(RunError::at(file))
     }
 
-    pub(crate) fn workload(&self) -> &Workload {
-        self.plan.workload()
+    pub(crate) fn workload(&self) -> Option<&Workload> {
+        if let Content::Workload(_, plan) = &self.state.producer { Some(plan.workload()) } else { None }
     }
 
     pub(crate) fn fingerprint(&self) -> String {
-        self.plan.workload().fingerprint()
+        match &self.state.producer {
+            Content::Workload(_, plan) => plan.workload().fingerprint(),
+            Content::Program(program) => program.invocation.fingerprint(),
+        }
     }
 
     /// The plan, complete enough to run to its end.
-    pub(crate) fn full_plan(&self) -> Result<Plan, RunError> {
+    pub(crate) fn full_plan(&self, state: &WorkloadState) -> Result<Plan, RunError> {
         let read = |index| self.whole_blob(&attachment_blob(index));
-        let attachments = (0..self.state.attachments).map(read).collect::<Result<_, RunError>>()?;
-        Ok(Plan::restore(self.state.workload.clone(), attachments)?)
+        let attachments = (0..state.attachments).map(read).collect::<Result<_, RunError>>()?;
+        Ok(Plan::restore(state.workload.clone(), attachments)?)
     }
 
     /// With the records of its cut launches.
-    pub(crate) fn standing(&self) -> Result<Standing, RunError> {
-        let mut standing = self.state.standing.clone();
-        for (blob, suspended) in standing.cuts() {
-            suspended.records = self.whole_blob(&blob)?;
-        }
-        Ok(standing)
+    pub(crate) fn standing(&self, state: &WorkloadState) -> Result<Standing, RunError> {
+        let mut standing = state.standing.clone();
+        self.fill_in(standing.cuts()).map(|()| standing)
     }
 
-    fn whole_blob(&self, name: &str) -> Result<Vec<u8>, RunError> {
+    /// The same for a program.
+    pub(crate) fn program_state(&self, state: &ProgramState) -> Result<ProgramState, RunError> {
+        let mut state = state.clone();
+        self.fill_in(state.cuts()).map(|()| state)
+    }
+
+    fn fill_in<'a>(
+        &self,
+        mut cuts: impl Iterator<Item = (String, &'a mut Suspended)>,
+    ) -> Result<(), RunError> {
+        cuts.try_for_each(|(blob, suspended)| {
+            self.whole_blob(&blob).map(|records| suspended.records = records)
+        })
+    }
+
+    fn named(&self) -> Vec<(BufferInfo, AllocationId)> {
+        match &self.state.producer {
+            Content::Workload(state, plan) => plan.named(&state.standing.position),
+            Content::Program(program) => {
+                program.allocations.iter().map(|&(id, size)| (buffer_of_program(id, size), id)).collect()
+            }
+        }
+    }
+
+    pub(crate) fn whole_blob(&self, name: &str) -> Result<Vec<u8>, RunError> {
         let mut whole = Vec::new();
         self.read_blob(name, |bytes| {
             whole.extend_from_slice(bytes);
@@ -194,14 +270,10 @@ impl SavedJob {
     }
 
     fn find(&self, name: &str) -> Result<(BufferInfo, AllocationId), RunError> {
-        self.plan
-            .named(&self.state.standing.position)
-            .into_iter()
-            .find(|(buffer, _)| buffer.name == name)
-            .ok_or_else(|| {
-                let present = self.buffers().into_iter().map(|buffer| buffer.name).collect();
-                RunError::UnknownBuffer { name: name.to_owned(), present }
-            })
+        self.named().into_iter().find(|(buffer, _)| buffer.name == name).ok_or_else(|| {
+            let present = self.buffers().into_iter().map(|buffer| buffer.name).collect();
+            RunError::UnknownBuffer { name: name.to_owned(), present }
+        })
     }
 
     fn read_blob(

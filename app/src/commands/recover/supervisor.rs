@@ -50,6 +50,7 @@ struct Supervisor<'a> {
     home: Home,
     out: &'a mut Output,
     will_detach: bool,
+    is_program: bool,
     inbox: Receiver<News>,
     outbox: Sender<News>,
     brief: Brief,
@@ -76,11 +77,18 @@ pub fn supervise(
 ) -> Result {
     let (outbox, inbox) = mpsc::channel();
     let relay = outbox.clone();
-    signals.each(move |signal| _ = relay.send(News::Signal(signal)));
+    let is_program = signals.is_program;
+    signals.each(move |signal, sender| {
+        // From the terminal, the program has it already.
+        if sender != signals::Sender::Terminal || !signals::passes_through(signal, is_program) {
+            let _ = relay.send(News::Signal(signal));
+        }
+    });
     let mut supervisor = Supervisor {
         home,
         out,
         will_detach: args.detach,
+        is_program,
         inbox,
         outbox,
         brief: Brief { allowed, paused: args.paused, ..Brief::default() },
@@ -115,7 +123,9 @@ impl Supervisor<'_> {
         let end = loop {
             match self.inbox.recv()? {
                 News::Signal(signal) => {
-                    self.dismiss(signals::cause(signal));
+                    if !signals::passes_through(signal, self.is_program) {
+                        self.dismiss(signals::cause(signal));
+                    }
                     order(Order::Signal(signal as i32));
                 }
                 News::Word(Word::Named(name)) => {
@@ -294,7 +304,7 @@ impl Supervisor<'_> {
 
     fn conclude(&mut self, ended: &Outcome) -> anyhow::Result<Option<Status>> {
         if !self.brief.is_detached {
-            outcome::print(ended, self.out)?;
+            outcome::conclude(ended, self.is_program, self.out)?;
         }
         Ok(Some(Status::of_outcome(ended)))
     }

@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -37,9 +39,11 @@ pub struct Client {
 }
 
 impl Client {
-    /// A thread must then be given to [`Self::attend`].
+    /// `socket` is a name in the abstract namespace. A thread must then be given to [`Self::attend`].
     pub fn connect(socket: &Path) -> io::Result<Self> {
-        let doorbell = UnixStream::connect(socket)?;
+        let doorbell =
+            UnixStream::connect_addr(&SocketAddr::from_abstract_name(socket.as_os_str().as_bytes())?)?;
+        super::own_process(&doorbell)?;
         let [memory, relay] = receive_descriptors(&doorbell)?;
         let (outgoing, incoming, is_lost) = Default::default();
         Ok(Self {

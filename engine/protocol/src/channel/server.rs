@@ -5,8 +5,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use nix::sys::socket::{ControlMessage, MsgFlags, getsockopt, sendmsg, sockopt};
-use nix::unistd::Pid;
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 
 use super::frames::{Frames, Malformed};
 use super::memory::ProcessMemory;
@@ -26,11 +25,11 @@ pub struct Doorbell(UnixStream);
 impl Peer {
     /// Takes up a connection that has just been accepted.
     pub fn greet(socket: UnixStream) -> io::Result<(Self, Doorbell)> {
+        let pid = super::own_process(&socket)?;
         let ((shared, file), (relay, theirs)) = (Shared::create()?, UnixStream::pair()?);
         let descriptors = [file.as_raw_fd(), theirs.as_raw_fd()];
         let rights = [ControlMessage::ScmRights(&descriptors)];
         sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::MSG_NOSIGNAL, None)?;
-        let pid = Pid::from_raw(getsockopt(&socket, sockopt::PeerCredentials)?.pid());
         let (outgoing, incoming) = Default::default();
         Ok((Self { memory: ProcessMemory::new(pid, relay), shared, outgoing, incoming }, Doorbell(socket)))
     }

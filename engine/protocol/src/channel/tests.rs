@@ -1,4 +1,5 @@
-use std::os::unix::net::UnixListener;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::sync::Arc;
 use std::thread;
 
@@ -10,9 +11,11 @@ use crate::wire::{Answer, Ask, Host, Ticket};
 
 fn pair() -> (Arc<Client>, Peer, Doorbell) {
     let folder = tempfile::tempdir().unwrap();
-    let listener = UnixListener::bind(folder.path().join("socket")).unwrap();
+    let listener =
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(folder.path().to_str().unwrap()).unwrap())
+            .unwrap();
     let greeter = thread::spawn(move || Peer::greet(listener.accept().unwrap().0).unwrap());
-    let client = Arc::new(Client::connect(&folder.path().join("socket")).unwrap());
+    let client = Arc::new(Client::connect(folder.path()).unwrap());
     let attendant = client.clone();
     thread::spawn(move || attendant.attend());
     let (peer, doorbell) = greeter.join().unwrap();

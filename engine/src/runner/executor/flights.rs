@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use clferry_protocol::{CommandId, DeviceSlot, Launch, View, Work};
 
 use super::Executor;
-use crate::device::DeviceError;
+use crate::device::{DeviceError, Timing};
 use crate::launch::{Flight, Suspended};
 use crate::runner::window::Label;
 
@@ -19,6 +19,8 @@ pub(super) struct Aloft {
     pub uses: Vec<View>,
     writes: Vec<View>,
     pub flight: Flight,
+    /// It ends at its next stop.
+    is_abandoned: bool,
 }
 
 impl Executor {
@@ -40,7 +42,7 @@ impl Executor {
         !self.aloft.is_empty()
     }
 
-    /// Executes a launch from where it was suspended. The executor must be idle.
+    /// Executes a launch from where it was suspended. The executor must be idle, or [admit](Self::admits) the launch.
     pub fn resume(
         &mut self,
         id: CommandId,
@@ -60,8 +62,8 @@ impl Executor {
         let yielding = mem::take(&mut self.yielding);
         for index in 0..self.aloft.len() {
             let (earlier, rest) = self.aloft.split_at_mut(index);
-            let Aloft { id, lane, writes, flight, .. } = &mut rest[0];
-            if yielding.contains(lane) || earlier.iter().any(|aloft| aloft.lane == *lane) {
+            let Aloft { id, lane, writes, flight, is_abandoned, .. } = &mut rest[0];
+            if *is_abandoned || yielding.contains(lane) || earlier.iter().any(|aloft| aloft.lane == *lane) {
                 flight.interrupt()?;
                 continue;
             }
@@ -79,6 +81,11 @@ impl Executor {
     /// Has the long launches stop soon.
     pub fn interrupt(&mut self) -> Result<(), DeviceError> {
         self.aloft.iter_mut().try_for_each(|aloft| aloft.flight.interrupt())
+    }
+
+    /// Ends the command at its next stop, if it is a flight.
+    pub fn abandon(&mut self, id: CommandId) {
+        self.aloft.iter_mut().filter(|aloft| aloft.id == id).for_each(|aloft| aloft.is_abandoned = true);
     }
 
     /// Has a flight go on on another device, and tells whether it is there. If not, the next [`Self::fly`] works
@@ -106,7 +113,15 @@ impl Executor {
         let work = Work::Launch(flight.launch().clone());
         let writes = self.lanes[lane].launcher.writes(&work);
         self.mark_written(&writes, lane, id);
-        self.aloft.push(Aloft { id, lane, label: Label::of(&work), uses: work.views(), writes, flight });
+        self.aloft.push(Aloft {
+            id,
+            lane,
+            label: Label::of(&work),
+            uses: work.views(),
+            writes,
+            flight,
+            is_abandoned: false,
+        });
     }
 
     pub(super) fn reap_flights(
@@ -116,10 +131,11 @@ impl Executor {
     ) -> Result<(), DeviceError> {
         let home = self.lane(DeviceSlot::HOME);
         for index in (0..self.aloft.len()).rev() {
-            let Aloft { id, lane, label, flight, .. } = &mut self.aloft[index];
+            let Aloft { id, lane, label, flight, is_abandoned, .. } = &mut self.aloft[index];
             // Only once what was queued before it has ended, so that a lane's commands end in their order.
             if self.lanes[*lane].window.len() == 0
-                && let Some(timing) = flight.reap(now)?
+                && let Some(timing) =
+                    flight.reap(now)?.or((*is_abandoned && flight.depth() == 0).then(Timing::default))
             {
                 self.telemetry.ended(label, timing, &self.lanes[*lane].device().info().id, *lane != home);
                 ended(*id, timing.run());

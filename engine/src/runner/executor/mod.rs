@@ -55,6 +55,8 @@ pub struct Executor {
     crossings: HashMap<(usize, usize, u64), Laps>,
     /// Counts the commands, parts and slices that have been given out.
     steps: u64,
+    /// The newest version of any allocation. None is given twice, since an id can be.
+    version: u64,
     /// Whether an allocation's holders have changed since somebody last asked.
     has_moved: bool,
     telemetry: Arc<Telemetry>,
@@ -100,6 +102,11 @@ impl Executor {
 
     pub fn launcher(&self, slot: DeviceSlot) -> &Arc<Launcher> {
         &self.lanes[self.lane(slot)].launcher
+    }
+
+    /// One for each open device.
+    pub fn launchers(&self) -> impl Iterator<Item = &Arc<Launcher>> {
+        self.lanes.iter().map(|lane| &lane.launcher)
     }
 
     /// The device with this uuid, if it is open.

@@ -86,6 +86,31 @@ impl Executor {
         mem::take(&mut self.has_moved)
     }
 
+    /// No command that uses it may be under way.
+    pub fn free(&mut self, id: AllocationId) {
+        if self.allocations.remove(&id).is_some() {
+            for lane in &mut self.lanes {
+                lane.users.remove(&id);
+                lane.device().free(id);
+            }
+            self.has_moved = true;
+        }
+    }
+
+    /// A device that has the allocation's contents, and can lend them without waiting for a kernel.
+    pub fn lender(&self, id: AllocationId) -> Option<Arc<dyn Device>> {
+        let lane = self.allocations.get(&id)?.holders.iter().find(|&&lane| self.can_lend(lane))?;
+        Some(self.lanes[*lane].device().clone())
+    }
+
+    /// Notes that a command writes to the copy of a [lender](Self::lender).
+    pub fn note_write(&mut self, to: View, writer: CommandId, lender: &dyn Device) {
+        if let Some(lane) = self.lane_of(&lender.info().uuid) {
+            self.mark_written(&[to], lane, writer);
+            self.steps += 1;
+        }
+    }
+
     pub(super) fn allocate(
         &mut self,
         id: AllocationId,
@@ -94,7 +119,13 @@ impl Executor {
         writer: CommandId,
     ) -> Result<(), DeviceError> {
         self.lanes[lane].device().allocate(id, size)?;
-        self.allocations.entry(id).or_insert(Allocation { size, holders: vec![lane], version: 0, writer });
+        self.version += 1;
+        self.allocations.entry(id).or_insert(Allocation {
+            size,
+            holders: vec![lane],
+            version: self.version,
+            writer,
+        });
         self.has_moved = true;
         Ok(())
     }
@@ -106,7 +137,8 @@ impl Executor {
     pub(super) fn mark_written(&mut self, views: &[View], lane: usize, writer: CommandId) {
         for view in views {
             let Some(held) = self.allocations.get_mut(&view.allocation) else { continue };
-            (held.version, held.writer) = (held.version + 1, writer);
+            self.version += 1;
+            (held.version, held.writer) = (self.version, writer);
             if held.holders != [lane] {
                 (held.holders, self.has_moved) = (vec![lane], true);
             }

@@ -45,6 +45,8 @@ pub struct Agenda {
     /// Since when the devices have been idle for the sake of a task.
     pub still_since: Option<Instant>,
     pub saving: Saving,
+    /// The next task is a checkpoint, which lets the program run on to a mark.
+    pub awaits_mark: bool,
     /// Set from the request until the source is released.
     pub migrating: Option<Waiting>,
     /// For a migration's target, until the record names it.
@@ -63,7 +65,7 @@ impl Agenda {
     /// before a stop, which it would only slow down.
     pub fn holds_job(&self) -> bool {
         self.has_task_ready()
-            || matches!(self.tasks.front(), Some((Task::Stop { .. }, _)))
+            || matches!(self.tasks.front(), Some((Task::Stop { .. }, _))) && !self.awaits_mark
             || self.errands().any(|errand| errand.is_held_up())
     }
 
@@ -78,7 +80,22 @@ impl Agenda {
         self.saving.errand().into_iter().chain(&self.copying_ahead)
     }
 
+    /// Whether the next task would now take the job's state.
+    pub fn wants_state(&self) -> bool {
+        self.tasks.front().is_some_and(|(task, _)| task.takes_checkpoint()) && self.has_means()
+    }
+
+    /// A checkpoint that is being stored is finished first, and a stop still takes its own.
+    pub fn lets_program_end(&self) -> bool {
+        !matches!(self.saving, Saving::Committing(..))
+            && !self.tasks.iter().any(|(task, _)| matches!(task, Task::Stop { .. }))
+    }
+
     fn has_task_ready(&self) -> bool {
+        self.has_means() && !self.awaits_mark
+    }
+
+    fn has_means(&self) -> bool {
         self.tasks.front().is_some_and(|(task, _)| match task {
             Task::Pause | Task::Resume => true,
             Task::Checkpoint { .. } => matches!(self.saving, Saving::Prepared(_)),

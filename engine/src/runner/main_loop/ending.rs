@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use nix::sys::signal::Signal;
+
 use super::agenda::Saving;
 use super::{IDLE_WAKE, Link, Runner};
 use crate::checkpoint::Summary;
@@ -9,6 +11,8 @@ use crate::control::server::Asker;
 use crate::device::DeviceError;
 use crate::event::{Event, Outcome, State};
 use crate::runner::errand::Order;
+use crate::runner::job::{Job, Producer};
+use crate::runner::walk::Walk;
 use crate::runner::{JobError, Message};
 use crate::workload::Results;
 
@@ -19,11 +23,23 @@ pub struct End {
     pub checkpoint: Option<Summary>,
     pub results: Results,
     pub lost_device: Option<String>,
+    pub exit_status: Option<i32>,
 }
 
 impl End {
     pub fn because(state: State, cause: impl ToString) -> Self {
         Self { state, cause: Some(cause.to_string()), ..Self::default() }
+    }
+
+    /// `status` is negative for a signal that killed it.
+    pub fn of_program(status: i32) -> Self {
+        let end = match (status, Signal::try_from(-status)) {
+            (0, _) => Self { state: State::Finished, ..Self::default() },
+            (_, Ok(signal)) => Self::because(State::Failed, format!("the program was killed by {signal}")),
+            (..0, _) => Self::because(State::Failed, format!("the program was killed by signal {}", -status)),
+            _ => Self::because(State::Failed, format!("the program exited with status {status}")),
+        };
+        Self { exit_status: Some(if status < 0 { 128 - status } else { status }), ..end }
     }
 }
 
@@ -33,7 +49,12 @@ impl Runner {
         if self.journal.is_superseded() {
             return Err(JobError::Superseded);
         }
-        let results = self.job.finish(self.checkpointer.options.out_folder())?;
+        let Job { producer: Producer::Workload(walk), stream, telemetry } = &mut self.job else {
+            return Ok(End { state: State::Finished, ..End::default() });
+        };
+        let busy = telemetry.begin("saving and checking results", 0);
+        let results = walk.finish(stream, self.checkpointer.options.out_folder())?;
+        drop(busy);
         self.job.telemetry.set_queue(0, None, Some(1.0));
         let end = match results.checks.iter().find(|check| !check.passed) {
             None => End { state: State::Finished, ..End::default() },
@@ -48,8 +69,10 @@ impl Runner {
     /// was taken before the error and has left the device is good either way, and is waited for.
     pub(super) fn rescue(&mut self, error: &JobError) -> End {
         let failed = End { lost_device: self.lost_device(error), ..End::because(State::Failed, error) };
-        let mut is_sound =
-            !matches!(error, JobError::Device(DeviceError::Fault { .. }) | JobError::Superseded);
+        let mut is_sound = !matches!(
+            error,
+            JobError::Device(DeviceError::Fault { .. }) | JobError::Superseded | JobError::Program(_)
+        );
         loop {
             let saving = &self.agenda.saving;
             if let Some(errand) = saving.errand() {
@@ -95,7 +118,14 @@ impl Runner {
         Some(self.rescue(&fault.into()))
     }
 
-    pub(super) fn conclude(mut self, End { state, cause, checkpoint, results, lost_device }: End) -> Outcome {
+    pub(super) fn conclude(
+        mut self,
+        End { state, cause, checkpoint, results, lost_device, exit_status }: End,
+    ) -> Outcome {
+        let is_saved = state == State::Stopped && checkpoint.is_some();
+        let warning = is_saved
+            .then(|| cause.as_deref().and_then(|cause| cause.parse().ok()).unwrap_or(Signal::SIGTERM));
+        self.job.guest().into_iter().for_each(|guest| guest.dismiss(warning));
         // A migration that has moved the job is answered as done, however soon the end came.
         self.note_arrival();
         self.abandon_checkpoint();
@@ -105,11 +135,12 @@ impl Runner {
             device: self.job.home().id.clone(),
             verified: results.verified(),
             kernels: self.job.telemetry.totals(),
-            placements: self.job.decisions(),
+            placements: self.job.walk().map(Walk::decisions).unwrap_or_default(),
             progress: self.job.telemetry.glance().progress,
             checkpoint: checkpoint.as_ref().map(|summary| summary.id),
             cause,
             lost_device,
+            exit_status,
             elapsed_s: self.timers.elapsed().as_secs_f64(),
             results,
         };

@@ -42,7 +42,7 @@ pub struct Runner {
     paused: bool,
     agenda: Agenda,
     sampler: Option<Sampler>,
-    /// The executor's steps at the last checkpoint.
+    /// The job's steps at the last checkpoint.
     checkpointed_at: u64,
     full_checkpoint_takes: Option<Duration>,
     /// A device's fault that a checkpoint has met. A run that is paused would meet it in no other way.
@@ -67,7 +67,7 @@ impl Runner {
         link: Link,
         paused: bool,
     ) -> Self {
-        let (checkpointed_at, agenda) = (job.executor().steps(), Agenda::default());
+        let (checkpointed_at, agenda) = (job.steps(), Agenda::default());
         Self {
             job,
             journal,
@@ -106,7 +106,7 @@ impl Runner {
             self.fault.take().map_or_else(|| self.job.reap(), Err)?;
             self.consult_timers();
             self.agenda.hurry_for_stop();
-            while let Some((task, asker)) = self.agenda.take_task(self.job.executor().is_idle()) {
+            while let Some((task, asker)) = self.take_task() {
                 if let Some(end) = self.serve(task, asker) {
                     return Ok(end);
                 }
@@ -115,12 +115,13 @@ impl Runner {
             let must_halt = self.agenda.holds_job();
             let is_still = must_halt && self.job.executor().is_idle();
             self.agenda.still_since = is_still.then(|| self.agenda.still_since.unwrap_or_else(Instant::now));
-            let (may_feed, mark) = (!self.paused && !must_halt, self.agenda.hold.at);
+            let is_held_back = self.paused && !self.job.has_lost_program();
+            let (may_feed, mark) = (!is_held_back && !must_halt, self.agenda.hold.at);
             let fed = may_feed.then(|| self.job.feed(mark)).transpose()?;
             if !may_feed {
                 self.job.stream.executor.interrupt()?;
             }
-            self.job.executor().take_notices().into_iter().for_each(|notice| self.journal.notice(notice));
+            self.job.take_notices().into_iter().for_each(|notice| self.journal.notice(notice));
             self.job.report();
             self.note_arrival();
             self.tell_decisions();
@@ -132,11 +133,15 @@ impl Runner {
                 Some(Fed::All) if busy.is_none() && matches!(self.agenda.saving, Saving::Idle) => {
                     return self.finish();
                 }
+                Some(Fed::Exited(status)) if self.agenda.lets_program_end() => {
+                    return Ok(End::of_program(status));
+                }
+                Some(Fed::Eager) => Duration::ZERO,
                 Some(Fed::Early(until)) => {
                     until.saturating_duration_since(now).min(busy.unwrap_or(IDLE_WAKE))
                 }
                 Some(Fed::Busy) => busy.unwrap_or_default(),
-                Some(Fed::All | Fed::Held) | None => busy.unwrap_or(IDLE_WAKE),
+                Some(Fed::All | Fed::Held | Fed::Dozing | Fed::Exited(_)) | None => busy.unwrap_or(IDLE_WAKE),
             };
             if patience.is_zero() {
                 thread::yield_now();
@@ -144,11 +149,23 @@ impl Runner {
         }
     }
 
+    /// A checkpoint of a program waits a little for its next mark.
+    fn take_task(&mut self) -> Option<(Task, Waiting)> {
+        let (is_wanted, is_paused) = (self.agenda.wants_state(), self.paused);
+        self.agenda.awaits_mark =
+            self.job.guest().is_some_and(|guest| guest.awaits_mark(is_wanted, is_paused));
+        self.agenda.take_task(self.job.executor().is_idle())
+    }
+
     fn receive(&mut self, message: Message) -> Option<End> {
         match message {
             Message::Request(request, asker) => return self.accept(request, Arc::new(asker)),
             Message::Stop { cause } => self.agenda.tasks.push_front((Task::Stop { cause }, None)),
             Message::Abort => return Some(End::because(State::Stopped, "aborted without a checkpoint")),
+            Message::Signal { signal, has_arrived } => {
+                return self.job.guest()?.pass_on(signal, has_arrived).map(End::of_program);
+            }
+            Message::Wake => {}
             Message::Superseded => return Some(End::because(State::Failed, JobError::Superseded)),
             Message::Drafted(draft) => self.agenda.saving = Saving::Prepared(draft),
             Message::Committed(committed) => self.commit_ended(committed),
@@ -207,7 +224,11 @@ impl Runner {
             self.agenda.tasks.push_front((Task::Stop { cause: "time limit".into() }, None));
         }
         let is_free = self.agenda.tasks.is_empty() && matches!(self.agenda.saving, Saving::Idle);
-        if is_free && self.timers.wants_checkpoint(now) && job.executor().steps() > self.checkpointed_at {
+        if is_free
+            && self.timers.wants_checkpoint(now)
+            && job.steps() > self.checkpointed_at
+            && job.check_restartable().is_ok()
+        {
             self.agenda.tasks.push_back((Task::Checkpoint { reason: "timer" }, None));
         }
     }

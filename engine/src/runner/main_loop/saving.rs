@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
+use nix::sys::signal::Signal;
+
 use super::Runner;
 use super::agenda::{Saving, Task, Waiting, answer};
 use super::ending::End;
@@ -23,6 +25,9 @@ impl Runner {
     pub(super) fn prepare_checkpoint(&mut self) {
         let is_next = matches!(self.agenda.tasks.front(), Some((Task::Checkpoint { .. }, _)));
         if is_next && matches!(self.agenda.saving, Saving::Idle) {
+            if let Err(error) = self.job.check_restartable() {
+                return self.agenda.saving = Saving::Prepared(Err(error));
+            }
             let errand = Arc::new(Errand::default());
             self.agenda.saving = Saving::Preparing(errand.clone());
             let preparation = self.checkpointer.preparation(&self.job);
@@ -39,7 +44,7 @@ impl Runner {
         match draft.and_then(|draft| draft.capture(&self.job, reason, paused_at)) {
             Err(error) => self.checkpoint_failed(&error, asker),
             Ok(capture) => {
-                self.checkpointed_at = self.job.executor().steps();
+                self.checkpointed_at = self.job.steps();
                 if asker.is_some() {
                     self.agenda.hold.move_on();
                 }
@@ -82,7 +87,15 @@ impl Runner {
             Ok(summary) => self.copy_out(summary),
             Err(error) => self.bypass_store(&cause, &error),
         };
-        let summary = saved.map_err(|reason| self.refuse(asker.clone(), reason)).ok()?;
+        let summary = match saved {
+            Ok(summary) => summary,
+            Err(reason) => {
+                self.refuse(asker, reason);
+                // The program gets the warning that it would have got without clferry.
+                let signal = cause.parse::<Signal>().ok()?;
+                return self.job.guest()?.pass_on(signal as i32, false).map(End::of_program);
+            }
+        };
         self.agenda.stoppers.extend(asker);
         Some(End { checkpoint: Some(summary), ..End::because(State::Stopped, cause) })
     }

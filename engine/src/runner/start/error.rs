@@ -23,7 +23,7 @@ pub enum StartError {
     )]
     OrphanCopy { name: String, path: PathBuf },
     #[error(
-        "{0} began with another workload, source or params than these: `clferry restart` goes on with \
+        "{0} began with another workload, source, params or command line than these: `clferry restart` goes on with \
          the ones that it stored, and `clferry rm` lets the name start afresh"
     )]
     OtherWorkload(String),
@@ -33,6 +33,10 @@ pub enum StartError {
     Damaged { name: String, problems: Vec<String> },
     #[error("the job last ran on {last}, and {cause}; choose one with --device")]
     KindAbsent { last: String, cause: DeviceError },
+    #[error(
+        "{given} devices were given, and the job has {had}: only a program has several, and it keeps their number"
+    )]
+    TooManyDevices { given: usize, had: usize },
     #[error("no device is left that takes runs")]
     NoDevice,
     #[error("{option} {}: {cause}", path.display())]

@@ -54,22 +54,26 @@ impl Starter {
             drop(requests.send(Message::Request(request, asker)))
         });
         let server = server.map_err(RunError::at(Path::new("the control socket")))?;
-        let (process, workload) = (Process::current().map_err(RunError::from)?, job.plan.workload());
+        let process = Process::current().map_err(RunError::from)?;
+        let program = job.guest().map(|guest| guest.invocation().command()).unwrap_or_default();
+        let plan = job.walk().map(|walk| &walk.plan);
         let mut status = Status {
             name: run.name().to_owned(),
             state: if paused { State::Paused } else { State::Running },
             host: process.host.clone(),
             pid: process.pid,
             progress: job.progress(),
-            workload: workload.name().to_owned(),
+            workload: job.name(),
+            program: program.clone(),
             started: event::now(),
             checkpoint: moved.as_ref().map(|summary| summary.id).or(checkpoint),
             ..Status::default()
         };
         status.set_devices(&job.devices());
         let start = Start {
-            workload: workload.name().to_owned(),
-            params: workload.params().clone(),
+            workload: job.name(),
+            params: plan.map(|plan| plan.workload().params().clone()).unwrap_or_default(),
+            program,
             device: job.home().clone(),
             host: process.host.clone(),
             pid: process.pid,
@@ -77,12 +81,12 @@ impl Starter {
             progress: job.progress(),
             launches: telemetry.glance().launches,
             paused,
-            buffers: job.plan.buffers().to_vec(),
-            needs: job.plan.needs(DeviceSlot::HOME),
+            buffers: plan.map(|plan| plan.buffers().to_vec()).unwrap_or_default(),
+            needs: plan.map(|plan| plan.needs(DeviceSlot::HOME)).unwrap_or_default(),
             recovery,
         };
         let timers = Timers::new(began, options.every, options.limit);
-        let (socket, fingerprint) = (server.path().to_owned(), workload.fingerprint());
+        let (socket, fingerprint) = (server.path().to_owned(), job.fingerprint());
         let born = earlier.as_ref().map_or(status.started, |record| record.born);
         let record = Record {
             status,
@@ -115,7 +119,7 @@ impl Starter {
 fn first_checkpoint(checkpointer: &Checkpointer, job: &Job, reason: &str) -> Result<Summary, StartError> {
     let Checkpointer { run, store, .. } = checkpointer;
     let mut present = store.ids()?.into_iter().filter_map(|id| SavedJob::new(store.open(id).ok()?).ok());
-    if present.any(|saved| saved.fingerprint() != job.plan.workload().fingerprint()) {
+    if present.any(|saved| saved.fingerprint() != job.fingerprint()) {
         return Err(StartError::StoreInUse { name: run.clone(), folder: store.folder().to_owned() });
     }
     Ok(checkpointer.capture(job, reason)?.commit(&job.telemetry)?.summary)

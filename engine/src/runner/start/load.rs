@@ -1,14 +1,18 @@
 //! Chooses devices and a checkpoint, and gets the job onto them.
 
+use std::sync::Arc;
+
 use clferry_protocol::DeviceSlot;
 
 use super::past::{self, Candidate};
-use super::{Origin, StartError, Starter};
+use super::{Origin, Settings, StartError, Starter};
 use crate::device::{self, DeviceError, DeviceInfo};
+use crate::runner::guest::{Guest, Lodging, virtual_devices};
 use crate::runner::job::Job;
 use crate::runner::placement::{Spares, is_spare};
 use crate::runner::{JobError, prepare};
-use crate::runs::{Options, Run, RunError, SavedJob};
+use crate::runs::saved::Content;
+use crate::runs::{Invocation, Options, Run, RunError, SavedJob};
 use crate::workload::Workload;
 
 /// A job on its devices.
@@ -28,10 +32,12 @@ impl Starter {
                 let stem = workload.name().to_owned();
                 Ok((self.begin(workload, given)?, stem))
             }
+            Origin::Program(invocation) => Ok((self.begin_program(invocation, given)?, invocation.name())),
             Origin::File(path) => {
                 let saved = SavedJob::open(path)?;
-                let loaded = self.restore(&saved, given.or(saved.state.options.clone().usable_here()))?;
-                Ok((loaded, saved.summary().run.clone()))
+                let (stem, remembered) =
+                    (saved.summary().run.clone(), saved.state.options.clone().usable_here());
+                Ok((self.restore(saved, given.or(remembered))?, stem))
             }
             Origin::Run { run, checkpoint } => {
                 let earlier = run.record()?;
@@ -54,7 +60,7 @@ impl Starter {
         let (name, mut problems) = (run.name().to_owned(), Vec::new());
         for candidate in candidates {
             let saved = candidate.open().map_err(StartError::from);
-            match saved.and_then(|saved| self.restore(&saved, options.clone())) {
+            match saved.and_then(|saved| self.restore(saved, options.clone())) {
                 Err(StartError::Job(JobError::Run(RunError::Checkpoint(error))))
                     if error.is_damage() || error.is_media_fault() =>
                 {
@@ -82,6 +88,7 @@ impl Starter {
     }
 
     fn begin(&mut self, workload: Workload, options: Options) -> Result<Loaded, StartError> {
+        self.check_count(1)?;
         let mut devices = vec![self.admit(self.settings.device.clone().as_deref())?];
         for (slot, on) in (1..).map(DeviceSlot).zip(workload.placements()) {
             devices.push(match self.admit(Some(on)) {
@@ -103,14 +110,63 @@ impl Starter {
         })
     }
 
-    fn restore(&mut self, saved: &SavedJob, options: Options) -> Result<Loaded, StartError> {
-        let devices = self.rebind(saved.workload(), &saved.state.devices)?;
+    fn begin_program(&mut self, invocation: &Invocation, options: Options) -> Result<Loaded, StartError> {
+        let Settings { device, more_devices, targets, .. } = self.settings.clone();
+        let wanted = [device].into_iter().chain(more_devices.into_iter().map(Some));
+        let devices: Vec<_> = wanted.map(|wanted| self.admit(wanted.as_deref())).collect::<Result<_, _>>()?;
+        let present = &device::discover().devices;
+        let targets = targets.iter().map(|target| device::select(present, Some(target)));
+        let targets: Vec<_> = targets.collect::<Result<_, _>>().map_err(DeviceError::from)?;
+        let faces = virtual_devices(&devices, &targets, present, &mut self.notices);
         let options = options.checked()?;
-        let spares =
-            Spares { devices: self.spares(saved.workload(), &devices[0]), notices: &mut self.notices };
-        let job = prepare::restore(saved, &devices, spares, &self.remote.telemetry)?;
-        job.plan.check_outputs(options.out_folder())?;
+        let job = Guest::begin(self.lodging(&devices, &options), invocation.clone(), faces)?;
+        Ok(Loaded { job, options, checkpoint: None })
+    }
+
+    fn restore(&mut self, saved: SavedJob, options: Options) -> Result<Loaded, StartError> {
+        let (saved, telemetry) = (Arc::new(saved), self.remote.telemetry.clone());
+        let (job, options) = match &saved.state.producer {
+            Content::Workload(state, plan) => {
+                self.check_count(1)?;
+                let devices = self.rebind(plan.workload(), &saved.state.devices)?;
+                let options = options.checked()?;
+                let spares =
+                    Spares { devices: self.spares(plan.workload(), &devices[0]), notices: &mut self.notices };
+                let job = prepare::restore(&saved, state, &devices, spares, &telemetry)?;
+                job.walk().map_or(Ok(()), |walk| walk.plan.check_outputs(options.out_folder()))?;
+                (job, options)
+            }
+            Content::Program(state) => {
+                let devices = self.rebind_program(&saved.state.devices)?;
+                let options = options.checked()?;
+                (Guest::restart(self.lodging(&devices, &options), &saved, state)?, options)
+            }
+        };
+        telemetry.restore(saved.state.kernels.clone());
         Ok(Loaded { job, options, checkpoint: Some(saved.summary().id) })
+    }
+
+    fn lodging<'a>(&'a self, devices: &'a [DeviceInfo], options: &Options) -> Lodging<'a> {
+        let (home, outfit, remote) = (&self.home, self.settings.outfit, &self.remote);
+        Lodging { home, outfit, remote, devices, journal_limit: options.journal }
+    }
+
+    fn check_count(&self, had: usize) -> Result<(), StartError> {
+        let given = 1 + self.settings.more_devices.len();
+        if given > had { Err(StartError::TooManyDevices { given, had }) } else { Ok(()) }
+    }
+
+    fn rebind_program(&mut self, earlier: &[DeviceInfo]) -> Result<Vec<DeviceInfo>, StartError> {
+        self.check_count(earlier.len())?;
+        let choose = |(slot, last): (usize, &DeviceInfo)| match slot
+            .checked_sub(1)
+            .and_then(|more| self.settings.more_devices.get(more))
+            .cloned()
+        {
+            Some(wanted) => Ok(self.admit(Some(&wanted))?),
+            None => self.successor(last, last.uuid == earlier[0].uuid),
+        };
+        earlier.iter().enumerate().map(choose).collect()
     }
 
     fn rebind(&mut self, workload: &Workload, earlier: &[DeviceInfo]) -> Result<Vec<DeviceInfo>, StartError> {

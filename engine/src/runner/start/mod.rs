@@ -19,10 +19,10 @@ pub use recovery::Attempt;
 
 use self::past::Candidate;
 use self::places::{claim, in_use, is_taken, reserve};
-use super::{JobError, Message, Observer, Remote, Runner, prepare};
+use super::{JobError, Message, Observer, Outfit, Remote, Runner, prepare};
 use crate::device::{self, DeviceError, DeviceInfo};
 use crate::event::{Event, Outcome, State};
-use crate::runs::{Home, Options, Pass, Run, SavedJob};
+use crate::runs::{Home, Invocation, Options, Pass, Run, SavedJob};
 use crate::workload::Workload;
 
 #[derive(Debug, Clone, Default)]
@@ -31,6 +31,12 @@ pub struct Settings {
     pub name: Option<String>,
     /// As [`device::select`] takes it.
     pub device: Option<String>,
+    /// For a program's second virtual device, and so on.
+    pub more_devices: Vec<String>,
+    /// The devices whose limits a new program is held to, beside its own. Without any: all here, and any GPU elsewhere.
+    pub targets: Vec<String>,
+    /// Without it, no program can be run.
+    pub outfit: Option<Outfit>,
     pub paused: bool,
     /// If the name is in use, go on with that run.
     pub resume: bool,
@@ -49,6 +55,20 @@ pub enum Origin {
     Run { run: Run, checkpoint: Option<u64> },
     /// A self-contained checkpoint.
     File(PathBuf),
+    /// An OpenCL program, from its start.
+    Program(Invocation),
+}
+
+impl Origin {
+    /// Whether the job is a program. This loads no driver.
+    pub fn is_program(&self) -> bool {
+        match self {
+            Self::Workload { .. } => false,
+            Self::Run { run, .. } => run.record().is_ok_and(|record| !record.status.program.is_empty()),
+            Self::File(path) => SavedJob::open(path).is_ok_and(|saved| saved.program().is_some()),
+            Self::Program(_) => true,
+        }
+    }
 }
 
 pub enum Started {
@@ -126,7 +146,9 @@ impl Starter {
                 return self.take_up(run.clone(), origin);
             }
             Some(run) if is_taken(run, options) => return Err(in_use(run, options)),
-            Some(run) if self.settings.resume && matches!(origin, Origin::Workload { .. }) => {
+            Some(run)
+                if self.settings.resume && matches!(origin, Origin::Workload { .. } | Origin::Program(_)) =>
+            {
                 // Starting afresh would write over it, and going on would ignore today's inputs.
                 if let Some((path, _)) = options.final_copy_of(run.name()) {
                     return Err(StartError::OrphanCopy { name: run.name().into(), path });
@@ -201,7 +223,7 @@ impl Starter {
             None => load(&mut self)?,
         };
         // A store that the record does not name may hold anything.
-        let fingerprint = loaded.job.plan.workload().fingerprint();
+        let fingerprint = loaded.job.fingerprint();
         same_workload(&fingerprint)?;
         if is_own_job && earlier.as_ref().is_some_and(|record| record.fingerprint != fingerprint) {
             if loaded.checkpoint.is_none() {
@@ -216,6 +238,7 @@ impl Starter {
     fn fingerprint_of(&mut self, origin: &Origin) -> Result<Option<String>, StartError> {
         let (path, set) = match origin {
             Origin::Workload { path, set } => (path, set),
+            Origin::Program(invocation) => return Ok(Some(invocation.fingerprint())),
             Origin::Run { run, .. } => return Ok(Some(run.record()?.fingerprint)),
             Origin::File(path) => return Ok(SavedJob::open(path).ok().map(|saved| saved.fingerprint())),
         };

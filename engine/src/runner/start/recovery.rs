@@ -29,7 +29,7 @@ impl Settings {
         match (&resumed, origin) {
             (Some(run), _) | (None, Origin::Run { run, .. }) => run.options().ok(),
             (None, Origin::File(path)) => SavedJob::open(path).ok().map(|saved| saved.state.options),
-            (None, Origin::Workload { .. }) => None,
+            (None, Origin::Workload { .. } | Origin::Program(_)) => None,
         }
         .unwrap_or_default()
     }

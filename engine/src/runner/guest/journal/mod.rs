@@ -1,0 +1,224 @@
+//! What a program has asked for and been told, from its start or its last mark. A restart answers it from this.
+//!
+//! Commands are numbered in the order of asking. What comes of one is noted when it ends, so a checkpoint can be taken
+//! with any of them unfinished: the program will ask for those again, and they run then.
+
+mod effect;
+mod tape;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use clferry_protocol::wire::Times;
+use serde::{Deserialize, Serialize};
+
+pub use self::effect::Effect;
+use self::tape::Tape;
+use super::ProgramError;
+use crate::launch::Suspended;
+use crate::runner::JobError;
+use crate::runner::account::Blob;
+use crate::runs::SavedJob;
+use crate::runs::program::{JOURNAL_BLOBS, ProgramState, Unfinished};
+
+pub const DEFAULT_LIMIT: u64 = 1 << 30;
+
+pub struct Journal {
+    pub limit: u64,
+    /// `None` while nothing is kept.
+    tapes: Option<Tapes>,
+    /// The number of the next command.
+    next: u64,
+    /// Present until the program has asked again for all that a checkpoint's journal holds.
+    replay: Option<Replay>,
+    has_overflowed: bool,
+}
+
+#[derive(Clone, Default)]
+struct Tapes {
+    commands: Tape,
+    outcomes: Tape,
+    data: Tape,
+}
+
+/// Checkpoints store its `postcard` form behind the command's number, so it only ever gains variants, at its end.
+#[derive(Serialize, Deserialize)]
+pub enum Outcome {
+    /// The digest of the bytes.
+    Written(u128),
+    /// Where the bytes begin among the data.
+    Read(u64),
+    Timed(Times),
+}
+
+struct Replay {
+    commands: Arc<Vec<u8>>,
+    /// Where the next command begins.
+    at: usize,
+    count: u64,
+    pasts: HashMap<u64, Past>,
+    unfinished: BTreeMap<u64, Option<Suspended>>,
+}
+
+/// How a command is to be served.
+pub enum Fate {
+    Live,
+    /// A launch that goes on where a checkpoint has cut it.
+    Cut(Box<Suspended>),
+    /// The devices have its effect already.
+    Replayed(Box<Past>),
+}
+
+#[derive(Default)]
+pub struct Past {
+    pub written: Option<u128>,
+    /// All data, and where that of this read begins.
+    pub read: Option<(Arc<Vec<u8>>, u64)>,
+    pub times: Option<Times>,
+}
+
+impl Journal {
+    pub fn new(limit: u64) -> Self {
+        Self { limit, tapes: Some(Tapes::default()), next: 0, replay: None, has_overflowed: false }
+    }
+
+    /// One that keeps nothing.
+    pub fn closed(limit: u64) -> Self {
+        Self { tapes: None, ..Self::new(limit) }
+    }
+
+    /// `state` has the records of its cut launches.
+    pub fn load(limit: u64, saved: &SavedJob, state: &ProgramState) -> Result<Self, JobError> {
+        let [commands, outcomes, data] = JOURNAL_BLOBS.map(|name| saved.whole_blob(name).map(Arc::new));
+        let (commands, outcomes, data) = (commands?, outcomes?, data?);
+        let (mut pasts, mut rest) = (HashMap::<u64, Past>::new(), &outcomes[..]);
+        while !rest.is_empty() {
+            let ((number, outcome), after) =
+                postcard::take_from_bytes(rest).map_err(|_| ProgramError::BadJournal)?;
+            let past = pasts.entry(number).or_default();
+            match outcome {
+                Outcome::Written(digest) => past.written = Some(digest),
+                Outcome::Read(offset) => past.read = Some((data.clone(), offset)),
+                Outcome::Timed(times) => past.times = Some(times),
+            }
+            rest = after;
+        }
+        let unfinished = state.unfinished.iter().map(|it| (it.command, it.suspended.clone())).collect();
+        let replay = Replay { commands: commands.clone(), at: 0, count: state.commands, pasts, unfinished };
+        Ok(Self {
+            tapes: Some(Tapes {
+                commands: Tape::of(commands),
+                outcomes: Tape::of(outcomes),
+                data: Tape::of(data),
+            }),
+            replay: Some(replay).filter(|replay| replay.count > 0),
+            ..Self::new(limit)
+        })
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.tapes.is_some()
+    }
+
+    pub fn is_replaying(&self) -> bool {
+        self.replay.is_some()
+    }
+
+    /// How many commands it holds.
+    pub fn len(&self) -> u64 {
+        self.replay.as_ref().map_or(self.next, |replay| replay.count)
+    }
+
+    /// Whether it has passed its limit since the last call.
+    pub fn take_overflow(&mut self) -> bool {
+        std::mem::take(&mut self.has_overflowed)
+    }
+
+    /// The command that the program has yet to repeat, with its number.
+    pub fn expected(&self) -> Result<Option<(u64, Effect<'static>)>, ProgramError> {
+        Ok(self.replay.as_ref().map(Replay::peek).transpose()?.map(|(effect, _)| (self.next, effect)))
+    }
+
+    /// Records a command, or checks it against the one that is expected. Gives its number.
+    pub fn enter(&mut self, effect: &Effect) -> Result<(u64, Fate), ProgramError> {
+        let number = self.next;
+        let Some(replay) = &mut self.replay else {
+            self.next += 1;
+            self.write(|tapes| tapes.commands.push(effect));
+            return Ok((number, Fate::Live));
+        };
+        let (recorded, length) = replay.peek()?;
+        if let Some(difference) = recorded.difference(effect) {
+            return Err(differs(number, &difference));
+        }
+        (replay.at, self.next) = (replay.at + length, number + 1);
+        let fate = match replay.unfinished.remove(&number) {
+            Some(suspended) => suspended.map_or(Fate::Live, |suspended| Fate::Cut(suspended.into())),
+            None => Fate::Replayed(replay.pasts.remove(&number).unwrap_or_default().into()),
+        };
+        self.replay.take_if(|replay| replay.count == self.next);
+        Ok((number, fate))
+    }
+
+    pub fn note(&mut self, number: u64, outcome: Outcome) {
+        self.write(|tapes| tapes.outcomes.push(&(number, outcome)));
+    }
+
+    /// Whether a read of so many bytes is to be noted. One that does not fit ends the journal.
+    pub fn takes(&mut self, bytes: u64) -> bool {
+        if self.tapes.take_if(|tapes| tapes.len().saturating_add(bytes) > self.limit).is_some() {
+            self.has_overflowed = true;
+        }
+        self.is_kept()
+    }
+
+    pub fn note_read(&mut self, number: u64, pieces: Vec<Vec<u8>>) {
+        self.write(|tapes| {
+            tapes.outcomes.push(&(number, Outcome::Read(tapes.data.len())));
+            pieces.into_iter().for_each(|piece| tapes.data.append(piece));
+        });
+    }
+
+    /// Those of the checkpoint that the program has not asked for again yet.
+    pub fn unfinished(&self) -> impl Iterator<Item = Unfinished> {
+        let all = self.replay.iter().flat_map(|replay| &replay.unfinished);
+        all.map(|(&command, suspended)| Unfinished { command, suspended: suspended.clone() })
+    }
+
+    pub fn blobs(&self) -> Result<Vec<Blob>, ProgramError> {
+        let Tapes { commands, outcomes, data } =
+            self.tapes.clone().ok_or(ProgramError::JournalFull(self.limit))?;
+        let blob = |(name, tape): (&str, Tape)| {
+            Blob::new(name.into(), tape.len(), move |offset, into| {
+                tape.read(offset, into);
+                Ok(())
+            })
+        };
+        Ok(JOURNAL_BLOBS.into_iter().zip([commands, outcomes, data]).map(blob).collect())
+    }
+
+    fn write(&mut self, append: impl FnOnce(&mut Tapes)) {
+        self.tapes.as_mut().map(append);
+        self.takes(0);
+    }
+}
+
+impl Tapes {
+    fn len(&self) -> u64 {
+        self.commands.len() + self.outcomes.len() + self.data.len()
+    }
+}
+
+impl Replay {
+    /// With its length.
+    fn peek(&self) -> Result<(Effect<'static>, usize), ProgramError> {
+        let bytes = &self.commands[self.at..];
+        let (effect, rest) = postcard::take_from_bytes(bytes).map_err(|_| ProgramError::BadJournal)?;
+        Ok((effect, bytes.len() - rest.len()))
+    }
+}
+
+/// Users count from 1.
+pub fn differs(number: u64, how: &str) -> ProgramError {
+    ProgramError::Differs(format!("command {} {how}", number + 1))
+}

@@ -1,0 +1,144 @@
+//! Marks: places where a program hands over its own state, so that a restart need not repeat what came before.
+//!
+//! The journal begins anew at each. So a checkpoint can be taken anywhere, and is quickest to restart at a mark.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clferry_protocol::wire::{Answer, Host};
+
+use super::journal::Journal;
+use super::requests::Served;
+use super::{Guest, ProcessId, ProgramError};
+use crate::device::host_memory;
+use crate::runner::JobError;
+use crate::runner::executor::Executor;
+use crate::runner::stream::Stream;
+use crate::runs::SavedJob;
+use crate::runs::program::{MARK_BLOB, Mark, ProgramState};
+
+/// How long a checkpoint that could do without a mark waits for one. Open MPI kills a second after its warning.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Marks {
+    /// With the program's state there.
+    pub(super) last: Option<(Mark, Arc<Vec<u8>>)>,
+    /// The checkpoint that a restart began from, while the program repeats its set-up.
+    pub(super) parked: Option<(Arc<SavedJob>, ProgramState)>,
+    /// How many processes have ended their set-up.
+    set_ups: u32,
+    count: u64,
+    taken_at: Option<Instant>,
+    /// Since when a checkpoint is ready to be taken.
+    awaited_since: Option<Instant>,
+}
+
+impl Marks {
+    pub fn is_awaited(&self) -> bool {
+        self.awaited_since.is_some()
+    }
+}
+
+impl Guest {
+    /// How many have been taken.
+    pub fn marks(&self) -> u64 {
+        self.marks.count
+    }
+
+    /// Whether a checkpoint, if one `is_wanted`, should let the program run on.
+    pub fn awaits_mark(&mut self, is_wanted: bool, is_paused: bool) -> bool {
+        let since = is_wanted.then(|| self.marks.awaited_since.unwrap_or_else(Instant::now));
+        self.marks.awaited_since = since;
+        let is_patient = since.is_some_and(|since| since.elapsed() < PATIENCE || !self.journal.is_kept());
+        is_patient && !is_paused && self.wants_mark()
+    }
+
+    /// Whether a process that sets marks is running.
+    pub(super) fn is_marked(&self) -> bool {
+        self.processes.values().any(|process| process.set_up.is_some() && process.gone_since.is_none())
+    }
+
+    pub(super) fn wants_mark(&self) -> bool {
+        let can_take = || self.is_marked() && self.marks.parked.is_none() && !self.journal.is_replaying();
+        self.marks.is_awaited() && can_take() && !self.is_at_wanted_mark()
+    }
+
+    pub(super) fn is_at_wanted_mark(&self) -> bool {
+        self.marks.taken_at >= self.marks.awaited_since && self.journal.len() == 0
+    }
+
+    pub(super) fn mark(
+        &mut self,
+        id: ProcessId,
+        state: Host,
+        executor: &mut Executor,
+    ) -> Result<Served, JobError> {
+        let done = Ok(Served::Answered(Answer::Done));
+        let Some(process) = self.processes.get(&id).and_then(|process| process.set_up) else { return done };
+        // Until the program is back at the checkpoint, the devices are ahead of it.
+        if self.journal.is_replaying() || self.marks.parked.is_some() {
+            return done;
+        }
+        if self
+            .processes
+            .iter()
+            .any(|(&other, it)| other != id && it.gone_since.is_none() && !it.buffers.is_empty())
+        {
+            self.processes.entry(id).and_modify(|process| process.set_up = None);
+            self.notices
+                .push("a process's marks are ignored, because another process has buffers too".into());
+            return done;
+        }
+        if self.backlog.len() > 0 {
+            return Ok(Served::Stalled);
+        }
+        let size = state.bytes().filter(|&size| size < 1 << 20 || !host_memory::lacks(size));
+        let no_room = || ProgramError::Broken("the host has no room for the state of its mark".into());
+        let (mut bytes, asker) = (vec![0; size.ok_or_else(no_room)? as usize], &self.processes[&id]);
+        if let Err(errno) = asker.peer.memory.read(state, 0, &mut bytes) {
+            return self.unreachable(id, errno).and(done);
+        }
+        let buffers = asker.buffers.iter().map(|(&own, &allocation)| (own, allocation)).collect();
+        self.free_what_is_due(executor);
+        self.journal = Journal::new(self.journal.limit);
+        self.marks.last = Some((Mark { process, buffers }, Arc::new(bytes)));
+        (self.marks.count, self.marks.taken_at) = (self.marks.count + 1, Some(Instant::now()));
+        done
+    }
+
+    /// Ends a process's set-up. If the checkpoint's mark is this process's, the devices become as they were.
+    pub(super) fn restore(&mut self, id: ProcessId, stream: &mut Stream) -> Result<Served, JobError> {
+        let ordinal = self.marks.set_ups;
+        let is_own = |state: &ProgramState| state.mark.as_ref().is_some_and(|mark| mark.process == ordinal);
+        if self.marks.parked.as_ref().is_some_and(|(_, state)| is_own(state)) && self.backlog.len() > 0 {
+            return Ok(Served::Stalled);
+        }
+        self.marks.set_ups += 1;
+        self.processes.entry(id).and_modify(|process| process.set_up = Some(ordinal));
+        let Some((saved, state @ ProgramState { mark: Some(mark), .. })) =
+            &self.marks.parked.clone().filter(|(_, it)| is_own(it))
+        else {
+            return Ok(Served::Answered(Answer::Done));
+        };
+        self.free_what_is_due(&mut stream.executor);
+        let made_in_set_up = Vec::from_iter(stream.executor.allocations().map(|(whole, _)| whole.allocation));
+        made_in_set_up.into_iter().for_each(|allocation| stream.executor.free(allocation));
+        self.processes.values_mut().for_each(|process| process.buffers.clear());
+        self.load(saved, state, stream)?;
+        self.processes.entry(id).and_modify(|process| process.buffers.extend(mark.buffers.iter().copied()));
+        let bytes = Arc::new(saved.whole_blob(MARK_BLOB)?);
+        let state_bytes = bytes.len() as u64;
+        (self.marks.last, self.marks.parked) = (Some((mark.clone(), bytes)), None);
+        Ok(Served::Answered(Answer::Restored { state_bytes }))
+    }
+
+    pub(super) fn recall(&mut self, id: ProcessId, into: Host) -> Result<Served, JobError> {
+        if let Some(((_, state), process)) = self.marks.last.as_ref().zip(self.processes.get(&id))
+            && let Err(errno) = process.peer.memory.write(into, 0, state)
+        {
+            self.unreachable(id, errno)?;
+        }
+        Ok(Served::Answered(Answer::Done))
+    }
+}
