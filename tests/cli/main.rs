@@ -17,6 +17,7 @@ mod npy;
 mod placement;
 mod portable;
 mod preemption;
+mod programs;
 mod recovery;
 mod restart;
 mod snapshots;

@@ -43,6 +43,11 @@ impl Running {
         self.status().is_some()
     }
 
+    /// So far.
+    pub fn stderr(&self) -> String {
+        text(&self.stderr)
+    }
+
     /// Waits until stderr holds `words`.
     #[track_caller]
     pub fn wait_to_say(&mut self, words: &str) {
