@@ -3,7 +3,7 @@ CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: run test conformance bench bench-checkpoints bench-clblast bench-cpu bench-placement dist
+.PHONY: run test conformance bench bench-checkpoints bench-clblast bench-cpu bench-placement bench-programs dist
 
 # Starts the workbench, or a command: make run ARGS='run demo'
 run:
@@ -48,6 +48,12 @@ bench-placement:
 	@.ci/packages run
 	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
 	python3 engine/benches/placement.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
+
+# Needs a GPU, or another driver: make bench-programs ARGS='--device cl --driver libpocl.so.2 --small'
+bench-programs:
+	@.ci/packages test
+	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
+	python3 engine/benches/programs.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
 
 dist:
 	@.ci/packages build

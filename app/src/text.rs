@@ -35,6 +35,10 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     shlex::try_quote(word).unwrap_or(word.into())
 }
 
+/// As a shell would take it.
+pub fn command(words: &[String]) -> String {
+    Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" ")
+}
 #[cfg(test)]
 mod tests {
     use super::*;

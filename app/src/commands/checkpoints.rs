@@ -226,7 +226,7 @@ fn describe_program(program: &SavedProgram) -> String {
     let (from, size) =
         (if program.from_mark { "a mark" } else { "its start" }, text::bytes(program.journal_bytes));
     let facts = [
-        ("program", Vec::from_iter(program.command.iter().map(|word| text::shell_word(word))).join(" ")),
+        ("program", text::command(&program.command)),
         ("in", program.folder.clone()),
         ("restarts", format!("from {from}, then replays {} commands ({size})", program.journal_commands)),
     ];

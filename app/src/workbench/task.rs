@@ -7,6 +7,8 @@ use clferry_engine::device::DeviceInfo;
 use clferry_engine::workload::{BufferInfo, Params, Statistics};
 use clferry_sessions::{Action, Event, Phase, Record};
 
+use crate::text;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Task {
     Order(Order),
@@ -61,6 +63,8 @@ pub struct Job {
 /// As typed. What is empty is left to `clferry run`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Launch {
+    /// Its working folder and its command line. It takes the place of the job's workload.
+    pub program: Option<(PathBuf, Vec<String>)>,
     pub name: String,
     pub out: String,
     pub every: String,
@@ -79,6 +83,7 @@ impl Order {
     pub fn describe(&self) -> (&'static str, String) {
         let checkpoint = |id| format!("checkpoint {id}");
         match self {
+            Self::Launch(_, Launch { program: Some((_, command)), .. }) => ("launch", text::command(command)),
             Self::Launch(job, _) => ("launch", job.workload.display().to_string()),
             Self::Evacuate { device, undo } => {
                 (if *undo { "readmit" } else { "evacuate" }, device.id.clone())

@@ -43,7 +43,7 @@ pub struct CheckpointState {
 pub struct RunState {
     pub name: String,
     pub state: State,
-    /// The last start or restart.
+    /// The last start or restart, with a program's buffers as they are now.
     pub start: Start,
     /// Where it is, or last was.
     pub device: DeviceInfo,
@@ -189,6 +189,9 @@ impl RunState {
         if let Some(residency) = &tick.residency {
             self.residency.clone_from(residency);
         }
+        if let Some(buffers) = &tick.buffers {
+            self.start.buffers.clone_from(buffers);
+        }
         self.totals.add(t, tick);
         self.here.add(t, tick);
         let kernels = telemetry::together(&tick.kernels);
@@ -239,7 +242,9 @@ impl RunState {
         let idle = now - self.last_advance;
         let longest =
             || self.here.kernels.values().filter_map(|times| times.run.quantile(1.0)).fold(0.0, f64::max);
-        (self.state == State::Running && idle > STALL_S && idle > STALL_LAUNCHES * longest()).then_some(idle)
+        // A program may work on the host for any time.
+        let should_advance = self.state == State::Running && self.start.program.is_empty();
+        (should_advance && idle > STALL_S && idle > STALL_LAUNCHES * longest()).then_some(idle)
     }
 
     /// Whether steps run on other devices than its own.

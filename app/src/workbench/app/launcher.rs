@@ -1,4 +1,4 @@
-//! Choosing a workload, and the form that launches it.
+//! Choosing a workload or a program, and the form that launches it.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -18,6 +18,7 @@ static BUNDLED: LazyLock<Vec<Bundled>> = LazyLock::new(workload::bundled);
 #[derive(Debug, Clone, PartialEq)]
 pub enum Choice {
     Bundled(&'static Bundled),
+    Program,
     Parent,
     Entry(FolderEntry),
 }
@@ -26,6 +27,7 @@ impl Choice {
     pub fn name(&self) -> String {
         match self {
             Self::Bundled(bundled) => bundled.name.clone(),
+            Self::Program => "a program".into(),
             Self::Parent => "../".into(),
             Self::Entry(FolderEntry { is_file, path }) => {
                 format!(
@@ -74,6 +76,7 @@ pub struct Field {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FieldKind {
+    Command,
     Device,
     Param,
     Name,
@@ -85,6 +88,8 @@ pub enum FieldKind {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Status {
+    /// A program builds its kernels itself.
+    Unchecked,
     Building,
     Builds,
     Broken(String),
@@ -99,6 +104,7 @@ impl Launcher {
         let all = BUNDLED
             .iter()
             .map(Choice::Bundled)
+            .chain([Choice::Program])
             .chain(parent)
             .chain(self.entries.iter().cloned().map(Choice::Entry));
         all.filter(|choice| matches(filter, &[&choice.name()])).collect()
@@ -136,14 +142,14 @@ impl Launcher {
                 return tasks.push(Task::Browse(path.clone()));
             }
             Choice::Entry(file) => tasks.push(Task::Load(file.path.clone())),
-            Choice::Bundled(_) => {}
+            Choice::Bundled(_) | Choice::Program => {}
         }
         let open = usable(devices);
         let last =
             open.iter().find(|device| self.device.as_ref().is_some_and(|last| last.uuid == device.uuid));
         let best = || open.iter().min_by_key(|device| (device.unusable.is_some(), device.kind));
-        let form = Form::new(choice, last.or_else(best).map(|&device| device.clone()));
-        tasks.push(Task::Check(form.job()));
+        let mut form = Form::new(choice, last.or_else(best).map(|&device| device.clone()));
+        form.check(tasks);
         self.form = Some(form);
     }
 
@@ -153,10 +159,13 @@ impl Launcher {
         match (key.code, arrow(key)) {
             (KeyCode::Esc, _) => return self.close(),
             _ if form.status == Status::Launching => {}
-            (KeyCode::Enter, _) => {
-                form.status = Status::Launching;
-                tasks.push(Task::Order(Order::Launch(form.job(), form.launch())));
-            }
+            (KeyCode::Enter, _) => match form.launch(&self.folder) {
+                Ok(launch) => {
+                    form.status = Status::Launching;
+                    tasks.push(Task::Order(Order::Launch(form.job(), launch)));
+                }
+                Err(problem) => form.status = Status::Refused(problem.into()),
+            },
             (_, Some(motion)) => form.cursor = motion.apply(form.cursor, form.fields.len()),
             _ => form.change(key, &usable(devices)),
         }
@@ -170,7 +179,7 @@ impl Launcher {
         match (message, &mut self.form) {
             (Message::Browsed(folder, Ok(entries)), _) => {
                 if folder != self.folder && !self.folder.as_os_str().is_empty() {
-                    self.cursor = BUNDLED.len();
+                    self.cursor = BUNDLED.len() + 1;
                 }
                 (self.folder, self.entries, self.problem) = (folder, entries, None);
             }
@@ -231,6 +240,14 @@ impl Form {
         };
         match &form.choice {
             &Choice::Bundled(bundled) => form.set_params(&bundled.params),
+            Choice::Program => {
+                form.fields.retain(|field| field.kind != FieldKind::Out);
+                form.fields[1].default = "after the program".into();
+                form.fields.insert(
+                    0,
+                    Field::new(FieldKind::Command, "command", "such as: python3 train.py --steps 100"),
+                );
+            }
             _ => form.sources.push(form.job().workload),
         }
         form
@@ -270,6 +287,9 @@ impl Form {
     }
 
     fn check(&mut self, tasks: &mut Vec<Task>) {
+        if self.choice == Choice::Program {
+            return self.status = Status::Unchecked;
+        }
         self.status = Status::Building;
         tasks.push(Task::Check(self.job()));
     }
@@ -290,20 +310,26 @@ impl Form {
         }
     }
 
-    fn launch(&self) -> Launch {
-        let typed = |kind| {
+    fn launch(&self, folder: &Path) -> Result<Launch, &'static str> {
+        let typed = |kind| -> String {
             self.fields
                 .iter()
                 .filter(|field| field.kind == kind)
                 .map(|field| field.input.value().trim())
                 .collect()
         };
-        Launch {
+        let command =
+            shlex::split(&typed(FieldKind::Command)).ok_or("a quote in the command is not closed")?;
+        if self.choice == Choice::Program && command.is_empty() {
+            return Err("type the command that starts the program");
+        }
+        Ok(Launch {
+            program: (self.choice == Choice::Program).then(|| (folder.to_owned(), command)),
             name: typed(FieldKind::Name),
             out: typed(FieldKind::Out),
             every: typed(FieldKind::Every),
             paused: self.paused,
             recover: self.recover,
-        }
+        })
     }
 }

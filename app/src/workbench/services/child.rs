@@ -1,7 +1,7 @@
 //! Commands of this same program, run as children because they load drivers.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::LazyLock;
 use std::{env, io};
@@ -16,12 +16,12 @@ use tokio::process::Command;
 use super::Post;
 use crate::workbench::task::Job;
 
-/// The arguments of one command.
-pub struct Call(Vec<OsString>);
+/// The arguments of one command, and its working folder.
+pub struct Call(Vec<OsString>, Option<PathBuf>);
 
 impl Call {
     pub fn new(command: &str) -> Self {
-        Self(vec![command.into(), "--json".into()])
+        Self(vec![command.into(), "--json".into()], None)
     }
 
     pub fn flag(mut self, name: &str, is_set: bool) -> Self {
@@ -40,9 +40,21 @@ impl Call {
         self
     }
 
+    pub fn device(self, job: &Job) -> Self {
+        self.option("--device", job.device.as_ref().map_or("", |device| &device.uuid))
+    }
+
+    /// Comes last.
+    pub fn program(mut self, folder: &Path, command: &[String]) -> Self {
+        self.0.extend(["--".into()].into_iter().chain(command.iter().map(OsString::from)));
+        Self(self.0, Some(folder.to_owned()).filter(|folder| folder.is_absolute()))
+    }
+
     pub fn job(self, job: &Job) -> Self {
-        let call = self.option("--device", job.device.as_ref().map_or("", |device| &device.uuid));
-        job.set.iter().fold(call, |call, assignment| call.option("--set", assignment)).operand(&job.workload)
+        job.set
+            .iter()
+            .fold(self.device(job), |call, assignment| call.option("--set", assignment))
+            .operand(&job.workload)
     }
 
     fn command(&self, home: &Home) -> io::Result<Command> {
@@ -51,7 +63,11 @@ impl Call {
         let mut command = Command::new(PROGRAM.as_ref().map_err(|error| io::Error::from(error.kind()))?);
         // A group of its own keeps the terminal's signals away from it.
         command.args(&self.0).stdin(Stdio::null()).process_group(0);
-        if Home::from_env().ok().as_ref() != Some(home) {
+        self.1.iter().for_each(|folder| _ = command.current_dir(folder));
+        // A relative one would mean another place from another folder.
+        if Home::from_env().ok().as_ref() != Some(home)
+            || env::var_os("CLFERRY_HOME").is_some_and(|it| !it.is_empty())
+        {
             command.env("CLFERRY_HOME", home.state_folder());
         }
         Ok(command)

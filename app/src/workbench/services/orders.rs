@@ -30,7 +30,11 @@ pub async fn carry_out(home: &Home, order: &Order, post: &Post) -> Result<Option
                 .option("--name", &launch.name)
                 .option("--out", &launch.out)
                 .option("--every", &launch.every);
-            let outcome = call.job(job).complete(home).await;
+            let call = match &launch.program {
+                Some((folder, command)) => call.device(job).program(folder, command),
+                None => call.job(job),
+            };
+            let outcome = call.complete(home).await;
             let name = outcome.map(|outcome| outcome["name"].as_str().unwrap_or_default().to_owned());
             post.send(Message::Launched(name.clone()));
             name.map(|_| None)

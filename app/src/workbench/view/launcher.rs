@@ -10,6 +10,9 @@ use crate::workbench::actions::{Action, Screen};
 use crate::workbench::app::Target;
 use crate::workbench::app::launcher::{Choice, Field, FieldKind, Form, Status};
 
+const ABOUT_PROGRAMS: &str =
+    "Quote as in a shell; nothing is expanded. It has no input, and `clferry logs RUN` shows its output.";
+
 pub fn draw(view: &mut View, area: Rect) {
     let app = view.app;
     let (choices, (cursor, _)) = (app.launcher.choices(app.filter.value()), app.cursor(Screen::Launch));
@@ -38,6 +41,7 @@ fn list(view: &mut View, area: Rect, choices: &[Choice], cursor: usize) {
         Column::number("", 7, |choice: &Choice| {
             let kind = match choice {
                 Choice::Bundled(_) => "bundled",
+                Choice::Program => "command",
                 Choice::Entry(entry) if entry.is_file => "file",
                 _ => "folder",
             };
@@ -66,6 +70,9 @@ fn describe(view: &mut View, area: Rect, choice: &Choice) {
                 bundled.params.iter().map(|(name, value)| (name, value.to_string())).collect();
             let advice = Line::from(format!("Press {key} to set it up.").set_style(theme.dim));
             view.lines(rest, words::facts(&theme, &params).into_iter().chain([Line::default(), advice]));
+        }
+        (Choice::Program, _) => {
+            view.placeholder(inside, &format!("Press {key} to run an OpenCL program in this folder."))
         }
         (_, Some(problem)) => view.paragraph(inside, problem, theme.bad),
         (Choice::Entry(entry), _) if entry.is_file => {
@@ -131,10 +138,14 @@ fn switch(form: &Form, field: &Field) -> Option<String> {
 
 fn build(view: &mut View, area: Rect, form: &Form) {
     let theme = view.theme;
-    let inside = pad(view.panel(area, "Build"), 1);
+    let inside = pad(view.panel(area, if form.choice == Choice::Program { "Program" } else { "Build" }), 1);
     let device = form.device.as_ref().map_or("the default device", |device| &device.id);
     let about = if let Choice::Bundled(bundled) = form.choice { bundled.description.as_str() } else { "" };
     let (verdict, detail) = match &form.status {
+        Status::Unchecked => (
+            format!("it runs in {}", view.app.launcher.folder.display()).set_style(theme.base),
+            ABOUT_PROGRAMS,
+        ),
         Status::Building => (format!("… building for {device}").set_style(theme.warn), about),
         Status::Builds => (format!("✓ it builds for {device}").set_style(theme.good), about),
         Status::Launching => (format!("… launching on {device}").set_style(theme.warn), about),

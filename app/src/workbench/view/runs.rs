@@ -143,7 +143,12 @@ fn headline(view: &mut View, area: Rect, run: &RunState) {
     };
     let start = &run.start;
     let workload = if start.workload == run.name { String::new() } else { format!("{} ", start.workload) };
-    let facts = format!("  {workload}{} · pid {} on {}", text::params(&start.params), start.pid, start.host);
+    let job = if start.program.is_empty() {
+        workload + &text::params(&start.params)
+    } else {
+        text::command(&start.program)
+    };
+    let facts = format!("  {job} · pid {} on {}", start.pid, start.host);
     let facts = if start.pid == 0 { String::new() } else { facts };
     view.line(area, vec![format!("{} ", run.name).set_style(theme.strong), news, facts.set_style(theme.dim)]);
 }
