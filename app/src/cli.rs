@@ -137,7 +137,13 @@ pub enum Command {
         output: Option<PathBuf>,
     },
     /// Move a live run to another device
-    Migrate { run: String, device: String },
+    Migrate {
+        run: String,
+        device: String,
+        /// Which of a program's devices to leave [default: its first]
+        #[arg(long, value_name = "DEVICE")]
+        from: Option<String>,
+    },
     /// Move all runs off a device, stop those that cannot move, and keep new ones away
     Evacuate(EvacuateArgs),
     /// Rehearse faults and moves on runs of the drill's own. Without DRILL, list the bundled drills

@@ -61,11 +61,15 @@ pub fn ask(run: &Run, what: &Request, out: &mut Output) -> Result {
     Ok(Status::SUCCESS)
 }
 
-pub fn migrate(home: &Home, run: &str, device: &str, out: &mut Output) -> Result {
+pub fn migrate(home: &Home, run: &str, from: Option<&str>, device: &str, out: &mut Output) -> Result {
     let run = &home.run(run)?;
     out.guard_stdout()?;
     let uuid = home.gate().select(&device::discover().devices, Some(device))?.uuid;
-    let Reply::Migrated(migration) = request(run, &Request::Migrate { uuid })? else {
+    let wish = match from.map(|from| device::select(&device::discover().devices, Some(from))).transpose()? {
+        Some(from) => Request::MigrateFrom { from: from.uuid.clone(), uuid },
+        None => Request::Migrate { uuid },
+    };
+    let Reply::Migrated(migration) = request(run, &wish)? else {
         anyhow::bail!("{} answered with something other than a migration", run.name());
     };
     let sentence = text::event(&Event::Migrated(migration.clone())).unwrap_or_default();

@@ -67,7 +67,9 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Resume { run } => control::ask(&home.run(&run)?, &Request::Resume, out),
         Command::Stop { run, discard: true } => control::ask(&home.run(&run)?, &Request::Discard, out),
         Command::Stop { run, discard: false } => control::ask(&home.run(&run)?, &Request::Stop, out),
-        Command::Migrate { run, device } => control::migrate(&home, &run, &device, out),
+        Command::Migrate { run, device, from } => {
+            control::migrate(&home, &run, from.as_deref(), &device, out)
+        }
         Command::Drill(args) => drill::drill(home, &args, out),
         Command::Evacuate(args) => evacuate::evacuate(&home, &args, out),
         Command::Wait { run } => control::wait(&home.run(&run)?, out),

@@ -41,6 +41,11 @@ pub enum Request {
     Migrate {
         uuid: String,
     },
+    /// As `Migrate`, for the virtual devices of a program that are on the device `from`.
+    MigrateFrom {
+        from: String,
+        uuid: String,
+    },
     /// Has the run sample memory latency for the next five seconds. Answered at once.
     Watch,
     /// As `Stop` if the run still holds this device once it is idle, and otherwise nothing.

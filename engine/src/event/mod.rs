@@ -255,6 +255,9 @@ pub struct Migration {
     pub live_bytes: u64,
     /// How long the target took to get ready, while the job still ran.
     pub prepare_s: f64,
+    /// The run's own device stays, and another of a program's has moved.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub aside: bool,
     /// The target.
     pub device: DeviceInfo,
 }

@@ -79,6 +79,12 @@ impl Job {
         self.executor().device(DeviceSlot::HOME).info()
     }
 
+    /// The first slot on the device with this uuid. A workload moves only as a whole.
+    pub fn movable_slot(&self, uuid: &str) -> Option<DeviceSlot> {
+        let slot = self.executor().slots().find(|&slot| self.executor().device(slot).info().uuid == uuid);
+        slot.filter(|&slot| slot == DeviceSlot::HOME || self.walk().is_none())
+    }
+
     /// The device of each slot.
     pub fn devices(&self) -> Vec<DeviceInfo> {
         self.executor().slots().map(|slot| self.executor().device(slot).info().clone()).collect()

@@ -23,6 +23,8 @@ const SLOWEST_BYTES_PER_S: f64 = 100e6;
 
 /// What getting a target ready needs to know, taken so that the job can run on meanwhile.
 pub struct Preparation {
+    /// It moves, with those that share its device.
+    slot: DeviceSlot,
     target: DeviceInfo,
     /// The target, if steps already run there.
     open: Option<Arc<Launcher>>,
@@ -41,6 +43,7 @@ enum Code {
 
 /// A device with the job's kernels built and its memory in place.
 pub struct Target {
+    slot: DeviceSlot,
     launcher: Arc<Launcher>,
     took: Duration,
     /// The buffers as they were when the preparation began.
@@ -73,24 +76,27 @@ pub struct Arrival {
 
 impl Preparation {
     /// Refuses a target whose limits are too low.
-    pub fn new(job: &Job, target: &DeviceInfo) -> Result<Self, DeviceError> {
+    pub fn new(job: &Job, slot: DeviceSlot, target: &DeviceInfo) -> Result<Self, DeviceError> {
         let code = match &job.producer {
             Producer::Workload(walk) => {
-                let slots = moving(job, target);
+                let slots = moving(job, slot, target);
                 check_limits(&walk.plan, &slots, target)?;
                 Code::Workload(walk.plan.clone(), slots)
             }
             Producer::Program(guest) => {
-                guest.needs(at_home(job).map(|buffer| buffer.whole.size)).check(target)?;
-                Code::Program(guest.repertoire(job.executor().launcher(DeviceSlot::HOME)))
+                guest
+                    .needs(job.executor().contents_on(slot).map(|buffer| buffer.whole.size))
+                    .check(target)?;
+                Code::Program(guest.repertoire(job.executor().launcher(slot)))
             }
         };
         Ok(Self {
+            slot,
             target: target.clone(),
             open: job.executor().find(&target.uuid).cloned(),
-            itineraries: job.executor().launcher(DeviceSlot::HOME).itineraries(),
+            itineraries: job.executor().launcher(slot).itineraries(),
             code,
-            buffers: at_home(job).collect(),
+            buffers: job.executor().contents_on(slot).collect(),
             telemetry: job.telemetry.clone(),
         })
     }
@@ -122,7 +128,7 @@ impl Preparation {
         // A failure matters only if that launch is still under way at the move, which then meets it again.
         self.itineraries.iter().for_each(|itinerary| _ = launcher.expect(itinerary));
         let seen = self.buffers.iter().map(|buffer| (buffer.whole.allocation, buffer.version)).collect();
-        Ok(Target { launcher, took: began.elapsed(), seen, copied: Versions::new() })
+        Ok(Target { slot: self.slot, launcher, took: began.elapsed(), seen, copied: Versions::new() })
     }
 }
 
@@ -131,13 +137,17 @@ impl Target {
         &self.launcher.device().info().id
     }
 
+    fn contents<'a>(&self, job: &'a Job) -> impl Iterator<Item = Contents> + use<'a> {
+        job.executor().contents_on(self.slot)
+    }
+
     /// Picks the buffers that have not changed during the preparation.
     pub fn copy_ahead(self, job: &Job) -> CopyAhead {
         // Where steps already run, the job itself writes to the target's buffers.
         let is_in_use = job.executor().find(&self.launcher.device().info().uuid).is_some();
         let is_still =
             |buffer: &Contents| !is_in_use && buffer.is_among(&self.seen) && !buffer.is_being_written;
-        let buffers = at_home(job).filter(is_still).collect();
+        let buffers = self.contents(job).filter(is_still).collect();
         CopyAhead { target: self, buffers, telemetry: job.telemetry.clone() }
     }
 
@@ -145,17 +155,18 @@ impl Target {
     pub fn receive(self, job: &mut Job, paused_at: Instant) -> Result<Arrival, DeviceError> {
         let size = |buffer: Contents| buffer.whole.size;
         let report = Migration {
-            from: job.home().id.clone(),
+            from: job.executor().device(self.slot).info().id.clone(),
+            aside: self.slot != DeviceSlot::HOME,
             to: self.id().to_owned(),
-            bytes: at_home(job).map(size).sum(),
-            live_bytes: at_home(job).filter(|buffer| buffer.is_among(&self.copied)).map(size).sum(),
+            bytes: self.contents(job).map(size).sum(),
+            live_bytes: self.contents(job).filter(|buffer| buffer.is_among(&self.copied)).map(size).sum(),
             in_kernel: job.executor().has_flights(),
             prepare_s: self.took.as_secs_f64(),
             device: self.launcher.device().info().clone(),
             ..Migration::default()
         };
         let busy = job.telemetry.begin(format!("moving to {}", report.to), report.bytes - report.live_bytes);
-        let slots = moving(job, &report.device);
+        let slots = moving(job, self.slot, &report.device);
         // A program may have released some meanwhile.
         let released =
             self.seen.keys().filter(|&&id| job.executor().size_of(id) == 0 && job.walk().is_none());
@@ -199,14 +210,10 @@ impl Arrival {
     }
 }
 
-/// The run's own slot and those that share its device, but for placed tasks that the target cannot run.
-fn moving(job: &Job, target: &DeviceInfo) -> Vec<DeviceSlot> {
-    let mut slots = job.executor().sharing(DeviceSlot::HOME);
+/// A slot and those that share its device, but for placed tasks that the target cannot run.
+fn moving(job: &Job, first: DeviceSlot, target: &DeviceInfo) -> Vec<DeviceSlot> {
+    let mut slots = job.executor().sharing(first);
     let has_tasks = |slot| job.walk().is_some_and(|walk| walk.plan.needs(slot).tasks);
-    slots.retain(|&slot| slot == DeviceSlot::HOME || target.runs_tasks() || !has_tasks(slot));
+    slots.retain(|&slot| slot == first || target.runs_tasks() || !has_tasks(slot));
     slots
-}
-
-fn at_home(job: &Job) -> impl Iterator<Item = Contents> {
-    job.executor().contents_on(DeviceSlot::HOME)
 }

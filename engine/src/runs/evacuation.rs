@@ -191,11 +191,17 @@ impl Escort<'_> {
             if !status.device_uuids.contains(&self.device.uuid) {
                 return Err("it is leaving by itself".into());
             }
-            if status.device_uuids.first() != Some(&self.device.uuid) {
+            let is_own = status.device_uuids.first() == Some(&self.device.uuid);
+            if !is_own && status.program.is_empty() {
                 return Err(format!("its workload puts steps on {}", self.device.id));
             }
             let Some(target) = self.targets.get(refusals.len()) else { break };
-            let asked = self.ask(Request::Migrate { uuid: target.uuid.clone() });
+            let (from, uuid) = (self.device.uuid.clone(), target.uuid.clone());
+            let asked = self.ask(if is_own {
+                Request::Migrate { uuid }
+            } else {
+                Request::MigrateFrom { from, uuid }
+            });
             match asked.answer_by(self.deadlines.moved) {
                 Some(Ok(Reply::Migrated(migration))) => return Ok(migration),
                 Some(Ok(_)) => refusals.push(format!("it did not move to {}", target.id)),

@@ -101,7 +101,9 @@ impl RunState {
             }
             Event::Migrated(migration) => {
                 self.migrations.push(Migration::clone(migration));
-                self.arrive(t, &migration.device, self.state);
+                if !migration.aside {
+                    self.arrive(t, &migration.device, self.state);
+                }
             }
             Event::Placed(placement) => self.place(placement),
             Event::Ended(outcome) => {

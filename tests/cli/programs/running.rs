@@ -54,6 +54,15 @@ fn several_processes_divide_work_between_devices() {
     let ended = sandbox
         .ok("run -d cpu -d ve:emu -d cpu -- sh -c './steps 9 -1 0 & ./steps 9 -1 0; wait; ./steps 2 -1 0'");
     assert_eq!(ended.stdout, "right on 3 devices\n".repeat(3));
+
+    let mut run = sandbox.spawn("run -n r -d cpu -d ve:emu -- ./steps 6 2 3");
+    at_gate(&mut run);
+    sandbox.run("migrate r cpu --from cl:1").exits(1).says("nothing on that device");
+    assert_eq!(sandbox.json("migrate r cl:1 --from ve")["from"], "ve:emu");
+    sandbox.ok("evacuate cl:1 --to cpu");
+    assert_eq!(sandbox.status("r")["device_uuids"].as_array().unwrap().len(), 1);
+    sandbox.write("open", "");
+    run.wait().exits(0).says("right on 2 devices");
 }
 
 #[test]

@@ -186,7 +186,13 @@ impl Runner {
             Request::Checkpoint => tasks.push_back((Task::Checkpoint { reason: "request" }, Some(asker))),
             Request::Stop => tasks.push_back((Task::Stop { cause: "request".into() }, Some(asker))),
             Request::Vacate { uuid } => tasks.push_back((Task::Vacate { uuid }, Some(asker))),
-            Request::Migrate { uuid } => self.begin_migration(&uuid, Some(asker)),
+            Request::Migrate { uuid } => self.begin_migration(DeviceSlot::HOME, &uuid, Some(asker)),
+            Request::MigrateFrom { from, uuid } => match self.job.movable_slot(&from) {
+                Some(slot) => self.begin_migration(slot, &uuid, Some(asker)),
+                None => {
+                    asker.answer(Err("the run has nothing on that device that can move by itself".into()))
+                }
+            },
             Request::Watch => {
                 let home = self.job.executor().device(DeviceSlot::HOME);
                 self.sampler

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use clferry_protocol::DeviceSlot;
+
 use super::Runner;
 use super::agenda::{Task, Waiting, answer};
 use crate::control::{MIGRATING, Reply, STAYS_ON};
@@ -14,23 +16,24 @@ use crate::runner::migration::{Preparation, Target};
 use crate::runner::sampler::Sampler;
 
 impl Runner {
-    pub(super) fn begin_migration(&mut self, uuid: &str, asker: Waiting) {
-        let home = self.job.home();
+    pub(super) fn begin_migration(&mut self, slot: DeviceSlot, uuid: &str, asker: Waiting) {
+        let source = self.job.executor().device(slot).info();
         if self.agenda.migrating.is_some() {
             return answer(asker, Err(MIGRATING.into()));
         }
-        if home.uuid == uuid {
+        if source.uuid == uuid {
             let here = Migration {
-                from: home.id.clone(),
-                to: home.id.clone(),
-                device: home.clone(),
+                from: source.id.clone(),
+                to: source.id.clone(),
+                aside: slot != DeviceSlot::HOME,
+                device: source.clone(),
                 ..Migration::default()
             };
             return answer(asker, Ok(Reply::Migrated(Box::new(here))));
         }
         self.agenda.migrating = Some(asker);
         let target = self.link.gate.admit(&device::discover().devices, Some(uuid));
-        match target.and_then(|(target, pass)| Ok((Preparation::new(&self.job, &target)?, pass))) {
+        match target.and_then(|(target, pass)| Ok((Preparation::new(&self.job, slot, &target)?, pass))) {
             Ok((preparation, pass)) => {
                 self.agenda.pass = Some(pass);
                 self.in_background(move || Message::Prepared(preparation.run()));
