@@ -1,0 +1,48 @@
+//! Being a guest in somebody else's process.
+
+use std::io::{self, Write};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, Thread};
+
+use nix::libc;
+use nix::sys::signal::{SigSet, SigmaskHow};
+use opencl_sys::CL_OUT_OF_RESOURCES;
+
+use crate::{Result, ensure};
+
+/// What a program's own threads get, because its callbacks run on one of ours.
+const STACK_BYTES: usize = 8 << 20;
+
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+
+/// From now on, the child of a `fork` can use nothing: it shares its parent's channel and has none of its threads.
+pub fn watch_for_fork() {
+    extern "C" fn in_child() {
+        IS_FORKED.store(true, Relaxed);
+    }
+    // SAFETY: the handler only stores a flag, and the library is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+}
+
+pub fn check_not_forked() -> Result {
+    ensure(!IS_FORKED.load(Relaxed), CL_OUT_OF_RESOURCES)
+}
+
+/// The thread takes none of the program's signals.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
+    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+    let spawned = thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(work);
+    mask.thread_set_mask()?;
+    Ok(spawned?.thread().clone())
+}
+
+pub fn complain(text: &str) {
+    let _ = io::stderr().write_all(format!("clferry: {text}\n").as_bytes());
+}
+
+/// Runs none of the program's exit handlers, which would take its state for a good one.
+pub fn exit_with_failure() -> ! {
+    // SAFETY: it has no conditions.
+    unsafe { libc::_exit(1) }
+}
