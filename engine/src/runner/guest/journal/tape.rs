@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn any_range_reads_as_it_was_appended() {
-        let (mut tape, mut plain) = (Tape::of(Arc::default()), Vec::new());
+        let (mut tape, mut plain) = (Tape::of(Arc::default()), Vec::<u8>::new());
         for length in [3, LONGEST_TAIL + 1, 0, LONGEST_TAIL - 1, 5, LONGEST_TAIL, 7] {
             let bytes = Vec::from_iter((plain.len()..).take(length).map(|index| (index % 251) as u8));
             plain.extend(&bytes);
