@@ -112,13 +112,11 @@ impl Launcher {
     }
 
     /// Whether [`Self::build`] has succeeded for it.
-    #[allow(dead_code)]
     pub fn has(&self, id: ProgramId) -> bool {
         self.built.read().contains(&id)
     }
 
     /// Releases all that was made for the program. No launch of it may be under way.
-    #[allow(dead_code)]
     pub fn forget(&self, id: ProgramId) {
         self.built.write().remove(&id);
         self.analyses.write().remove(&id);

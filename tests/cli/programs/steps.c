@@ -13,6 +13,7 @@
 
 typedef struct { cl_char flag; cl_uint add; } Step;
 
+// The kernel is called like a built-in, which makes PoCL rename it.
 static const char *SOURCE =
     "constant int differs_in_each_run = %d;\n"
     "typedef struct { char flag; uint add; } Step;\n"

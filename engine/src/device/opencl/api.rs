@@ -164,8 +164,10 @@ pub struct ArgInfo {
 }
 
 impl Kernel {
-    pub fn name(&self) -> Result<String> {
-        Ok(kernel::get_kernel_info(self.0.raw, kernel::CL_KERNEL_FUNCTION_NAME)?.into())
+    /// As `source` has it. PoCL's headers rename a kernel that is called like a built-in, such as `step`.
+    pub fn name_in(&self, source: &str) -> Result<String> {
+        let name = String::from(kernel::get_kernel_info(self.0.raw, kernel::CL_KERNEL_FUNCTION_NAME)?);
+        Ok(name.strip_prefix("_cl_").filter(|_| !source.contains(&name)).unwrap_or(&name).into())
     }
 
     /// Counts local arguments too, once they are set.

@@ -7,8 +7,8 @@ use opencl3::kernel::{
 
 use super::api::{self, ArgInfo, Result};
 
-pub fn interface(program: &api::Program) -> Result<Interface> {
-    let kernels: Vec<_> = program.kernels()?.iter().map(kernel).collect::<Result<_>>()?;
+pub fn interface(program: &api::Program, source: &str) -> Result<Interface> {
+    let kernels: Vec<_> = program.kernels()?.iter().map(|it| kernel(it, source)).collect::<Result<_>>()?;
     let is_double = |param: &Param| {
         matches!(param.ty, Type::Scalar(Scalar::Double) | Type::Vector { of: Scalar::Double, .. })
     };
@@ -16,13 +16,13 @@ pub fn interface(program: &api::Program) -> Result<Interface> {
     Ok(Interface { kernels, uses_doubles })
 }
 
-fn kernel(kernel: &api::Kernel) -> Result<Kernel> {
+fn kernel(kernel: &api::Kernel, source: &str) -> Result<Kernel> {
     let required_group = match kernel.required_group()?[..] {
         [x, y, z] if x > 0 => Some([x, y, z].map(|size| size as u64)),
         _ => None,
     };
     Ok(Kernel {
-        name: kernel.name()?,
+        name: kernel.name_in(source)?,
         params: kernel.args()?.into_iter().map(param).collect(),
         required_group,
     })

@@ -150,11 +150,11 @@ impl Device for OpenClDevice {
         &self.info
     }
 
-    fn build(&self, id: ProgramId, program: &Program) -> Result<(), DeviceError> {
+    fn build(&self, id: ProgramId, Program { source, options }: &Program) -> Result<(), DeviceError> {
         let _turn = self.turn();
-        let program = self.compile(&program.source, &program.options)?;
+        let program = self.compile(source, options)?;
         let name = |kernel: api::Kernel| {
-            Ok((kernel.name()?, BuiltKernel { local_memory: kernel.local_memory()?, kernel }))
+            Ok((kernel.name_in(source)?, BuiltKernel { local_memory: kernel.local_memory()?, kernel }))
         };
         let kernels = program.kernels().and_then(|kernels| kernels.into_iter().map(name).collect());
         let kernels = kernels.map_err(|error| refused(&self.info, "make kernels", error))?;
@@ -175,11 +175,12 @@ impl Device for OpenClDevice {
         built.map(|built| built.local_memory).ok_or_else(|| DeviceError::lacks_kernel(&self.info.id, kernel))
     }
 
-    fn describe(&self, program: &Program) -> Result<Interface, DeviceError> {
+    fn describe(&self, Program { source, options }: &Program) -> Result<Interface, DeviceError> {
         let _turn = self.turn();
         // A build of its own, because NVIDIA's compiler fails on some programs with this option.
-        let program = self.compile(&program.source, &format!("{} -cl-kernel-arg-info", program.options))?;
-        describe::interface(&program).map_err(|error| refused(&self.info, "describe its kernels", error))
+        let program = self.compile(source, &format!("{options} -cl-kernel-arg-info"))?;
+        describe::interface(&program, source)
+            .map_err(|error| refused(&self.info, "describe its kernels", error))
     }
 
     fn allocate(&self, id: AllocationId, size: u64) -> Result<(), DeviceError> {
