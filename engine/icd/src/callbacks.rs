@@ -65,15 +65,21 @@ impl Callbacks {
         self.dying.push((lease, destructors));
     }
 
-    /// The destructors that may run now. The thread sees to the others.
-    pub fn take_destructors(&mut self) -> Vec<Call> {
-        let mut ready = Vec::new();
-        self.dying.retain_mut(|(lease, destructors)| {
+    pub fn buried(&self) -> usize {
+        self.dying.len()
+    }
+
+    /// The destructors that may run now, but for those of the first buffers [buried](Self::buried). The thread sees to
+    /// the others.
+    pub fn take_destructors(&mut self, skipped: usize) -> Vec<Call> {
+        let (mut ready, mut rest) = (Vec::new(), self.dying.split_off(skipped));
+        rest.retain_mut(|(lease, destructors)| {
             if Arc::strong_count(lease) == 1 {
                 ready.extend(destructors.drain(..).rev());
             }
             !destructors.is_empty()
         });
+        self.dying.append(&mut rest);
         if !self.dying.is_empty() {
             self.wake();
         }
@@ -86,7 +92,7 @@ impl Callbacks {
 
     /// `None` while there is something to take replies for.
     fn next(&mut self) -> Option<Option<Call>> {
-        let destructors = self.take_destructors();
+        let destructors = self.take_destructors(0);
         self.due.extend(destructors);
         let is_idle = self.watchers == 0 && self.dying.is_empty();
         self.due.pop_front().map(Some).or(is_idle.then_some(None))

@@ -3,6 +3,7 @@
 //! The run keeps each device's commands in order, so all go to it at once, except those that wait for a user event.
 //! What is sent when thus depends on the program's calls alone, and a restart sees the same stream.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
@@ -19,6 +20,8 @@ use crate::state::State;
 use crate::table::Id;
 
 pub type Kept = Arc<dyn Send + Sync>;
+/// Takes back what a call has noted, if its command fails.
+pub type Undo = Box<dyn FnOnce(&mut State) + Send>;
 
 /// What one call has the run do.
 #[derive(Default)]
@@ -28,6 +31,7 @@ pub struct Job {
     pub until_sent: Vec<Kept>,
     /// Host memory.
     pub until_ended: Vec<Kept>,
+    pub undo: Option<Undo>,
 }
 
 pub struct Order {
@@ -44,6 +48,7 @@ pub struct Command {
     /// Whether its call waits for it, and will ask for [`Schedule::outcome`].
     pub is_blocking: bool,
     pub watchers: Vec<Watcher>,
+    pub undo: Option<Undo>,
     pub stage: Stage,
     /// Commands that are held back for this one.
     pub dependents: Vec<Ticket>,
@@ -161,7 +166,8 @@ impl State {
     }
 
     fn send(&mut self, ticket: Ticket, command: &mut Command, order: Order) {
-        let Order { job: Job { mut actions, until_sent, until_ended }, device, mut after, is_timed } = order;
+        let Order { job: Job { mut actions, until_sent, until_ended, .. }, device, mut after, is_timed } =
+            order;
         after.retain(|earlier| self.schedule.runs_elsewhere(earlier, device));
         let mut send = |ticket, action, is_timed| {
             // If the run is gone, the next look for replies fails this command with all others.
@@ -195,8 +201,9 @@ impl State {
                 times = Times { ended: times.ended, ..opening.unwrap_or(times) };
             }
         }
-        if status < 0 && command.is_blocking {
-            self.schedule.failures.insert(ticket, status);
+        if status < 0 {
+            self.schedule.failures.extend(command.is_blocking.then_some((ticket, status)));
+            command.undo.take().into_iter().for_each(|undo| undo(self));
         }
         self.advance(ticket, &mut command, status, times);
         command.dependents
@@ -212,6 +219,8 @@ impl State {
         if let Some(event) = event.filter(|event| event.ticket == ticket) {
             (event.status, event.times) = (status, times);
         }
+        // A program may free what its other callbacks need in the one for the end.
+        command.watchers.sort_by_key(|watcher| Reverse(watcher.status));
         for watcher in command.watchers.extract_if(.., |watcher| status <= watcher.status) {
             self.callbacks.fire(watcher, status);
         }

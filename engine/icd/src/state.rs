@@ -1,7 +1,7 @@
 //! All that the library knows, its lock, and the lifetimes of objects.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -26,6 +26,8 @@ pub struct State {
     pub queues: Table<Queue>,
     pub buffers: Table<Buffer>,
     pub programs: Table<Program>,
+    /// Those that `clLinkProgram` made, which cannot be built.
+    pub linked: BTreeSet<Id<Program>>,
     pub kernels: Table<Kernel>,
     pub events: Table<Event>,
     /// How many the run has been asked for.

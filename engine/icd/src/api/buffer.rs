@@ -1,5 +1,7 @@
 //! Buffers and sub-buffers.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use clferry_protocol::wire::{Action, Answer, Ask, Host, SUB_BUFFER_ALIGNMENT};
@@ -41,8 +43,17 @@ pub struct Allocation(pub AllocationId);
 /// Each command that uses a buffer has a share in its lease until the command has ended.
 #[derive(Default)]
 pub struct Lease {
-    _parent: Option<Arc<Lease>>,
+    parent: Option<Arc<Lease>>,
     pub host_copy: OnceLock<MmapRaw>,
+    /// How often commands other than maps have used the allocation.
+    pub uses: AtomicU64,
+}
+
+impl Lease {
+    /// That of the buffer which is no part of another. Only its fields count.
+    pub fn whole(&self) -> &Self {
+        self.parent.as_deref().unwrap_or(self)
+    }
 }
 
 impl Allocation {
@@ -95,7 +106,7 @@ impl Buffer {
     }
 
     pub fn part(&self, own_id: Id<Self>, flags: cl_mem_flags, view: View) -> Self {
-        let lease = Arc::new(Lease { _parent: Some(self.lease.clone()), ..Lease::default() });
+        let lease = Arc::new(Lease { parent: Some(self.lease.clone()), ..Lease::default() });
         let (parent, allocation, mappings, destructors) =
             (Some(own_id), self.allocation.clone(), vec![], vec![]);
         Self { parent, flags, view, allocation, lease, mappings, destructors, ..*self }
@@ -126,8 +137,18 @@ impl Buffer {
 }
 
 impl Job {
-    /// Looks a buffer up, and keeps it for this job.
+    /// As [`Self::keeps`], for a command that may leave the buffer's maps out of date.
     pub fn uses<'a>(&mut self, state: &'a State, context: Id<Context>, id: Id<Buffer>) -> Result<&'a Buffer> {
+        self.keeps(state, context, id).inspect(|buffer| _ = buffer.lease.whole().uses.fetch_add(1, Relaxed))
+    }
+
+    /// Looks a buffer up, and keeps it for this job.
+    pub fn keeps<'a>(
+        &mut self,
+        state: &'a State,
+        context: Id<Context>,
+        id: Id<Buffer>,
+    ) -> Result<&'a Buffer> {
         let buffer = state.buffers.get(id)?;
         ensure(buffer.context == context, CL_INVALID_CONTEXT)?;
         self.until_sent.push(buffer.allocation.clone());
@@ -200,11 +221,13 @@ pub fn create_part(id: Id<Buffer>, mut flags: cl_mem_flags, kind: u32, region: I
     Ok(state.add(part))
 }
 
-/// Destructors that need not wait run before this returns, as programs know it from drivers.
+/// Its destructors run before this returns if they need not wait, as programs know it from drivers. Another buffer's
+/// never do, since they may take a lock that the caller has.
 pub fn release(id: Id<Buffer>) -> Result {
     let mut state = lock()?;
+    let others = state.callbacks.buried();
     state.release(id)?;
-    let destructors = state.callbacks.take_destructors();
+    let destructors = state.callbacks.take_destructors(others);
     drop(state);
     destructors.into_iter().for_each(|call| call());
     Ok(())

@@ -64,6 +64,7 @@ pub fn build(
 ) -> Result {
     let (state, options) = (lock()?, options.text().unwrap_or_default());
     let program = state.programs.get(id)?;
+    ensure(!state.linked.contains(&id), CL_INVALID_OPERATION)?;
     let request = |device: &'static Device| {
         let binary = &program.build_for(device.id)?.binary;
         let request = match &program.source {
@@ -147,6 +148,7 @@ pub fn link(
 
     let builds = devices.into_iter().map(Build::none).collect();
     let id = state.add(Program { context, source: None, builds, kernels: 0 });
+    state.linked.insert(id);
     let errors = [CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE];
     match carry_out(state, id, requests, &options, errors, callback, data) {
         Ok(()) => Ok((id, CL_SUCCESS)),

@@ -57,7 +57,8 @@ impl Object for Program {
         state.hold(self.context);
     }
 
-    fn detach(self, _: Id<Self>, state: &mut State) {
+    fn detach(self, id: Id<Self>, state: &mut State) {
+        state.linked.remove(&id);
         state.let_go(self.context);
     }
 }

@@ -95,7 +95,7 @@ pub fn enqueue(
     let place = state.queues.get(id)?.place;
     state.take_replies()?;
     let (mut after, is_doomed) = wait_list(&state, place.context, events)?;
-    let job = plan(&mut state, place)?;
+    let mut job = plan(&mut state, place)?;
 
     let (ticket, is_blocking) = (link::new_ticket(), blocking != CL_FALSE);
     let queue = state.queues.get_mut(id)?;
@@ -107,7 +107,8 @@ pub fn enqueue(
     let event = Event { context, queue: Some(id), kind, ticket, status: CL_QUEUED, times, is_timed };
     let event = (!events.event.is_null()).then(|| state.add(event));
 
-    let command = Command { queue: Some(id), event, is_blocking, ..Command::default() };
+    let command =
+        Command { queue: Some(id), event, is_blocking, undo: job.undo.take(), ..Command::default() };
     if is_doomed {
         state.refuse(ticket, command);
     } else {
