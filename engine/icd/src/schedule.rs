@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
-use clferry_protocol::DeviceSlot;
 use clferry_protocol::wire::{Action, Ask, Enqueued, Ticket, Times};
+use clferry_protocol::{AllocationId, DeviceSlot};
 use opencl_sys::*;
 
 use crate::api::event::Event;
@@ -32,6 +32,8 @@ pub struct Job {
     /// Host memory.
     pub until_ended: Vec<Kept>,
     pub undo: Option<Undo>,
+    /// Allocations whose first contents may not have been taken yet.
+    pub host_backed: Vec<AllocationId>,
 }
 
 pub struct Order {

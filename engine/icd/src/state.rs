@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+use clferry_protocol::AllocationId;
 use clferry_protocol::wire::{Answer, Ticket};
 use opencl_sys::CL_OUT_OF_RESOURCES;
 
 use crate::api::buffer::Buffer;
+use crate::api::contents::Untaken;
 use crate::api::context::Context;
 use crate::api::event::Event;
 use crate::api::kernel::Kernel;
@@ -32,6 +34,7 @@ pub struct State {
     pub events: Table<Event>,
     /// How many the run has been asked for.
     pub allocations: u32,
+    pub untaken: BTreeMap<AllocationId, Untaken>,
     pub schedule: Schedule,
     /// Until the threads that asked take them.
     pub answers: BTreeMap<Ticket, Answer>,

@@ -4,16 +4,17 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use clferry_protocol::wire::{Action, Answer, Ask, Host, SUB_BUFFER_ALIGNMENT};
+use clferry_protocol::wire::{Answer, Ask, SUB_BUFFER_ALIGNMENT};
 use clferry_protocol::{AllocationId, DeviceSlot, View};
 use memmap2::MmapRaw;
 use opencl_sys::*;
 
+use super::contents::{self, Untaken};
 use super::context::Context;
 use super::mapping::Mapping;
 use crate::callbacks::Call;
 use crate::ffi::{Callback, In, Out, UserData, Value};
-use crate::schedule::{Command, Job, Order};
+use crate::schedule::Job;
 use crate::state::{State, lock};
 use crate::table::{Id, Object, Table};
 use crate::{Result, ensure, link};
@@ -21,8 +22,6 @@ use crate::{Result, ensure, link};
 const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 const HOST_MEMORY: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
-/// First contents up to this size are copied, so that the call need not wait for the device's earlier commands.
-const MOST_BYTES_STAGED: usize = 1 << 20;
 
 pub struct Buffer {
     pub context: Id<Context>,
@@ -90,6 +89,9 @@ impl Object for Buffer {
     }
 
     fn detach(self, _: Id<Self>, state: &mut State) {
+        if self.parent.is_none() {
+            state.untaken.remove(&self.view.allocation);
+        }
         if !self.destructors.is_empty() {
             state.callbacks.bury(self.lease, self.destructors);
         }
@@ -151,6 +153,7 @@ impl Job {
     ) -> Result<&'a Buffer> {
         let buffer = state.buffers.get(id)?;
         ensure(buffer.context == context, CL_INVALID_CONTEXT)?;
+        self.host_backed.extend(buffer.host_address.map(|_| buffer.view.allocation));
         self.until_sent.push(buffer.allocation.clone());
         self.until_ended.push(buffer.lease.clone());
         Ok(buffer)
@@ -179,23 +182,16 @@ pub fn create(context: Id<Context>, flags: cl_mem_flags, size: usize, host: Out)
     let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
     let mut buffer = Buffer::whole(context, flags, Allocation::new(size as u64, device)?, size as u64);
     buffer.host_address = (flags & CL_MEM_USE_HOST_PTR != 0).then_some(host.address());
-    if let Some(contents) = host.as_in().bytes(size) {
-        initialise(buffer.view, contents, device)?;
+    if let Some(bytes) = host.as_in().bytes(size).filter(|_| buffer.host_address.is_none()) {
+        contents::copy(buffer.view, bytes, device)?;
     }
     let mut state = lock()?;
     state.contexts.get(context)?;
+    if let Some(address) = buffer.host_address {
+        let untaken = Untaken { to: buffer.view, address, device, lease: buffer.lease.clone() };
+        state.untaken.insert(buffer.view.allocation, untaken);
+    }
     Ok(state.add(buffer))
-}
-
-fn initialise(to: View, contents: &[u8], device: DeviceSlot) -> Result {
-    let staged = (contents.len() <= MOST_BYTES_STAGED).then(|| Arc::new(contents.to_vec()));
-    let from = Host::contiguous(staged.as_ref().map_or(contents, |it| it).as_ptr() as u64, to.size);
-    let (ticket, is_blocking) = (link::new_ticket(), staged.is_none());
-    let mut job = Job { actions: vec![Action::Write { to, from }], ..Job::default() };
-    job.until_ended.extend(staged.map(|staged| staged as _));
-    let order = Order { job, device, after: Vec::new(), is_timed: false };
-    lock()?.submit(ticket, Command { is_blocking, ..Command::default() }, order);
-    if is_blocking { link::wait(|state| state.schedule.outcome(ticket))? } else { Ok(()) }
 }
 
 pub fn create_part(id: Id<Buffer>, mut flags: cl_mem_flags, kind: u32, region: In) -> Result<Id<Buffer>> {

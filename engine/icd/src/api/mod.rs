@@ -7,6 +7,7 @@
 
 pub mod buffer;
 pub mod building;
+pub mod contents;
 pub mod context;
 pub mod device;
 pub mod event;

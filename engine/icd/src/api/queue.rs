@@ -112,6 +112,7 @@ pub fn enqueue(
     if is_doomed {
         state.refuse(ticket, command);
     } else {
+        job.host_backed.iter().for_each(|&allocation| state.take_contents(allocation, place.device.slot));
         state.submit(ticket, command, Order { job, device: place.device.slot, after, is_timed });
     }
     if state.schedule.held > 0

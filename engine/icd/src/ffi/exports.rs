@@ -6,6 +6,7 @@ use opencl_sys::cl_int;
 
 use super::shims::{guarded, status_of};
 use super::{In, Out, extension_function, process};
+use crate::api::contents;
 use crate::api::platform::{self, Platform};
 use crate::table::Id;
 use crate::{link, marks};
@@ -38,7 +39,8 @@ pub(super) extern "C" fn clGetPlatformInfo(
 /// The set-up is over. 1 on a restart from a mark, with the size of its state; otherwise 0; -1 if the run is gone.
 #[unsafe(no_mangle)]
 extern "C" fn clferry_library_restore(bytes: Out<u64>) -> c_int {
-    guarded(marks::restore).map_or(-1, |restored| restored.inspect(|&size| bytes.put(size)).is_some().into())
+    let restored = guarded(|| contents::take_all().and_then(|()| marks::restore()));
+    restored.map_or(-1, |restored| restored.inspect(|&size| bytes.put(size)).is_some().into())
 }
 
 /// Copies out the state that was restored. 0, or -1.
@@ -57,7 +59,8 @@ extern "C" fn clferry_library_due() -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn clferry_library_mark(state: In, bytes: u64) -> c_int {
     let state = state.bytes(bytes as usize).or((bytes == 0).then_some(&[]));
-    state.and_then(|state| guarded(|| marks::mark(state)).ok()).map_or(-1, |()| 0)
+    let mark = |state| guarded(|| contents::take_all().and_then(|()| marks::mark(state))).ok();
+    state.and_then(mark).map_or(-1, |()| 0)
 }
 
 /// 0 for anything but a live object.
