@@ -1,5 +1,6 @@
 //! OpenCL programs that know nothing of clferry.
 
+mod api;
 mod restart;
 mod running;
 

@@ -1,0 +1,72 @@
+//! The OpenCL API, as a C program checks it. Its subjects are listed in `api/main.c`.
+
+use nix::sys::signal::Signal;
+
+use super::{at_gate, wait_for_death};
+use crate::support::{Sandbox, send, wait_until};
+
+macro_rules! sources {
+    ($($name:literal)*) => { [$(($name, include_str!(concat!("api/", $name)))),*] };
+}
+
+/// These issue the same commands each time, and launch only what is in `kernels.cl`.
+const COMMANDS: &str = "buffers parts maps rectangles launches arguments events failures callbacks sharing";
+const PRINTED: &str = "before\nkernel says 42 and 2.5\nafter\n";
+
+fn with_api() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let sources = sources!(
+        "api.h" "callbacks.c" "events.c" "kernels.c" "kernels.cl" "main.c" "memory.c" "objects.c" "process.c"
+        "programs.c" "rectangles.c"
+    );
+    sources.into_iter().for_each(|(name, text)| sandbox.write(name, text));
+    sandbox.shell("cc *.c -o api -pthread -lOpenCL").wait().exits(0);
+    sandbox
+}
+
+#[test]
+fn calls_give_the_specified_values_and_errors() {
+    let sandbox = with_api();
+    let subjects = "types platforms absent handles printing profiling threads flood builds links save forks";
+    let ended = sandbox.ok(&format!("run -d cpu -- ./api {subjects} {COMMANDS} leave"));
+    assert_eq!(ended.stdout, format!("{PRINTED}0 wrong on 1 devices of clferry\n"));
+
+    let ended = sandbox.ok(&format!("run -d cl:0 -- ./api load printing profiling {COMMANDS} leave"));
+    assert_eq!(ended.stdout, format!("{PRINTED}0 wrong on 1 devices of clferry\n"));
+}
+
+#[test]
+fn two_devices_share_a_context_while_one_migrates() {
+    let sandbox = with_api();
+    let subjects = format!("types platforms save builds profiling threads {COMMANDS} suspended load");
+    let mut run = sandbox.spawn(&format!("run -n r -d cpu -d ve:emu -- ./api {subjects}"));
+    run.wait_to_say("started on");
+    wait_until("the gate", || {
+        let is_there = run.stderr().contains(" is at the gate");
+        sandbox.ok("migrate r cl:0");
+        sandbox.ok("migrate r cpu");
+        is_there
+    });
+    sandbox.ok("migrate r cl:0");
+    sandbox.write("open", "");
+    run.wait().exits(0).says("0 wrong on 2 devices of clferry");
+}
+
+#[test]
+fn calls_fail_once_the_run_is_killed_and_are_repeated_by_a_restart() {
+    let sandbox = with_api();
+    let mut run = sandbox.spawn(&format!("run -n r -d cpu -- ./api save {COMMANDS} suspended load maps"));
+    let pid = at_gate(&mut run);
+    sandbox.ok("checkpoint r");
+    sandbox.kill("r");
+    send(Signal::SIGKILL, pid);
+    wait_for_death(pid);
+    sandbox.write("open", "");
+    sandbox.ok("restart r -d cl:0").says("0 wrong on 1 devices of clferry");
+
+    let mut run = sandbox.spawn("run -n orphaned -d cpu -- ./api orphaned");
+    let pid = at_gate(&mut run);
+    sandbox.kill("orphaned");
+    wait_for_death(pid);
+    run.wait().says("OpenCL calls fail from now on").says("0 wrong on 1 devices of clferry");
+}

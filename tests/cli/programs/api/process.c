@@ -1,0 +1,58 @@
+// What happens to either process: fork, exit, migration, restart and death.
+#include "api.h"
+#include <sys/wait.h>
+
+void forks(void) {
+    cl_mem buffer = counting();
+    affine(queue, buffer, 2, 0, NULL);
+    pid_t child = fork();
+    if (!child) exit(clFinish(queue) == CL_OUT_OF_RESOURCES && clReleaseMemObject(buffer) == CL_OUT_OF_RESOURCES ? 7 : 1);
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == 7);
+    WORDS(contents(buffer), 2 * i);
+}
+
+// Has a map, held commands and a released buffer that they need, while it is at the gate.
+void suspended(void) {
+    cl_mem mapped = counting(), released = counting(), target = counting();
+    cl_event user = MAKE(clCreateUserEvent, context);
+    affine(queue, mapped, 2, 0, NULL), affine(queue, released, 3, 0, NULL);
+    cl_uint *words = MAKE(clEnqueueMapBuffer, queue, mapped, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, BYTES, NO_EVENTS);
+    words[0] = 99;
+    affine(queue, released, 1, 1, user);
+    OK(clEnqueueCopyBuffer(queue, released, target, 0, 0, BYTES, NO_EVENTS)), OK(clReleaseMemObject(released));
+    gate();
+    OK(clEnqueueUnmapMemObject(queue, mapped, words, NO_EVENTS)), OK(clSetUserEventStatus(user, CL_COMPLETE));
+    WORDS(contents(mapped), i ? 2 * i : 99), WORDS(contents(target), 3 * i + 1);
+}
+
+static void on_end(cl_event event, cl_int status, void *seen) { *(atomic_int *)seen = status; }
+
+// The caller kills the run while this waits.
+void orphaned(void) {
+    static atomic_int seen = 1;
+    cl_mem buffer = counting();
+    cl_event held;
+    OK(clEnqueueMarkerWithWaitList(queue, 1, (cl_event[]){MAKE(clCreateUserEvent, context)}, &held));
+    OK(clSetEventCallback(held, CL_COMPLETE, on_end, &seen));
+    fprintf(stderr, "process %d is at the gate\n", getpid());
+    SAME(clFinish(queue), CL_OUT_OF_RESOURCES);
+    AWAIT(seen < 0);
+    SAME(clWaitForEvents(1, &held), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    SAME(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 4, &(cl_uint){0}, NO_EVENTS), CL_OUT_OF_RESOURCES);
+    REFUSED(CL_OUT_OF_RESOURCES, clCreateBuffer, context, 0, 4, NULL);
+    SAME(clBuildProgram(from_source(" "), 0, NULL, NULL, NULL, NULL), CL_OUT_OF_RESOURCES);
+    OK(clReleaseMemObject(buffer));
+}
+
+// As the last subject, it has the program end with commands in flight, held commands and callbacks.
+void leave(void) {
+    static cl_uint words[N];
+    static atomic_int seen;
+    cl_mem buffer = counting();
+    for (int turn = 0; turn < 200; turn++) {
+        OK(clSetEventCallback(affine(queue, buffer, 3, 1, NULL), CL_COMPLETE, on_end, &seen));
+        OK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, BYTES, words, NO_EVENTS));
+    }
+    affine(queue, buffer, 1, 1, MAKE(clCreateUserEvent, context));
+}
