@@ -64,6 +64,12 @@ fn calls_fail_once_the_run_is_killed_and_are_repeated_by_a_restart() {
     sandbox.write("open", "");
     sandbox.ok("restart r -d cl:0").says("0 wrong on 1 devices of clferry");
 
+    let mut run = sandbox.spawn("run -n marked -d cpu -- sh -c 'rm -f open; exec ./api marked'");
+    at_gate(&mut run);
+    sandbox.ok("stop marked");
+    run.wait().exits(75);
+    sandbox.ok("restart marked").says("restored\n0 wrong on 1 devices of clferry");
+
     let mut run = sandbox.spawn("run -n orphaned -d cpu -- ./api orphaned");
     let pid = at_gate(&mut run);
     sandbox.kill("orphaned");

@@ -1,11 +1,11 @@
 // Usage: api SUBJECT...
-// Checks each subject of the OpenCL API in turn, beside kernels.cl. The status is 1 if any check failed.
+// Checks each subject of the OpenCL API in turn, with kernels.cl in the working folder. The status is 1 if a check failed.
 #include "api.h"
 
 #define SUBJECTS(X) \
     X(platforms) X(types) X(absent) X(handles) X(buffers) X(parts) X(maps) X(rectangles) X(launches) X(arguments) \
     X(printing) X(events) X(failures) X(callbacks) X(profiling) X(threads) X(sharing) X(flood) X(builds) X(links) \
-    X(save) X(load) X(forks) X(suspended) X(orphaned) X(leave)
+    X(save) X(load) X(forks) X(suspended) X(marked) X(orphaned) X(leave)
 #define DECLARE(name) void name(void);
 #define ENTRY(name) {#name, name},
 SUBJECTS(DECLARE)

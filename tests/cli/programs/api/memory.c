@@ -41,6 +41,7 @@ void buffers(void) {
     CHECK(!MEM(void *, buffer, CL_MEM_HOST_PTR) && MEM(cl_context, buffer, CL_MEM_CONTEXT) == context);
     OK(clEnqueueCopyBuffer(queue, buffer, buffer, 0, BYTES / 2, BYTES / 2, NO_EVENTS));
     OK(clEnqueueMigrateMemObjects(queue, 1, &buffer, CL_MIGRATE_MEM_OBJECT_HOST, NO_EVENTS));
+    if (ours) OK(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, BYTES, 0, "", NO_EVENTS)), OK(clEnqueueCopyBuffer(queue, other, buffer, 0, 4, 0, NO_EVENTS));
     WORDS(contents(buffer), i % (N / 2));
 
     unsigned char model[BYTES], pattern[128];

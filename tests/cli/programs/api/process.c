@@ -1,5 +1,6 @@
 // What happens to either process: fork, exit, migration, restart and death.
 #include "api.h"
+#include <dlfcn.h>
 #include <sys/wait.h>
 
 void forks(void) {
@@ -24,6 +25,24 @@ void suspended(void) {
     gate();
     OK(clEnqueueUnmapMemObject(queue, mapped, words, NO_EVENTS)), OK(clSetUserEventStatus(user, CL_COMPLETE));
     WORDS(contents(mapped), i ? 2 * i : 99), WORDS(contents(target), 3 * i + 1);
+}
+
+// A host pointer that the set-up has left unread must not undo what a restart from a mark restores.
+void marked(void) {
+    static cl_uint host[N];
+    void *library = dlopen(getenv("CLFERRY_LIBRARY"), RTLD_NOW);
+    int (*restore)(cl_ulong *) = dlsym(library, "clferry_library_restore");
+    int (*mark)(void *, cl_ulong) = dlsym(library, "clferry_library_mark");
+    cl_mem buffer = MAKE(clCreateBuffer, context, CL_MEM_USE_HOST_PTR, BYTES, host);
+    for (int i = 0; i < N; i++) host[i] = i;
+    shared_program();
+    if (restore(&(cl_ulong){0}) == 1) {
+        puts("restored");
+    } else {
+        affine(queue, buffer, 2, 0, NULL);
+        OK(mark(NULL, 0)), gate();
+    }
+    WORDS(contents(buffer), 2 * i);
 }
 
 static void on_end(cl_event event, cl_int status, void *seen) { *(atomic_int *)seen = status; }
