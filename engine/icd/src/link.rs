@@ -33,8 +33,8 @@ fn link() -> Option<&'static Link> {
 }
 
 fn connect(socket: &Path) -> io::Result<Link> {
-    process::watch_for_fork();
     let client: &Client = Box::leak(Box::new(Client::connect(socket)?));
+    process::watch_for_fork(client.sockets());
     process::spawn("clferry-link", || client.attend())?;
     client.send(&(new_ticket(), Ask::Devices)).map_err(io::Error::other)?;
     match client.wait(true, || client.receive().ok().flatten()).map_err(io::Error::other)? {

@@ -54,7 +54,7 @@ fn run(launcher: &Arc<Launcher>, program: u32, kernel: &str, more: &[Arg]) -> Re
     let range = Range { dimensions: 1, offset: [0; 3], global: [1; 3], local: None };
     let args = [&[Arg::Buffer(OUT)], more].concat();
     let launch = Launch { program: ProgramId(program), kernel: kernel.into(), range, args };
-    match launcher.submit(&Work::Launch(launch))? {
+    match launcher.submit(crate::device::Queue::Main, &Work::Launch(launch))? {
         Departure::Whole(pending) => drop(pending.wait()?),
         Departure::Flight(mut flight) => {
             while flight.reap(Instant::now())?.is_none() {

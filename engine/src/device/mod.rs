@@ -172,7 +172,15 @@ pub(crate) trait Device: Send + Sync {
 
     /// Has `produce` fill up to [`PIECE`] bytes. It waits for no queue, and many may run at once.
     fn write(&self, to: View, produce: &mut dyn FnMut(&mut [u8])) -> Result<Timing, DeviceError>;
+
+    /// As [`Self::write`], but a bus may carry the first bytes while `produce` makes the next.
+    fn write_in_steps(&self, to: View, produce: &mut Producer) -> Result<Timing, DeviceError> {
+        self.write(to, &mut |bytes| produce(bytes, &mut |_| {}))
+    }
 }
+
+/// Fills the bytes from the front, and tells the function each time how many more are final.
+pub(crate) type Producer<'a> = dyn FnMut(&mut [u8], &mut dyn FnMut(usize)) + 'a;
 
 /// On as many threads as the host has.
 fn build_each<T: Sync>(
@@ -206,6 +214,8 @@ fn write_flag(device: &(impl Device + ?Sized), id: AllocationId) -> Result<(), D
 pub(crate) enum Queue {
     /// The job's commands.
     Main,
+    /// The same queue, for a command whose timestamps may be left out. NVIDIA's take 8 us.
+    Untimed,
     /// Probes, which must not wait behind the job.
     Side,
 }
@@ -233,6 +243,11 @@ pub(crate) struct Timing {
 }
 
 impl Timing {
+    /// Of a command that has just ended, by the host's clock.
+    fn since(began: u64) -> Self {
+        Self { queued: began, submitted: began, started: began, ended: now() }
+    }
+
     pub fn submit(self) -> Duration {
         Duration::from_nanos(self.submitted.saturating_sub(self.queued))
     }

@@ -197,22 +197,23 @@ impl Launcher {
         }
     }
 
-    pub fn submit(self: &Arc<Self>, work: &Work) -> Result<Departure, DeviceError> {
+    /// `queue` is for work that goes whole.
+    pub fn submit(self: &Arc<Self>, queue: Queue, work: &Work) -> Result<Departure, DeviceError> {
         let Work::Launch(launch) = work else {
-            return self.device.submit(Queue::Main, work).map(Departure::Whole);
+            return self.device.submit(queue, work).map(Departure::Whole);
         };
         if let Some(task) = self.stand_in(launch) {
             let (device, kernel) = (&self.device.info().id, &launch.kernel);
             self.note(format!("on {device}, the task {task} replaces the kernel {kernel}"));
             let args = launch.args.iter().filter(|arg| !matches!(arg, Arg::Local(_))).cloned().collect();
             let call = Launch { program: TASKS, kernel: task.into(), range: launch.range, args };
-            return self.device.submit(Queue::Main, &Work::Launch(call)).map(Departure::Whole);
+            return self.device.submit(queue, &Work::Launch(call)).map(Departure::Whole);
         }
         match self.route(launch) {
             Some(route) => {
                 self.resume(launch, &Suspended::at_start(launch, route)).map(Box::new).map(Departure::Flight)
             }
-            None => self.device.submit(Queue::Main, &Work::Launch(self.whole(launch))).map(Departure::Whole),
+            None => self.device.submit(queue, &Work::Launch(self.whole(launch))).map(Departure::Whole),
         }
     }
 

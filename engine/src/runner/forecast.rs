@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clferry_protocol::{Arg, Work};
+
+use crate::device::Timing;
 
 /// Past this many kinds of work, the forecast starts afresh.
 const MOST_KINDS: usize = 4096;
@@ -38,24 +40,31 @@ impl Kind {
 }
 
 #[derive(Debug, Default)]
-pub struct Forecast(HashMap<Kind, Duration>);
+pub struct Forecast(HashMap<Kind, (Duration, Sample)>);
+
+/// A command's times, and when they were seen.
+type Sample = (Instant, Timing);
 
 impl Forecast {
     pub fn expect(&self, kind: Kind) -> Option<Duration> {
-        self.0.get(&kind).copied()
+        self.0.get(&kind).map(|&(expected, _)| expected)
+    }
+
+    pub fn latest(&self, kind: Kind) -> Option<Sample> {
+        self.0.get(&kind).map(|&(_, sample)| sample)
     }
 
     /// Believes a slow run at once and a fast one slowly, since guessing short is what delays a request.
-    pub fn learn(&mut self, kind: Kind, took: Duration) {
+    pub fn learn(&mut self, kind: Kind, took: Duration, sample: Sample) {
         if self.0.len() >= MOST_KINDS {
             self.0.clear();
         }
-        let expected = self.0.entry(kind).or_insert(took);
-        *expected = took.max((*expected * 3 + took) / 4);
+        let expected = self.expect(kind).unwrap_or(took);
+        self.0.insert(kind, (took.max((expected * 3 + took) / 4), sample));
     }
 
     pub fn longest(&self) -> Duration {
-        self.0.values().copied().max().unwrap_or_default()
+        self.0.values().map(|&(expected, _)| expected).max().unwrap_or_default()
     }
 }
 
@@ -81,10 +90,11 @@ mod tests {
     #[test]
     fn one_slow_launch_outweighs_many_fast_ones() {
         let (mut forecast, kind) = (Forecast::default(), kind("a", 1));
-        (0..100).for_each(|_| forecast.learn(kind, Duration::from_millis(1)));
-        forecast.learn(kind, Duration::from_millis(401));
+        let sample = (Instant::now(), Timing::default());
+        (0..100).for_each(|_| forecast.learn(kind, Duration::from_millis(1), sample));
+        forecast.learn(kind, Duration::from_millis(401), sample);
         assert_eq!(forecast.expect(kind), Some(Duration::from_millis(401)));
-        forecast.learn(kind, Duration::from_millis(1));
+        forecast.learn(kind, Duration::from_millis(1), sample);
         assert_eq!(forecast.expect(kind), Some(Duration::from_millis(301)));
     }
 }

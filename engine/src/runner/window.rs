@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use clferry_protocol::{CommandId, Work};
 
 use super::forecast::{Forecast, Kind};
-use crate::device::{DeviceError, Pending, SOME_COMMAND, Stage, Timing};
+use crate::device::{DeviceError, Pending, Queue, SOME_COMMAND, Stage, Timing};
 
 /// How much work to keep ahead of the device.
 const HORIZON: Duration = Duration::from_millis(10);
@@ -18,6 +18,10 @@ const HORIZON: Duration = Duration::from_millis(10);
 const MOST_COMMANDS: usize = 256;
 /// Sleeping for less than this oversleeps.
 const SHORTEST_SLEEP: Duration = Duration::from_micros(40);
+/// Beside longer work, timestamps cost less than a hundredth.
+const BRIEF: Duration = Duration::from_millis(1);
+/// How long the times of a brief command stand for others of its kind.
+const SAMPLE_LIFE: Duration = Duration::from_millis(20);
 
 /// What telemetry calls a command.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,6 +44,8 @@ struct InFlight {
     label: Label,
     kind: Kind,
     expected: Option<Duration>,
+    /// Present if it has no timestamps of its own.
+    sample: Option<Timing>,
     pending: Box<dyn Pending>,
 }
 
@@ -83,14 +89,32 @@ impl Window {
         })
     }
 
-    pub fn push(&mut self, id: CommandId, work: &Work, pending: Box<dyn Pending>, now: Instant) {
+    /// Brief work goes untimed if its kind was timed lately, but not behind timed work: that change has a cost too.
+    pub fn queue_for(&self, work: &Work, now: Instant) -> Queue {
+        let is_known = |(at, timing): (Instant, Timing)| now - at < SAMPLE_LIFE && timing.run() < BRIEF;
+        let is_free = self.commands.back().is_none_or(|last| last.sample.is_some());
+        if is_free && self.forecast.latest(Kind::of(work)).is_some_and(is_known) {
+            Queue::Untimed
+        } else {
+            Queue::Main
+        }
+    }
+
+    pub fn push(
+        &mut self,
+        id: CommandId,
+        work: &Work,
+        (queue, pending): (Queue, Box<dyn Pending>),
+        now: Instant,
+    ) {
         let (label, kind) = (Label::of(work), Kind::of(work));
         let expected = self.forecast.expect(kind);
         if self.commands.is_empty() {
             self.head_since = now;
         }
         self.expected += expected.unwrap_or_default();
-        self.commands.push_back(InFlight { id, label, kind, expected, pending });
+        let sample = self.forecast.latest(kind).filter(|_| queue == Queue::Untimed).map(|(_, timing)| timing);
+        self.commands.push_back(InFlight { id, label, kind, expected, sample, pending });
     }
 
     /// Takes out what has ended, and tells how long each ran.
@@ -103,11 +127,14 @@ impl Window {
             let stage = head.pending.poll().map_err(|error| self.blame(error))?;
             self.has_started |= stage != Stage::Waiting;
             let Stage::Ended(timing) = stage else { break };
+            let timing = head.sample.unwrap_or(timing);
             // Without timestamps, the host's clock still bounds the window.
             let took =
                 if timing.ended == 0 { now.saturating_duration_since(self.head_since) } else { timing.run() };
             ended(head.id, &head.label, timing, took);
-            self.forecast.learn(head.kind, took);
+            if head.sample.is_none() {
+                self.forecast.learn(head.kind, took, (now, timing));
+            }
             self.expected -= head.expected.unwrap_or_default();
             self.head_since = now;
             self.commands.pop_front();
@@ -180,11 +207,16 @@ mod tests {
         let mut window = Window::new(now);
         if let Some(took) = took {
             let timing = Timing { started: 1, ended: 1 + took.as_nanos() as u64, ..Timing::default() };
-            window.push(CommandId(0), &work(), Box::new(Stuck(Stage::Ended(timing))), now);
+            window.push(CommandId(0), &work(), (Queue::Main, Box::new(Stuck(Stage::Ended(timing)))), now);
             window.reap(now, |_, _, _, _| {}).unwrap();
         }
         while window.has_room(now) {
-            window.push(CommandId(1 + window.len() as u64), &work(), Box::new(Stuck(Stage::Running)), now);
+            window.push(
+                CommandId(1 + window.len() as u64),
+                &work(),
+                (Queue::Main, Box::new(Stuck(Stage::Running))),
+                now,
+            );
         }
         window
     }
@@ -196,12 +228,26 @@ mod tests {
     }
 
     #[test]
+    fn brief_work_borrows_the_times_of_a_recent_sample() {
+        let (now, took) = (Instant::now(), Duration::from_micros(5));
+        let mut window = filled(Some(took), now);
+        assert_eq!(window.queue_for(&work(), now), Queue::Main, "behind timed work");
+        window.commands.clear();
+        assert_eq!(window.queue_for(&work(), now), Queue::Untimed);
+
+        let (untimed, mut times) = (Box::new(Stuck(Stage::Ended(Timing::default()))), Vec::new());
+        window.push(CommandId(999), &work(), (Queue::Untimed, untimed), now);
+        window.reap(now + SAMPLE_LIFE, |_, _, timing, _| times.push(timing.run())).unwrap();
+        assert_eq!((times, window.queue_for(&work(), now + SAMPLE_LIFE)), (vec![took], Queue::Main));
+    }
+
+    #[test]
     fn the_next_long_command_goes_in_just_before_the_last_one_ends() {
         let now = Instant::now();
         let mut window = filled(Some(Duration::from_secs(1)), now);
         assert!(!window.has_room(now + Duration::from_millis(980)));
         assert!(window.has_room(now + Duration::from_millis(995)));
-        window.push(CommandId(9), &work(), Box::new(Stuck(Stage::Waiting)), now);
+        window.push(CommandId(9), &work(), (Queue::Main, Box::new(Stuck(Stage::Waiting))), now);
         assert!(!window.has_room(now + Duration::from_secs(3600)), "an overrun lets no more in");
     }
 }

@@ -10,7 +10,8 @@ macro_rules! sources {
 }
 
 /// These issue the same commands each time, and launch only what is in `kernels.cl`.
-const COMMANDS: &str = "buffers parts maps rectangles launches arguments events failures callbacks sharing";
+const COMMANDS: &str =
+    "profiling buffers parts maps rectangles launches arguments events failures callbacks sharing";
 const PRINTED: &str = "before\nkernel says 42 and 2.5\nafter\n";
 
 fn with_api() -> Sandbox {
@@ -27,18 +28,18 @@ fn with_api() -> Sandbox {
 #[test]
 fn calls_give_the_specified_values_and_errors() {
     let sandbox = with_api();
-    let subjects = "types platforms absent handles printing profiling threads flood builds links save forks";
+    let subjects = "types platforms absent handles printing threads flood builds links save forks";
     let ended = sandbox.ok(&format!("run -d cpu -- ./api {subjects} {COMMANDS} leave"));
     assert_eq!(ended.stdout, format!("{PRINTED}0 wrong on 1 devices of clferry\n"));
 
-    let ended = sandbox.ok(&format!("run -d cl:0 -- ./api load printing profiling {COMMANDS} leave"));
+    let ended = sandbox.ok(&format!("run -d cl:0 -- ./api load printing {COMMANDS} leave"));
     assert_eq!(ended.stdout, format!("{PRINTED}0 wrong on 1 devices of clferry\n"));
 }
 
 #[test]
 fn two_devices_share_a_context_while_one_migrates() {
     let sandbox = with_api();
-    let subjects = format!("types platforms save builds profiling threads {COMMANDS} suspended load");
+    let subjects = format!("types platforms save builds threads {COMMANDS} suspended load");
     let mut run = sandbox.spawn(&format!("run -n r -d cpu -d ve:emu -- ./api {subjects}"));
     run.wait_to_say("started on");
     wait_until("the gate", || {

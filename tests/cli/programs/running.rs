@@ -68,7 +68,8 @@ fn several_processes_divide_work_between_devices() {
 #[test]
 fn the_death_of_either_process_ends_the_other_in_mid_kernel() {
     let sandbox = with_steps();
-    let script = format!("./steps 1 0 {ENDLESS} & echo $! > pid; wait $!");
+    // It leaves a child behind, which has inherited its connection to the run.
+    let script = format!("CHANGE=child ./steps 1 0 {ENDLESS} & echo $! > pid; wait $!");
     let pid = || String::from_utf8(sandbox.read("pid")).unwrap().trim().parse().unwrap();
     let start = |name: &str, then: &str| {
         let run = sandbox.spawn(&format!("run -n {name} -d cpu -- sh -c '{script}{then}'"));
@@ -90,6 +91,7 @@ fn the_death_of_either_process_ends_the_other_in_mid_kernel() {
     run.signal(Signal::SIGKILL);
     wait_for_death(pid());
     run.wait_to_say(": error -");
+    sandbox.write("open", "");
 }
 
 #[test]

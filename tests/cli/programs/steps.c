@@ -56,6 +56,11 @@ int main(int argc, char **argv) {
         states[d] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof in, expected[d], &error);
         TRY(error);
     }
+    if (changes("child") && !fork()) {
+        close(1), close(2), alarm(300);
+        while (access("open", F_OK)) usleep(5000);
+        return 0;
+    }
     cl_uint sum = 0;
     for (int turn = 0; turn < turns; turn++) {
         if (turn == 1 && changes("fewer")) return 0;

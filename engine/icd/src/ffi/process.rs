@@ -1,6 +1,8 @@
 //! Being a guest in somebody else's process.
 
 use std::io::{self, Write};
+use std::os::fd::RawFd;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, Thread};
@@ -17,11 +19,17 @@ const STACK_BYTES: usize = 8 << 20;
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
 /// From now on, the child of a `fork` can use nothing: it shares its parent's channel and has none of its threads.
-pub fn watch_for_fork() {
+/// It closes `sockets`, or the run would not see its parent die.
+pub fn watch_for_fork(sockets: [RawFd; 2]) {
+    static SOCKETS: OnceLock<[RawFd; 2]> = OnceLock::new();
     extern "C" fn in_child() {
-        IS_FORKED.store(true, Relaxed);
+        if !IS_FORKED.swap(true, Relaxed) {
+            // SAFETY: their owner is never dropped, and the flag keeps all calls away from it.
+            SOCKETS.get().into_iter().flatten().for_each(|&socket| _ = unsafe { libc::close(socket) });
+        }
     }
-    // SAFETY: the handler only stores a flag, and the library is never unloaded.
+    SOCKETS.get_or_init(|| sockets);
+    // SAFETY: the handler does only what is allowed after a `fork`, and the library is never unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IoSliceMut};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
@@ -61,6 +61,11 @@ impl Client {
         let _ = memory::lend(&self.relay);
         self.is_lost.store(true, SeqCst);
         self.notify();
+    }
+
+    /// The run takes the process for alive while any copy of these is open.
+    pub fn sockets(&self) -> [RawFd; 2] {
+        [self.doorbell.as_raw_fd(), self.relay.as_raw_fd()]
     }
 
     /// Waits while the run is far behind.

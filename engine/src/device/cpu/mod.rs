@@ -223,7 +223,7 @@ impl Device for CpuDevice {
     }
 
     fn submit(&self, queue: Queue, work: &Work) -> Result<Box<dyn Pending>, DeviceError> {
-        Ok(if queue == Queue::Main { &self.main } else { &self.side }.submit(self.task(work)?))
+        Ok(if queue == Queue::Side { &self.side } else { &self.main }.submit(self.task(work)?))
     }
 
     fn read(&self, from: View, consume: &mut dyn FnMut(&[u8])) -> Result<Timing, DeviceError> {

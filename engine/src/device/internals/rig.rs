@@ -119,7 +119,7 @@ impl Rig {
 
 /// Gives the time on the device, which for a flight leaves out the gaps between its parts or slices.
 fn launch(launcher: &Arc<Launcher>, work: &Work) -> Result<Duration> {
-    let mut flight = match launcher.submit(work)? {
+    let mut flight = match launcher.submit(Queue::Main, work)? {
         Departure::Whole(pending) => return Ok(pending.wait()?.run()),
         Departure::Flight(flight) => flight,
     };

@@ -17,7 +17,7 @@ use opencl3::error_codes::{CL_INVALID_VALUE, ClError};
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_device_id, cl_int};
 use opencl3::{command_queue as queue, event, kernel, memory, program};
 
-use crate::device::Timing;
+use crate::device::{Producer, Timing, now};
 
 pub type Result<T> = std::result::Result<T, ClError>;
 
@@ -73,11 +73,11 @@ impl Context {
         Ok(Self(Handle { raw, release: context::release_context }, device))
     }
 
-    /// In order, and with timestamps.
-    pub fn queue(&self) -> Result<CommandQueue> {
+    /// In order.
+    pub fn queue(&self, has_timestamps: bool) -> Result<CommandQueue> {
+        let properties = if has_timestamps { queue::CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the device is the context's own.
-        let raw =
-            unsafe { queue::create_command_queue(self.0.raw, self.1.0, queue::CL_QUEUE_PROFILING_ENABLE) }?;
+        let raw = unsafe { queue::create_command_queue(self.0.raw, self.1.0, properties) }?;
         Ok(CommandQueue(Handle { raw, release: queue::release_command_queue }))
     }
 
@@ -245,6 +245,14 @@ impl CommandQueue {
         Ok(queue::flush(self.0.raw)?)
     }
 
+    /// Has later commands wait for one of another queue.
+    pub fn follow(&self, earlier: &Event) -> Result<()> {
+        // SAFETY: the list has one event, which is alive.
+        let raw = unsafe { queue::enqueue_barrier_with_wait_list(self.0.raw, 1, &earlier.0.raw) }?;
+        drop(Event::new(raw));
+        Ok(())
+    }
+
     pub fn launch(&self, kernel: &Kernel, range: &Range) -> Result<Event> {
         if !(1..=3).contains(&range.dimensions) {
             return Err(ClError(CL_INVALID_VALUE));
@@ -290,7 +298,7 @@ impl CommandQueue {
 
     /// Waits on the event, since a blocking call keeps NVIDIA's other queues off the bus.
     pub fn read(&self, buffer: &Buffer, offset: u64, into: &mut [u8]) -> Result<Timing> {
-        let (start, size, offset) = (into.as_mut_ptr().cast(), into.len(), offset as usize);
+        let (start, size, offset, began) = (into.as_mut_ptr().cast(), into.len(), offset as usize, now());
         // SAFETY: `into` stays borrowed until the command has ended, just below.
         let raw = unsafe {
             queue::enqueue_read_buffer(
@@ -304,25 +312,36 @@ impl CommandQueue {
                 ptr::null(),
             )
         }?;
-        Event::new(raw).wait()
+        event::wait_for_events(&[Event::new(raw).0.raw])?;
+        Ok(Timing::since(began))
     }
 
-    pub fn write(&self, buffer: &Buffer, offset: u64, data: &[u8]) -> Result<Timing> {
-        let (start, size, offset) = (data.as_ptr().cast(), data.len(), offset as usize);
-        // SAFETY: `data` stays borrowed until the command has ended, just below.
-        let raw = unsafe {
-            queue::enqueue_write_buffer(
-                self.0.raw,
-                buffer.0.raw,
-                CL_NON_BLOCKING,
-                offset,
-                size,
-                start,
-                0,
-                ptr::null(),
-            )
-        }?;
-        Event::new(raw).wait()
+    /// Sends the bytes as `produce` declares them final.
+    pub fn write(
+        &self,
+        buffer: &Buffer,
+        offset: u64,
+        bytes: &mut [u8],
+        produce: &mut Producer,
+    ) -> Result<Timing> {
+        let (start, length, queue, buffer) = (bytes.as_ptr(), bytes.len(), self.0.raw, buffer.0.raw);
+        let (mut sent, mut began, mut last, mut outcome) = (0, None, None, Ok(()));
+        produce(bytes, &mut |count| {
+            let (count, from, to) =
+                (count.min(length - sent), start.wrapping_add(sent).cast(), offset as usize + sent);
+            began.get_or_insert_with(now);
+            // SAFETY: the range is within `bytes`, which stay borrowed until the last command has ended, just below.
+            let raw = unsafe {
+                queue::enqueue_write_buffer(queue, buffer, CL_NON_BLOCKING, to, count, from, 0, ptr::null())
+            };
+            sent += count;
+            outcome = outcome.and(raw.map(|raw| last = Some(Event::new(raw))));
+            if sent < length {
+                outcome = outcome.and(queue::flush(queue));
+            }
+        });
+        last.iter().try_for_each(|last| event::wait_for_events(&[last.0.raw])).and(outcome)?;
+        Ok(Timing::since(began.unwrap_or_else(now)))
     }
 
     /// Maps a range that nothing else writes, or with [`Access::Overwrite`] uses, until it is unmapped.

@@ -26,8 +26,8 @@ pub use discover::discovery;
 use self::api::{Buffer, CommandQueue, Context, Event, HostWords};
 use self::staging::Staging;
 use super::{
-    AbsentDevice, Device, DeviceError, DeviceInfo, DeviceKind, Pending, Queue, SOME_COMMAND, Stage, Timing,
-    host_memory,
+    AbsentDevice, Device, DeviceError, DeviceInfo, DeviceKind, Pending, Producer, Queue, SOME_COMMAND, Stage,
+    Timing, host_memory,
 };
 
 /// Drivers count the elements of a fill in 32 bits.
@@ -42,7 +42,10 @@ pub struct OpenClDevice {
     /// Where the driver runs kernels on the threads that would also carry out a write.
     flags: Mutex<HashMap<AllocationId, Arc<HostWords>>>,
     staging: Staging,
+    /// The latest command of `main` or `untimed`, which a command of the other has to follow.
+    latest: Mutex<Option<(Queue, Arc<Event>)>>,
     main: CommandQueue,
+    untimed: CommandQueue,
     side: CommandQueue,
     context: Context,
     /// For a driver that is not thread-safe.
@@ -66,8 +69,10 @@ impl OpenClDevice {
                 buffers: RwLock::default(),
                 flags: Mutex::default(),
                 staging: Staging::new(&context, !info.host_memory)?,
-                main: context.queue()?,
-                side: context.queue()?,
+                latest: Mutex::default(),
+                main: context.queue(true)?,
+                untimed: context.queue(false)?,
+                side: context.queue(true)?,
                 context,
                 turns: (info.platform == "Oclgrind").then(Mutex::default),
             })
@@ -229,13 +234,24 @@ impl Device for OpenClDevice {
 
     fn submit(&self, queue: Queue, work: &Work) -> Result<Box<dyn Pending>, DeviceError> {
         let _turn = self.turn();
-        let queue = if queue == Queue::Main { &self.main } else { &self.side };
-        let event = self.enqueue(queue, work).map_err(|error| match work {
+        let (driver_queue, mut latest) = match queue {
+            Queue::Main => (&self.main, Some(self.latest.lock())),
+            Queue::Untimed => (&self.untimed, Some(self.latest.lock())),
+            Queue::Side => (&self.side, None),
+        };
+        if let Some(Some((other, earlier))) = latest.as_deref()
+            && *other != queue
+            && !matches!(earlier.status(), Ok(CL_COMPLETE))
+        {
+            driver_queue.follow(earlier).map_err(|error| fault(&self.info, error))?;
+        }
+        let event = self.enqueue(driver_queue, work).map(Arc::new).map_err(|error| match work {
             Work::Launch(launch) => refused(&self.info, &format!("launch {}", launch.kernel), error),
             Work::Copy { .. } => refused(&self.info, "copy", error),
             Work::Fill { .. } => refused(&self.info, "fill", error),
         })?;
-        queue.flush().map_err(|error| fault(&self.info, error))?;
+        driver_queue.flush().map_err(|error| fault(&self.info, error))?;
+        latest.iter_mut().for_each(|latest| **latest = Some((queue, event.clone())));
         Ok(Box::new(Submitted { event, device: self.info.clone() }))
     }
 
@@ -248,6 +264,13 @@ impl Device for OpenClDevice {
     }
 
     fn write(&self, to: View, produce: &mut dyn FnMut(&mut [u8])) -> Result<Timing, DeviceError> {
+        self.write_in_steps(to, &mut |bytes, send| {
+            produce(bytes);
+            send(bytes.len());
+        })
+    }
+
+    fn write_in_steps(&self, to: View, produce: &mut Producer) -> Result<Timing, DeviceError> {
         let _turn = self.turn();
         let written = self
             .buffer(to.allocation)
@@ -257,7 +280,7 @@ impl Device for OpenClDevice {
 }
 
 struct Submitted {
-    event: Event,
+    event: Arc<Event>,
     device: Arc<DeviceInfo>,
 }
 

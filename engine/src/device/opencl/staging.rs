@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::api::{Access, Buffer, CommandQueue, Context, Mapping, Result};
 use crate::device::transfer::WORKERS;
-use crate::device::{PIECE, Timing};
+use crate::device::{PIECE, Producer, Timing};
 
 pub struct Staging {
     idle: Mutex<Vec<Channel>>,
@@ -54,16 +54,14 @@ impl Staging {
         context: &Context,
         buffer: &Buffer,
         to: View,
-        produce: &mut dyn FnMut(&mut [u8]),
+        produce: &mut Producer,
     ) -> Result<Timing> {
         self.with_channel(context, |Channel { block, queue }| {
             if let Some(block) = block {
-                let bytes = &mut block.bytes_mut()[..to.size as usize];
-                produce(bytes);
-                return queue.write(buffer, to.offset, bytes);
+                return queue.write(buffer, to.offset, &mut block.bytes_mut()[..to.size as usize], produce);
             }
             let (mut mapping, timing) = queue.map(buffer, to.offset, to.size, Access::Overwrite)?;
-            produce(mapping.bytes_mut());
+            produce(mapping.bytes_mut(), &mut |_| {});
             mapping.unmap().map(|()| timing)
         })
     }
@@ -83,7 +81,8 @@ impl Staging {
 
 impl Channel {
     fn new(context: &Context, pinned: bool) -> Result<Self> {
-        let queue = context.queue()?;
+        // On a GPU, timestamps would double the time of a short transfer.
+        let queue = context.queue(!pinned)?;
         let pin = || queue.map(&context.pinned_buffer(PIECE)?, 0, PIECE, Access::Overwrite);
         let block = pinned.then(pin).transpose()?.map(|(mapping, _)| mapping);
         Ok(Self { block, queue })

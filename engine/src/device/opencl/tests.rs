@@ -53,6 +53,30 @@ fn a_kernel_sees_a_view_from_its_offset_and_has_timestamps() {
 }
 
 #[test]
+fn commands_keep_their_order_with_and_without_timestamps() {
+    let (device, whole) = (pocl(false), View::whole(DATA, 4));
+    let source =
+        "kernel void step(volatile global uint *x, uint n) { for (uint i = 0; i < n; i++) *x = *x * 3 + n; }";
+    device.build(ProgramId(0), &program(source)).unwrap();
+    device.allocate(DATA, whole.size).unwrap();
+    let (range, mut expected) = (Range { dimensions: 1, offset: [0; 3], global: [1; 3], local: None }, 0u32);
+    let turns =
+        [(Queue::Main, 3_000_000), (Queue::Untimed, 2_000_000), (Queue::Main, 1), (Queue::Untimed, 2u32)];
+    let [.., last] = turns.map(|(queue, n)| {
+        expected = (0..n).fold(expected, |x, _| x.wrapping_mul(3).wrapping_add(n));
+        let args = vec![Arg::Buffer(whole), Arg::Value(n.to_le_bytes().into())];
+        device
+            .submit(
+                queue,
+                &Work::Launch(Launch { program: ProgramId(0), kernel: "step".into(), range, args }),
+            )
+            .unwrap()
+    });
+    assert_eq!(last.wait().unwrap(), Timing::default());
+    assert_eq!(contents(&device, whole), expected.to_le_bytes());
+}
+
+#[test]
 fn the_driver_tells_plain_signatures() {
     let source = "kernel void k(global const float4 *a, local uint *b, unsigned short c) {}";
     let interface = pocl(true).describe(&program(source)).unwrap();

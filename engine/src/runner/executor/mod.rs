@@ -18,7 +18,7 @@ pub use self::residency::{Contents, Versions, inputs};
 use super::laps::Laps;
 use super::telemetry::Telemetry;
 use super::window::{Label, Window};
-use crate::device::{Device, DeviceError, DeviceInfo, transfer};
+use crate::device::{Device, DeviceError, DeviceInfo, DeviceKind, Queue, transfer};
 use crate::event::Direction;
 use crate::launch::{Departure, Launcher};
 
@@ -59,6 +59,8 @@ pub struct Executor {
     version: u64,
     /// Whether an allocation's holders have changed since somebody last asked.
     has_moved: bool,
+    /// Whether a GPU need time only some of its brief commands. See [`Window::queue_for`].
+    pub samples_times: bool,
     telemetry: Arc<Telemetry>,
 }
 
@@ -142,9 +144,11 @@ impl Executor {
         let is_alone = self.lanes.len() == 1;
         let Lane { launcher, window, users } = &mut self.lanes[lane];
         let writes = launcher.writes(work);
-        match launcher.submit(work)? {
+        let may_sample = self.samples_times && launcher.device().info().kind == DeviceKind::Gpu;
+        let queue = if may_sample { window.queue_for(work, Instant::now()) } else { Queue::Main };
+        match launcher.submit(queue, work)? {
             Departure::Whole(pending) => {
-                window.push(id, work, pending, Instant::now());
+                window.push(id, work, (queue, pending), Instant::now());
                 if !is_alone {
                     users.extend(work.views().iter().map(|view| (view.allocation, id)));
                 }

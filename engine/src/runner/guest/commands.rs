@@ -58,9 +58,10 @@ impl Guest {
         &mut self,
         asker: (ProcessId, Ticket),
         Enqueued { device, after, is_timed, mut action }: Enqueued,
-        executor: &Executor,
+        executor: &mut Executor,
     ) -> Result<(), ProgramError> {
         let slot = self.checked(device)?;
+        executor.samples_times &= !is_timed;
         let unknown = |what| ProgramError::Broken(format!("it named a {what} that it does not have"));
         let mut kernel = None;
         if let Action::Work(Work::Launch(launch)) = &mut action {
@@ -79,7 +80,10 @@ impl Guest {
             view.allocation = *buffers.get(&view.allocation).ok_or_else(|| unknown("buffer"))?;
             uses.push((view.allocation, writes));
         }
-        let entered = Effect::of(&action, kernel).map(|effect| self.journal.enter(&effect)).transpose()?;
+        let entered = Effect::of(&action, kernel)
+            .or(is_timed.then_some(Effect::Timed))
+            .map(|effect| self.journal.enter(&effect))
+            .transpose()?;
         let (number, fate) = entered.map_or((None, Fate::Live), |(number, fate)| (Some(number), fate));
         if let (Some(number), Fate::Live | Fate::Cut(_)) = (number, &fate)
             && uses.iter().any(|&(id, _)| executor.size_of(id) == 0)
@@ -185,12 +189,9 @@ impl Guest {
             }
             (&Action::Read { from, into }, _) => {
                 let Some(device) = stream.executor.lender(from.allocation) else { return Ok(Step::Waits) };
-                transfer::read(&*device, from, (memory, into), self.journal.takes(from.size)).map(
-                    |(moved, copy)| {
-                        telemetry.moved(Direction::ToHost, &moved);
-                        self.journal.note_read(number, copy);
-                    },
-                )
+                let read = |copy: &mut [u8]| transfer::read(&*device, from, (memory, into), copy);
+                let moved = self.journal.note_read(number, from.size, read);
+                moved.map(|moved| telemetry.moved(Direction::ToHost, &moved))
             }
         };
         match moved {

@@ -140,7 +140,7 @@ impl Guest {
             shelf: Shelf::default(),
             backlog: Backlog::new(devices.len()),
             releases: Releases::default(),
-            journal: Journal::new(journal_limit.unwrap_or(DEFAULT_LIMIT)),
+            journal: Journal::new(journal_limit.unwrap_or(DEFAULT_LIMIT))?,
             marks: Marks::default(),
             clock: Clock::new(devices.len()),
             next_allocation: 0,
@@ -150,7 +150,9 @@ impl Guest {
             notices: Vec::new(),
             remote: remote.clone(),
         };
-        Ok((guest, Stream::new(Executor::open(devices, remote.telemetry.clone())?)))
+        let mut executor = Executor::open(devices, remote.telemetry.clone())?;
+        executor.samples_times = true;
+        Ok((guest, Stream::new(executor)))
     }
 
     fn into_job(self, stream: Stream) -> Job {

@@ -87,7 +87,7 @@ impl Guest {
             Ask::Mark { state } => return self.mark(asker.0, state, &mut stream.executor),
             Ask::Restore => return self.restore(asker.0, stream),
             Ask::Recall { into } => return self.recall(asker.0, into),
-            Ask::Enqueue(enqueued) => self.enqueue(asker, enqueued, &stream.executor)?,
+            Ask::Enqueue(enqueued) => self.enqueue(asker, enqueued, &mut stream.executor)?,
             Ask::Build(build) => self.build(asker, build, &stream.executor)?,
             Ask::Free { buffer } => {
                 let release = process.buffers.remove(&buffer).map(Release::Buffer);

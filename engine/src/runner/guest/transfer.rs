@@ -1,19 +1,35 @@
 //! Moves bytes between the program's memory and a device, with one copy on the host.
+//!
+//! Pieces go side by side. Within one, the copy between the processes takes longest, so the bus and the work for the
+//! journal run beside it.
 
 use std::ops::BitXor;
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use clferry_protocol::View;
 use clferry_protocol::channel::ProcessMemory;
 use clferry_protocol::wire::Host;
 use nix::errno::Errno;
+use rayon::prelude::*;
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 use twox_hash::XxHash3_128;
 
-use crate::device::transfer::{Moved, WORKERS, in_parallel};
-use crate::device::{Device, DeviceError, PIECE};
+use crate::device::transfer::{Moved, WORKERS};
+use crate::device::{Device, DeviceError, PIECE, Timing};
 
-/// A digest is made of parts of this size, and no smaller piece is worth a thread.
-const GRAIN: u64 = 256 << 10;
+/// A digest is made of parts of this size.
+const GRAIN: u64 = 128 << 10;
+/// Threads that copy within one page table of another process wait for its lock. So up to here there is one piece.
+const PAGE_TABLE: u64 = 2 << 20;
+/// A write goes to the bus in about this many steps, since each costs a call of the driver.
+const STEPS: u64 = 4;
+
+/// Starting threads would take longer than most transfers.
+pub static CREW: LazyLock<ThreadPool> = LazyLock::new(|| {
+    let named = || ThreadPoolBuilder::new().thread_name(|_| "transfer".into());
+    named().num_threads(*WORKERS).build().expect("a run can start threads")
+});
 
 pub enum Failure {
     Device(DeviceError),
@@ -27,65 +43,95 @@ pub fn write(
     (memory, from): (&ProcessMemory, Host),
     is_wanted: bool,
 ) -> Result<(Moved, u128), Failure> {
-    let began = Instant::now();
-    let written = in_parallel(pieces(to.size), |(offset, size)| {
-        let mut digest = Ok(0);
-        let timing = device.write(to.slice(offset, size), &mut |bytes| {
-            digest = memory
-                .read(from, offset, bytes)
-                .map(|()| if is_wanted { digest_of(offset, bytes) } else { 0 });
+    let mut digests = vec![0; if is_wanted { to.size.div_ceil(GRAIN) as usize } else { 0 }];
+    let step = (to.size / STEPS).next_multiple_of(GRAIN).clamp(GRAIN, PIECE);
+    let moved = in_pieces(to, &mut digests, GRAIN, |piece, digests| {
+        let (offset, mut copied) = (piece.offset - to.offset, Ok(()));
+        let timing = device.write_in_steps(piece, &mut |bytes, send| {
+            let mut digests = digests.chunks_mut((step / GRAIN) as usize);
+            copied = CREW.in_place_scope(|crew| {
+                for (start, part) in (offset..).step_by(step as usize).zip(bytes.chunks_mut(step as usize)) {
+                    memory.read(from, start, part)?;
+                    send(part.len());
+                    let Some(digests) = digests.next() else { continue };
+                    let has_more = start + step < offset + piece.size;
+                    beside(crew, has_more, move || digest_each(start, part, digests));
+                }
+                Ok(())
+            });
         });
-        Ok((timing.map_err(Failure::Device)?, digest.map_err(Failure::Program)?))
+        copied.map_err(Failure::Program).and(timing.map_err(Failure::Device))
     })?;
-    let (pieces, digests): (_, Vec<_>) = written.into_iter().unzip();
-    Ok((
-        Moved { bytes: to.size, elapsed: began.elapsed(), pieces },
-        digests.into_iter().fold(0, u128::bitxor),
-    ))
+    Ok((moved, digests.into_iter().fold(0, u128::bitxor)))
 }
 
-/// Also gives a copy of the bytes in pieces, if that `is_wanted`.
+/// Also fills `copy`, unless that is empty.
 pub fn read(
     device: &dyn Device,
     from: View,
     (memory, into): (&ProcessMemory, Host),
-    is_wanted: bool,
-) -> Result<(Moved, Vec<Vec<u8>>), Failure> {
-    let began = Instant::now();
-    let mut read = in_parallel(pieces(from.size), |(offset, size)| {
-        let mut copy = Ok(Vec::new());
-        let timing = device.read(from.slice(offset, size), &mut |bytes| {
-            copy = memory
-                .write(into, offset, bytes)
-                .map(|()| if is_wanted { bytes.to_vec() } else { Vec::new() });
+    copy: &mut [u8],
+) -> Result<Moved, Failure> {
+    in_pieces(from, copy, 1, |piece, copy| {
+        let mut copied = Ok(());
+        let timing = device.read(piece, &mut |bytes| {
+            copied = CREW.in_place_scope(|crew| {
+                for (copy, part) in copy.chunks_mut(GRAIN as usize).zip(bytes.chunks(GRAIN as usize)) {
+                    beside(crew, piece.size > GRAIN, || copy.copy_from_slice(part));
+                }
+                memory.write(into, piece.offset - from.offset, bytes)
+            });
         });
-        Ok((offset, (timing.map_err(Failure::Device)?, copy.map_err(Failure::Program)?)))
-    })?;
-    read.sort_by_key(|&(offset, _)| offset);
-    let (pieces, copies) = read.into_iter().map(|(_, piece)| piece).unzip();
-    Ok((Moved { bytes: from.size, elapsed: began.elapsed(), pieces }, copies))
+        copied.map_err(Failure::Program).and(timing.map_err(Failure::Device))
+    })
 }
 
 /// What [`write`] would give.
 pub fn digest(size: u64, (memory, from): (&ProcessMemory, Host)) -> Result<u128, Failure> {
-    let digests = in_parallel(pieces(size), |(offset, size)| {
-        let mut grain = vec![0; size.min(GRAIN) as usize];
-        (offset..offset + size).step_by(GRAIN as usize).try_fold(0, |digest, start| {
-            let grain = &mut grain[..GRAIN.min(offset + size - start) as usize];
-            memory.read(from, start, grain).map(|()| digest ^ digest_of(start, grain))
-        })
-    });
-    Ok(digests.map_err(Failure::Program)?.into_iter().fold(0, u128::bitxor))
+    let of_piece = |index: u64| {
+        let (offset, mut digests) = (index * PAGE_TABLE, [0; (PAGE_TABLE / GRAIN) as usize]);
+        let mut bytes = vec![0; PAGE_TABLE.min(size - offset) as usize];
+        memory.read(from, offset, &mut bytes).map_err(Failure::Program)?;
+        digest_each(offset, &bytes, &mut digests);
+        Ok(digests.into_iter().fold(0, u128::bitxor))
+    };
+    match size.div_ceil(PAGE_TABLE) {
+        1 => of_piece(0),
+        count => CREW.install(|| (0..count).into_par_iter().map(of_piece).try_reduce(|| 0, |a, b| Ok(a ^ b))),
+    }
 }
 
-/// The same however the bytes are cut into pieces, at multiples of the grain. Checkpoints store it.
-fn digest_of(offset: u64, bytes: &[u8]) -> u128 {
-    let grains = (offset / GRAIN..).zip(bytes.chunks(GRAIN as usize));
-    grains.map(|(index, grain)| XxHash3_128::oneshot_with_seed(index, grain)).fold(0, u128::bitxor)
+/// Has another thread do `work` if that `pays`. One of the crew does it at once: while it waited, it would take up a
+/// second piece in the middle of its first.
+fn beside<'a>(crew: &Scope<'a>, pays: bool, work: impl FnOnce() + Send + 'a) {
+    if pays && CREW.current_thread_index().is_none() { crew.spawn(|_| work()) } else { work() }
 }
 
-/// The offset and the size of each.
-fn pieces(size: u64) -> impl Iterator<Item = (u64, u64)> + Send {
-    let piece = size.div_ceil(*WORKERS as u64).next_multiple_of(GRAIN).clamp(GRAIN, PIECE);
-    (0..size).step_by(piece as usize).map(move |offset| (offset, piece.min(size - offset)))
+/// Of each grain, with its place. Checkpoints store all of a write's in one, joined by exclusive or.
+fn digest_each(offset: u64, bytes: &[u8], digests: &mut [u128]) {
+    for ((index, grain), digest) in (offset / GRAIN..).zip(bytes.chunks(GRAIN as usize)).zip(digests) {
+        *digest = XxHash3_128::oneshot_with_seed(index, grain);
+    }
+}
+
+/// Has `carry` move each piece, and fill its share of `notes`: one for every `unit` bytes, or none at all.
+fn in_pieces<T: Send>(
+    whole: View,
+    notes: &mut [T],
+    unit: u64,
+    carry: impl Fn(View, &mut [T]) -> Result<Timing, Failure> + Sync,
+) -> Result<Moved, Failure> {
+    let began = Instant::now();
+    let size = whole.size.div_ceil(*WORKERS as u64).next_multiple_of(GRAIN).clamp(PAGE_TABLE / 2, PIECE);
+    let pieces = if whole.size <= PAGE_TABLE {
+        vec![carry(whole, notes)?]
+    } else {
+        let mut shares = notes.chunks_mut((size / unit) as usize);
+        let piece = |offset| (whole.slice(offset, size), shares.next().unwrap_or_default());
+        let pieces = Vec::from_iter((0..whole.size).step_by(size as usize).map(piece)).into_par_iter();
+        CREW.install(|| {
+            pieces.with_max_len(1).map(|(piece, notes)| carry(piece, notes)).collect::<Result<_, _>>()
+        })?
+    };
+    Ok(Moved { bytes: whole.size, elapsed: began.elapsed(), pieces })
 }

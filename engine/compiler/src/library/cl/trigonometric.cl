@@ -90,7 +90,9 @@ HELPER T direction(T y, T x, T half_turn) {
     T slope = pick(steep, across, up) / pick(steep, up, across), square = slope * slope;
     T angle = fma(slope * square, atan_polynomial(square), slope) * (half_turn / PI);
     angle = pick(up == across, pick(up == 0, ZERO, half_turn / 4), angle);
-    angle = pick(steep, half_turn / 2 - angle, angle);
+    // What rounding took from the half turn.
+    T low = pick(half_turn == PI, PI_LOW, ZERO);
+    angle = pick(steep, half_turn / 2 - (angle - low / 2), angle);
     return copysign(pick(signbit(x), half_turn - angle, angle), y);
 }
 

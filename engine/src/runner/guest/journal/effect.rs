@@ -37,6 +37,8 @@ pub enum Effect<'a> {
         range: Range,
         args: Cow<'a, [Arg]>,
     },
+    /// It has none, but the program may ask for its times.
+    Timed,
 }
 
 impl<'a> Effect<'a> {
@@ -93,6 +95,7 @@ impl fmt::Display for Effect<'_> {
             Self::Copy { from, to } => write!(f, "a copy from {} to {}", Shown(from), Shown(to)),
             Self::Fill { to, pattern } => write!(f, "a fill of {} with {}", Shown(to), Shown(&**pattern)),
             Self::Launch { kernel, .. } => write!(f, "a launch of {kernel}"),
+            Self::Timed => f.write_str("a marker with profiling"),
         }
     }
 }

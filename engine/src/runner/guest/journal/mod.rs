@@ -7,13 +7,12 @@ mod effect;
 mod tape;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use clferry_protocol::wire::Times;
 use serde::{Deserialize, Serialize};
 
 pub use self::effect::Effect;
-use self::tape::Tape;
+use self::tape::{Excerpt, Tape};
 use super::ProgramError;
 use crate::launch::Suspended;
 use crate::runner::JobError;
@@ -22,6 +21,8 @@ use crate::runs::SavedJob;
 use crate::runs::program::{JOURNAL_BLOBS, ProgramState, Unfinished};
 
 pub const DEFAULT_LIMIT: u64 = 1 << 30;
+/// No host has more memory, and a larger reservation may not fit the address space.
+const LONGEST_TAPE: u64 = 1 << 42;
 
 pub struct Journal {
     pub limit: u64,
@@ -34,7 +35,6 @@ pub struct Journal {
     has_overflowed: bool,
 }
 
-#[derive(Clone, Default)]
 struct Tapes {
     commands: Tape,
     outcomes: Tape,
@@ -52,7 +52,7 @@ pub enum Outcome {
 }
 
 struct Replay {
-    commands: Arc<Vec<u8>>,
+    commands: Excerpt,
     /// Where the next command begins.
     at: usize,
     count: u64,
@@ -73,24 +73,34 @@ pub enum Fate {
 pub struct Past {
     pub written: Option<u128>,
     /// All data, and where that of this read begins.
-    pub read: Option<(Arc<Vec<u8>>, u64)>,
+    pub read: Option<(Excerpt, u64)>,
     pub times: Option<Times>,
 }
 
 impl Journal {
-    pub fn new(limit: u64) -> Self {
-        Self { limit, tapes: Some(Tapes::default()), next: 0, replay: None, has_overflowed: false }
+    pub fn new(limit: u64) -> Result<Self, ProgramError> {
+        let [commands, outcomes, data] = [(); 3].map(|()| blank(limit));
+        Ok(Self {
+            tapes: Some(Tapes { commands: commands?, outcomes: outcomes?, data: data? }),
+            ..Self::closed(limit)
+        })
     }
 
     /// One that keeps nothing.
     pub fn closed(limit: u64) -> Self {
-        Self { tapes: None, ..Self::new(limit) }
+        Self { limit, tapes: None, next: 0, replay: None, has_overflowed: false }
     }
 
     /// `state` has the records of its cut launches.
     pub fn load(limit: u64, saved: &SavedJob, state: &ProgramState) -> Result<Self, JobError> {
-        let [commands, outcomes, data] = JOURNAL_BLOBS.map(|name| saved.whole_blob(name).map(Arc::new));
-        let (commands, outcomes, data) = (commands?, outcomes?, data?);
+        let [commands, outcomes, data] = JOURNAL_BLOBS.map(|name| -> Result<Tape, JobError> {
+            let blob = saved.checkpoint.blob(name)?;
+            let mut tape = blank(limit.max(blob.size()))?;
+            tape.append(blob.size(), |bytes| blob.read(0, bytes)).ok_or(ProgramError::BadJournal)??;
+            Ok(tape)
+        });
+        let tapes = Tapes { commands: commands?, outcomes: outcomes?, data: data? };
+        let (outcomes, data) = (tapes.outcomes.excerpt(), tapes.data.excerpt());
         let (mut pasts, mut rest) = (HashMap::<u64, Past>::new(), &outcomes[..]);
         while !rest.is_empty() {
             let ((number, outcome), after) =
@@ -104,15 +114,12 @@ impl Journal {
             rest = after;
         }
         let unfinished = state.unfinished.iter().map(|it| (it.command, it.suspended.clone())).collect();
-        let replay = Replay { commands: commands.clone(), at: 0, count: state.commands, pasts, unfinished };
+        let replay =
+            Replay { commands: tapes.commands.excerpt(), at: 0, count: state.commands, pasts, unfinished };
         Ok(Self {
-            tapes: Some(Tapes {
-                commands: Tape::of(commands),
-                outcomes: Tape::of(outcomes),
-                data: Tape::of(data),
-            }),
+            tapes: Some(tapes),
             replay: Some(replay).filter(|replay| replay.count > 0),
-            ..Self::new(limit)
+            ..Self::closed(limit)
         })
     }
 
@@ -164,19 +171,21 @@ impl Journal {
         self.write(|tapes| tapes.outcomes.push(&(number, outcome)));
     }
 
-    /// Whether a read of so many bytes is to be noted. One that does not fit ends the journal.
-    pub fn takes(&mut self, bytes: u64) -> bool {
-        if self.tapes.take_if(|tapes| tapes.len().saturating_add(bytes) > self.limit).is_some() {
-            self.has_overflowed = true;
-        }
-        self.is_kept()
-    }
-
-    pub fn note_read(&mut self, number: u64, pieces: Vec<Vec<u8>>) {
-        self.write(|tapes| {
-            tapes.outcomes.push(&(number, Outcome::Read(tapes.data.len())));
-            pieces.into_iter().for_each(|piece| tapes.data.append(piece));
-        });
+    /// Has `read` put its `count` bytes into the journal, or gives it no room if they are not kept.
+    pub fn note_read<T, E>(
+        &mut self,
+        number: u64,
+        count: u64,
+        mut read: impl FnMut(&mut [u8]) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.close_unless(|tapes, limit| tapes.len().saturating_add(count) <= limit);
+        let kept =
+            self.tapes.as_mut().and_then(|it| Some((it.data.len(), it.data.append(count, &mut read)?)));
+        let Some((offset, outcome)) = kept else {
+            self.close_unless(|_, _| false);
+            return read(&mut []);
+        };
+        outcome.inspect(|_| self.note(number, Outcome::Read(offset)))
     }
 
     /// Those of the checkpoint that the program has not asked for again yet.
@@ -187,20 +196,29 @@ impl Journal {
 
     pub fn blobs(&self) -> Result<Vec<Blob>, ProgramError> {
         let Tapes { commands, outcomes, data } =
-            self.tapes.clone().ok_or(ProgramError::JournalFull(self.limit))?;
-        let blob = |(name, tape): (&str, Tape)| {
+            self.tapes.as_ref().ok_or(ProgramError::JournalFull(self.limit))?;
+        let blob = |(name, tape): (&str, &Tape)| {
+            let bytes = tape.excerpt();
             Blob::new(name.into(), tape.len(), move |offset, into| {
-                tape.read(offset, into);
+                into.copy_from_slice(&bytes[offset as usize..][..into.len()]);
                 Ok(())
             })
         };
         Ok(JOURNAL_BLOBS.into_iter().zip([commands, outcomes, data]).map(blob).collect())
     }
 
-    fn write(&mut self, append: impl FnOnce(&mut Tapes)) {
-        self.tapes.as_mut().map(append);
-        self.takes(0);
+    fn write(&mut self, append: impl FnOnce(&mut Tapes) -> Option<()>) {
+        self.close_unless(|tapes, limit| append(tapes).is_some() && tapes.len() <= limit);
     }
+
+    fn close_unless(&mut self, fits: impl FnOnce(&mut Tapes, u64) -> bool) {
+        self.has_overflowed |= self.tapes.take_if(|tapes| !fits(tapes, self.limit)).is_some();
+    }
+}
+
+fn blank(limit: u64) -> Result<Tape, ProgramError> {
+    Tape::new(limit.min(LONGEST_TAPE))
+        .map_err(ProgramError::cannot("reserve memory for a journal of this size"))
 }
 
 impl Tapes {

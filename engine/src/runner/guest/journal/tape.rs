@@ -1,69 +1,98 @@
-//! Bytes that are only ever appended to. A copy shares nearly all of them, so a checkpoint takes one in no time.
+//! Bytes that are only ever appended to. An [`Excerpt`] shares them, so a checkpoint takes one in no time.
+//!
+//! The address space is reserved at once and costs only the pages that are used. So a transfer's threads can all
+//! write their parts in place, and pages can be made ready before they are needed.
 
-use std::mem;
+// Readers and the writer share one mapping.
+#![allow(unsafe_code)]
+
+use std::io::{self, Write};
+use std::ops::Deref;
+use std::slice;
 use std::sync::Arc;
 
+use memmap2::{Advice, MmapOptions, MmapRaw};
 use serde::Serialize;
 
-const LONGEST_TAIL: usize = 256 << 10;
+use crate::runner::guest::transfer::CREW;
 
-#[derive(Clone, Default)]
+const HUGE_PAGE: usize = 2 << 20;
+/// A thread clears pages at a third of the speed at which a program reads, so several work ahead.
+const READY_AHEAD: usize = 8 * HUGE_PAGE;
+
 pub struct Tape {
-    /// Each with the offset of its end.
-    segments: Vec<(u64, Arc<Vec<u8>>)>,
-    tail: Vec<u8>,
+    written: Excerpt,
+    /// Up to here the pages are there, or on their way.
+    ready: usize,
+}
+
+/// What a tape held at one time.
+#[derive(Clone)]
+pub struct Excerpt {
+    memory: Arc<MmapRaw>,
+    length: usize,
 }
 
 impl Tape {
-    pub fn of(bytes: Arc<Vec<u8>>) -> Self {
-        Self { segments: vec![(bytes.len() as u64, bytes)], tail: Vec::new() }
+    pub fn new(capacity: u64) -> io::Result<Self> {
+        let memory = MmapOptions::new().len(capacity as usize).no_reserve_swap().map_anon()?;
+        // Most tapes stay short. Without huge pages a long one is only slower.
+        if let Some(rest) = memory.len().checked_sub(HUGE_PAGE) {
+            let _ = memory.advise_range(Advice::HugePage, HUGE_PAGE, rest);
+        }
+        Ok(Self { written: Excerpt { memory: Arc::new(memory.into()), length: 0 }, ready: 0 })
     }
 
     pub fn len(&self) -> u64 {
-        self.sealed() + self.tail.len() as u64
+        self.written.length as u64
     }
 
-    pub fn append(&mut self, bytes: Vec<u8>) {
-        if bytes.len() < LONGEST_TAIL {
-            self.tail.extend(bytes);
-            self.seal(LONGEST_TAIL);
-        } else {
-            self.seal(1);
-            self.tail = bytes;
-            self.seal(1);
+    pub fn excerpt(&self) -> Excerpt {
+        self.written.clone()
+    }
+
+    /// Appends what `fill` makes of `count` bytes, unless it fails. `None` if there is no room.
+    pub fn append<T, E>(
+        &mut self,
+        count: u64,
+        fill: impl FnOnce(&mut [u8]) -> Result<T, E>,
+    ) -> Option<Result<T, E>> {
+        let Excerpt { memory, length } = &self.written;
+        let end = length.checked_add(count as usize).filter(|&end| end <= memory.len())?;
+        // SAFETY: the range is inside the mapping, no excerpt reaches it yet, and a tape has one writer.
+        let filled =
+            fill(unsafe { slice::from_raw_parts_mut(memory.as_mut_ptr().add(*length), end - length) });
+        if filled.is_ok() {
+            self.written.length = end;
+            self.make_ready();
+        }
+        Some(filled)
+    }
+
+    /// `None` if there is no room.
+    pub fn push(&mut self, entry: &impl Serialize) -> Option<()> {
+        let bytes = postcard::to_allocvec(entry).ok()?;
+        self.append(bytes.len() as u64, |mut room| room.write_all(&bytes))?.ok()
+    }
+
+    fn make_ready(&mut self) {
+        let Excerpt { memory, length } = &self.written;
+        let until = (length + READY_AHEAD.min(length / HUGE_PAGE * HUGE_PAGE)).min(memory.len());
+        self.ready = self.ready.max(length.next_multiple_of(HUGE_PAGE));
+        while self.ready + HUGE_PAGE <= until {
+            let (memory, start) = (memory.clone(), self.ready);
+            CREW.spawn(move || _ = memory.advise_range(Advice::PopulateWrite, start, HUGE_PAGE));
+            self.ready += HUGE_PAGE;
         }
     }
+}
 
-    pub fn push(&mut self, entry: &impl Serialize) {
-        // No entry can fail to serialise.
-        self.tail = postcard::to_extend(entry, mem::take(&mut self.tail)).unwrap_or_default();
-        self.seal(LONGEST_TAIL);
-    }
+impl Deref for Excerpt {
+    type Target = [u8];
 
-    /// The range must be on the tape.
-    pub fn read(&self, mut offset: u64, mut into: &mut [u8]) {
-        let first = self.segments.partition_point(|&(end, _)| end <= offset);
-        let segments = self.segments[first..].iter().map(|(end, bytes)| (*end, &**bytes));
-        for (end, bytes) in segments.chain([(self.len(), &self.tail)]) {
-            let rest = &bytes[bytes.len() - (end - offset) as usize..];
-            let count = rest.len().min(into.len());
-            into[..count].copy_from_slice(&rest[..count]);
-            (offset, into) = (end, &mut into[count..]);
-            if into.is_empty() {
-                return;
-            }
-        }
-    }
-
-    fn sealed(&self) -> u64 {
-        self.segments.last().map_or(0, |&(end, _)| end)
-    }
-
-    fn seal(&mut self, from_length: usize) {
-        if self.tail.len() >= from_length {
-            self.tail.shrink_to_fit();
-            self.segments.push((self.len(), Arc::new(mem::take(&mut self.tail))));
-        }
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the range is inside the mapping, and the tape never writes there again.
+        unsafe { slice::from_raw_parts(self.memory.as_ptr(), self.length) }
     }
 }
 
@@ -72,19 +101,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_range_reads_as_it_was_appended() {
-        let (mut tape, mut plain) = (Tape::of(Arc::default()), Vec::<u8>::new());
-        for length in [3, LONGEST_TAIL + 1, 0, LONGEST_TAIL - 1, 5, LONGEST_TAIL, 7] {
-            let bytes = Vec::from_iter((plain.len()..).take(length).map(|index| (index % 251) as u8));
-            plain.extend(&bytes);
-            tape.append(bytes);
-        }
-        assert_eq!(tape.len(), plain.len() as u64);
-        for range in [0..plain.len(), 2..4, LONGEST_TAIL + 4..3 * LONGEST_TAIL, plain.len() - 3..plain.len()]
-        {
-            let mut read = vec![0; range.len()];
-            tape.read(range.start as u64, &mut read);
-            assert!(read == plain[range]);
-        }
+    fn an_excerpt_keeps_what_was_appended_before_it() {
+        let mut tape = Tape::new(3 * HUGE_PAGE as u64).unwrap();
+        let mut append = |count: usize, byte, outcome: Result<(), ()>| {
+            let appended = tape.append(count as u64, |room| {
+                room.fill(byte);
+                outcome
+            });
+            (appended, tape.excerpt())
+        };
+        let (_, first) = append(HUGE_PAGE + 1, 1, Ok(()));
+        assert_eq!(append(9, 2, Err(())).0, Some(Err(())));
+        assert_eq!(append(2 * HUGE_PAGE, 3, Ok(())).0, None);
+        let (_, second) = append(2, 4, Ok(()));
+        assert!(*first == vec![1; HUGE_PAGE + 1]);
+        assert_eq!(second[HUGE_PAGE..], [1, 4, 4]);
     }
 }
