@@ -64,6 +64,8 @@ pub enum Command {
     },
     /// Print what the compiler makes of kernel source
     Compile(crate::commands::compile::Args),
+    /// Compile C that has checkpoint marks, in place of cc
+    Cc(crate::commands::cc::Args),
     /// Run a workload, or an OpenCL program
     #[command(
         override_usage = "clferry run [OPTIONS] <WORKLOAD>\n       clferry run [OPTIONS] -- <PROGRAM> [ARG]..."

@@ -14,9 +14,16 @@ use nix::sys::signal::{SigSet, Signal};
 fn main() {
     // A file size limit then fails the write, as a full disk does, instead of ending the process.
     let _ = SigSet::from(Signal::SIGXFSZ).thread_block();
-    let cli = cli::Cli::parse();
-    let mut output = output::Output::new(cli.json);
-    let status = commands::dispatch(cli, &mut output).unwrap_or_else(|error| {
+    let mut output = output::Output::new(false);
+    let result = match commands::cc::Args::of_process() {
+        Some(args) => commands::cc::compile(&args),
+        None => {
+            let cli = cli::Cli::parse();
+            output = output::Output::new(cli.json);
+            commands::dispatch(cli, &mut output)
+        }
+    };
+    let status = result.unwrap_or_else(|error| {
         output.error(&error);
         exit::Status::of_error(&error)
     });

@@ -1,5 +1,6 @@
 //! One function for each command.
 
+pub mod cc;
 mod checkpoints;
 pub mod compile;
 mod control;
@@ -55,6 +56,7 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::New { kernel, output } => workloads::new(&kernel, output, out),
         Command::Check { workload, device } => workloads::check(&home, &workload, device.as_deref(), out),
         Command::Compile(args) => compile::compile(&args, out),
+        Command::Cc(args) => cc::compile(&args),
         Command::Run { options, .. } | Command::Restart(crate::cli::RestartArgs { options, .. })
             if options.detach && !cli.detached =>
         {
