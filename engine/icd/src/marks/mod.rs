@@ -8,6 +8,7 @@ mod origin;
 mod restore;
 mod saved;
 
+use std::mem;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,7 +24,7 @@ use self::saved::Saved;
 use crate::api::buffer::Buffer;
 use crate::ffi::Out;
 use crate::state::{Locked, State, lock};
-use crate::{Result, link};
+use crate::{Result, ensure, link};
 
 const LEAST_INTERVAL: Duration = Duration::from_millis(200);
 /// So that marks which nobody has asked for cost a hundredth of the time at most.
@@ -35,48 +36,67 @@ static NEXT_DUE: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]
 pub struct Marks {
-    set_up: Tally,
-    is_set_up_over: bool,
+    /// Of all buffers so far, and of those that were made when the set-up ended.
+    made: Tally,
+    set_up: Option<Tally>,
     /// When the queues were finished for the mark that is under way.
     began: Option<Instant>,
     has_told_of_obstacle: bool,
-    /// What was restored, and where the program's part of it starts.
-    restored: Option<(Vec<u8>, usize)>,
+    /// The program's part of what was restored, until it is recalled.
+    restored: Vec<u8>,
+    /// Each releases a reference that the restart has added to those of the set-up.
+    inherited: Vec<Release>,
 }
+
+type Release = Box<dyn FnOnce(&mut State) + Send>;
 
 impl Marks {
     pub fn count_buffer(&mut self, buffer: &Buffer) {
-        if !self.is_set_up_over {
-            self.set_up.add(buffer);
-        }
+        self.made.add(buffer);
     }
 }
 
-/// Gives the size of the program's state on a restart from a mark.
+/// Ends the set-up, and gives the size of the program's state on a restart from a mark.
+///
+/// A later call makes all that has happened since part of the set-up, for the marks that follow it.
 pub fn restore() -> Result<Option<u64>> {
-    if lock()?.marks.is_set_up_over {
+    let mut state = lock()?;
+    if state.marks.set_up.is_some() {
+        origin::end_set_up(&mut state);
         return Ok(None);
     }
+    drop(state);
     let mut state = idle()?;
     origin::end_set_up(&mut state);
     let ticket = link::tell(Ask::Restore)?;
     drop(state);
     let Answer::Restored { state_bytes } = link::answer_to(ticket)? else { return Ok(None) };
 
-    let mut bytes = room_for(state_bytes as usize)?;
-    bytes.resize(state_bytes as usize, 0);
-    link::ask(Ask::Recall { into: Host::contiguous(bytes.as_mut_ptr() as u64, state_bytes) })?;
-    let restored = Saved::read(&bytes).and_then(|(saved, rest)| restore::restore(saved).map(|()| rest.len()));
+    let mut bytes = fetch(state_bytes as usize)?.ok_or(CL_INVALID_OPERATION)?;
+    let restored = Saved::unpack(&bytes).and_then(|(saved, size)| restore::restore(saved).map(|()| size));
     let size = restored.unwrap_or_else(|why| link::fail(&format!("cannot restart from the mark: {why}")));
-    let start = bytes.len() - size;
-    lock()?.marks.restored = Some((bytes, start));
+    bytes.truncate(saved::HEAD + size);
+    lock()?.marks.restored = bytes;
     Ok(Some(size as u64))
 }
 
+/// Before the set-up ends: copies out the first bytes of the state that [`restore`] will find, if it will.
+pub fn peek(into: Out, size: usize) -> Result<bool> {
+    let Some(bytes) = fetch(saved::HEAD + size)? else { return Ok(false) };
+    into.put_bytes(&bytes[saved::HEAD..]);
+    Ok(true)
+}
+
 pub fn recall(into: Out) -> Result {
-    let state = lock()?;
-    let (bytes, start) = state.marks.restored.as_ref().ok_or(CL_INVALID_OPERATION)?;
-    into.put_bytes(&bytes[*start..]);
+    let bytes = mem::take(&mut lock()?.marks.restored);
+    into.put_bytes(bytes.get(saved::HEAD..).ok_or(CL_INVALID_OPERATION)?);
+    Ok(())
+}
+
+/// For a language whose wrappers own the references: those of the process that made the mark have gone with it.
+pub fn disown() -> Result {
+    let mut state = lock()?;
+    mem::take(&mut state.marks.inherited).into_iter().for_each(|release| release(&mut state));
     Ok(())
 }
 
@@ -92,15 +112,11 @@ pub fn is_due() -> Result<bool> {
 pub fn mark(program_state: &[u8]) -> Result {
     let mut state = idle()?;
     let began = state.marks.began.take().unwrap_or_else(Instant::now);
-    origin::end_set_up(&mut state);
+    ensure(state.marks.set_up.is_some(), CL_INVALID_OPERATION)?;
     if !can_mark(&mut state) {
         return Ok(());
     }
-    state.marks.restored = None;
-    let table = Saved::of(&state).to_bytes()?;
-    let mut bytes = room_for(table.len() + program_state.len())?;
-    bytes.extend_from_slice(&table);
-    bytes.extend_from_slice(program_state);
+    let bytes = Saved::of(&state).pack(program_state)?;
     let ticket =
         link::tell(Ask::Mark { state: Host::contiguous(bytes.as_ptr() as u64, bytes.len() as u64) })?;
     drop(state);
@@ -108,6 +124,14 @@ pub fn mark(program_state: &[u8]) -> Result {
     let interval = LEAST_INTERVAL.max(began.elapsed() * INTERVAL_PER_COST);
     NEXT_DUE.store((EPOCH.elapsed() + interval).as_nanos() as u64, Relaxed);
     Ok(())
+}
+
+/// The first bytes of the mark that the run has for this process.
+fn fetch(size: usize) -> Result<Option<Vec<u8>>> {
+    let mut bytes = room_for(size)?;
+    bytes.resize(size, 0);
+    let answer = link::ask(Ask::Recall { into: Host::contiguous(bytes.as_mut_ptr() as u64, size as u64) })?;
+    Ok((answer != Answer::Done).then_some(bytes))
 }
 
 /// The lock, at a moment when the run has no command left.
@@ -127,13 +151,13 @@ fn can_mark(state: &mut State) -> bool {
     let mut mappings = state.buffers.iter().flat_map(|(_, buffer)| &buffer.mappings);
     let obstacle = if state.schedule.held > 0 {
         "commands wait for a user event"
-    } else if state.marks.is_set_up_over && mappings.any(|mapping| !mapping.is_of_set_up) {
+    } else if mappings.any(|mapping| !mapping.is_of_set_up) {
         "a buffer that was mapped after the set-up is still mapped"
     } else {
         return true;
     };
     drop(mappings);
-    if !std::mem::replace(&mut state.marks.has_told_of_obstacle, true) {
+    if !mem::replace(&mut state.marks.has_told_of_obstacle, true) {
         let _ = link::notice(&format!("marks are left out while {obstacle}"));
     }
     false

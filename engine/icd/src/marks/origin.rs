@@ -4,7 +4,7 @@
 //! because how many a program makes can depend on its cache of binaries.
 
 use std::collections::BTreeMap;
-use std::{fmt, mem};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ pub struct Origin {
     alike: u64,
 }
 
-/// All the buffers and sub-buffers that the set-up has made.
+/// Buffers and sub-buffers that have been made, released or not.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     count: u64,
@@ -55,9 +55,7 @@ pub fn code_of(program: &Program) -> Vec<Vec<[u8; 32]>> {
 }
 
 pub fn end_set_up(state: &mut State) {
-    if mem::replace(&mut state.marks.is_set_up_over, true) {
-        return;
-    }
+    state.marks.set_up = Some(state.marks.made);
     let State { contexts, queues, buffers, programs, kernels, events, .. } = state;
     assign(contexts, |it| (it.number, Vec::from_iter(it.devices.iter().map(|device| device.slot.0))));
     let context = |id| contexts.get(id).map_or(0, |context| context.number);

@@ -30,7 +30,7 @@ type Numbers<T> = BTreeMap<u64, Id<T>>;
 
 pub fn restore(saved: Saved) -> Result {
     let mut state = lock().map_err(mismatch)?;
-    let (now, then) = (state.marks.set_up, saved.set_up);
+    let (now, then) = (state.marks.made, saved.set_up);
     if now != then {
         return Err(format!(
             "the set-up has made other buffers, or with other sizes or flags: {now}, where it had made {then}"
@@ -49,6 +49,7 @@ pub fn restore(saved: Saved) -> Result {
     rebind(&mut state, &saved.queues, queue)?;
     rebind(&mut state, &saved.buffers, buffer)?;
     bury_released_buffers(&mut state, &saved.buffers);
+    state.marks.made = saved.made;
     rebind(&mut state, &saved.events, event)?;
     let mut unbuilt = Vec::new();
     rebind(&mut state, &saved.programs, |state, saved, found, _| program(state, saved, found, &mut unbuilt))?;
@@ -62,7 +63,7 @@ pub fn restore(saved: Saved) -> Result {
 }
 
 /// `restore` gets the set-up's object of the same origin, if there is one, and gives the one that is to be used.
-fn rebind<'a, T: Object, S>(
+fn rebind<'a, T: Object + 'static, S>(
     state: &mut State,
     records: &'a Records<S>,
     mut restore: impl FnMut(&mut State, &'a S, Option<Id<T>>, &Numbers<T>) -> Result<Id<T>>,
@@ -73,6 +74,10 @@ fn rebind<'a, T: Object, S>(
     for record in &records.live {
         let found = record.origin.as_ref().and_then(|origin| of_set_up.get(origin)).copied();
         let id = restore(state, &record.object, found, &numbers)?;
+        let of_its_own = found.and_then(|id| T::table(state).get(id).ok()).map_or(0, |it| it.references);
+        for _ in of_its_own..record.references {
+            state.marks.inherited.push(Box::new(move |state| _ = state.release(id)));
+        }
         T::table(state).restore_references(id, record.references);
         numbers.insert(record.number, id);
     }

@@ -18,9 +18,12 @@ use crate::table::{Entry, Id, Object, Table};
 use crate::{Result, link};
 
 const MAGIC: &[u8] = b"clferry objects 1\n";
+/// A mark is the magic and the size of the program's state, then that state, and then the table.
+pub const HEAD: usize = MAGIC.len() + size_of::<u64>();
 
 #[derive(Serialize, Deserialize)]
 pub struct Saved {
+    pub made: Tally,
     pub set_up: Tally,
     pub allocations: u32,
     pub device_types: Vec<u64>,
@@ -123,7 +126,8 @@ impl Saved {
         let property =
             |&[name, value]: &[isize; 2]| [name, if name == CL_CONTEXT_PLATFORM { 0 } else { value }];
         Self {
-            set_up: state.marks.set_up,
+            made: state.marks.made,
+            set_up: state.marks.set_up.unwrap_or_default(),
             allocations: state.allocations,
             device_types: link::devices().iter().map(|device| device.asked_type.load(Relaxed)).collect(),
             contexts: records(&state.contexts, |it| Context {
@@ -180,14 +184,22 @@ impl Saved {
         }
     }
 
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        postcard::to_extend(self, MAGIC.to_vec()).map_err(|_| CL_OUT_OF_HOST_MEMORY)
+    pub fn pack(&self, program_state: &[u8]) -> Result<Vec<u8>> {
+        let table = postcard::to_allocvec(self).map_err(|_| CL_OUT_OF_HOST_MEMORY)?;
+        let mut bytes = super::room_for(HEAD + program_state.len() + table.len())?;
+        let size = (program_state.len() as u64).to_le_bytes();
+        [MAGIC, &size, program_state, &table].iter().for_each(|part| bytes.extend_from_slice(part));
+        Ok(bytes)
     }
 
-    /// Gives what follows the table too.
-    pub fn read(bytes: &[u8]) -> Result<(Self, &[u8]), String> {
-        let table = bytes.strip_prefix(MAGIC).ok_or("it was made by a newer clferry")?;
-        postcard::take_from_bytes(table).map_err(|_| "its table of OpenCL objects is damaged".into())
+    /// Gives the size of the program's state too.
+    pub fn unpack(bytes: &[u8]) -> Result<(Self, usize), String> {
+        let rest = bytes.strip_prefix(MAGIC).ok_or("it was made by a newer clferry")?;
+        let unpacked = rest.split_first_chunk().and_then(|(size, rest)| {
+            let size = u64::from_le_bytes(*size) as usize;
+            Some((postcard::from_bytes(rest.get(size..)?).ok()?, size))
+        });
+        unpacked.ok_or_else(|| "its table of OpenCL objects is damaged".into())
     }
 }
 

@@ -97,7 +97,11 @@ CLFERRY_EXPORT void clferry_enter(struct clferry_frame *frame, const struct clfe
     release_blocks();
     void *state;
     size_t bytes;
-    if (is_marking && !is_set_up && clferry_restore(&state, &bytes)) begin_return(frame, state, bytes);
+    uint64_t nothing;
+    if (is_set_up)
+        library.restore(&nothing);
+    else if (is_marking && clferry_restore(&state, &bytes))
+        begin_return(frame, state, bytes);
     errno = error;
 }
 

@@ -20,10 +20,12 @@ use crate::runs::program::{MARK_BLOB, Mark, ProgramState};
 /// How long a checkpoint that could do without a mark waits for one. Open MPI kills a second after its warning.
 const PATIENCE: Duration = Duration::from_millis(500);
 
+/// With the program's state there.
+type Taken = (Mark, Arc<Vec<u8>>);
+
 #[derive(Default)]
 pub struct Marks {
-    /// With the program's state there.
-    pub(super) last: Option<(Mark, Arc<Vec<u8>>)>,
+    pub(super) last: Option<Taken>,
     /// The checkpoint that a restart began from, while the program repeats its set-up.
     pub(super) parked: Option<(Arc<SavedJob>, ProgramState)>,
     /// How many processes have ended their set-up.
@@ -37,6 +39,15 @@ pub struct Marks {
 impl Marks {
     pub fn is_awaited(&self) -> bool {
         self.awaited_since.is_some()
+    }
+
+    /// The parked checkpoint's mark, if it belongs to the next process that ends its set-up.
+    fn unpack(&mut self) -> Result<Option<Taken>, JobError> {
+        let Some((saved, ProgramState { mark: Some(mark), .. })) = &self.parked else { return Ok(None) };
+        if self.last.is_none() && mark.process == self.set_ups {
+            self.last = Some((mark.clone(), Arc::new(saved.whole_blob(MARK_BLOB)?)));
+        }
+        Ok(self.last.clone())
     }
 }
 
@@ -110,35 +121,34 @@ impl Guest {
     /// Ends a process's set-up. If the checkpoint's mark is this process's, the devices become as they were.
     pub(super) fn restore(&mut self, id: ProcessId, stream: &mut Stream) -> Result<Served, JobError> {
         let ordinal = self.marks.set_ups;
-        let is_own = |state: &ProgramState| state.mark.as_ref().is_some_and(|mark| mark.process == ordinal);
-        if self.marks.parked.as_ref().is_some_and(|(_, state)| is_own(state)) && self.backlog.len() > 0 {
+        let awaited = self.marks.unpack()?;
+        if awaited.is_some() && self.backlog.len() > 0 {
             return Ok(Served::Stalled);
         }
         self.marks.set_ups += 1;
         self.processes.entry(id).and_modify(|process| process.set_up = Some(ordinal));
-        let Some((saved, state @ ProgramState { mark: Some(mark), .. })) =
-            &self.marks.parked.clone().filter(|(_, it)| is_own(it))
-        else {
+        let Some(((mark, bytes), (saved, state))) = awaited.zip(self.marks.parked.clone()) else {
             return Ok(Served::Answered(Answer::Done));
         };
         self.free_what_is_due(&mut stream.executor);
         let made_in_set_up = Vec::from_iter(stream.executor.allocations().map(|(whole, _)| whole.allocation));
         made_in_set_up.into_iter().for_each(|allocation| stream.executor.free(allocation));
         self.processes.values_mut().for_each(|process| process.buffers.clear());
-        self.load(saved, state, stream)?;
+        self.load(&saved, &state, stream)?;
         self.processes.entry(id).and_modify(|process| process.buffers.extend(mark.buffers.iter().copied()));
-        let bytes = Arc::new(saved.whole_blob(MARK_BLOB)?);
-        let state_bytes = bytes.len() as u64;
-        (self.marks.last, self.marks.parked) = (Some((mark.clone(), bytes)), None);
-        Ok(Served::Answered(Answer::Restored { state_bytes }))
+        self.marks.parked = None;
+        Ok(Served::Answered(Answer::Restored { state_bytes: bytes.len() as u64 }))
     }
 
     pub(super) fn recall(&mut self, id: ProcessId, into: Host) -> Result<Served, JobError> {
-        if let Some(((_, state), process)) = self.marks.last.as_ref().zip(self.processes.get(&id))
-            && let Err(errno) = process.peer.memory.write(into, 0, state)
-        {
+        let Some(process) = self.processes.get(&id) else { return Ok(Served::Taken) };
+        let taken = if process.set_up.is_some() { self.marks.last.clone() } else { self.marks.unpack()? };
+        let Some((_, state)) = taken else { return Ok(Served::Answered(Answer::Done)) };
+        let state_bytes = state.len() as u64;
+        let beginning = &state[..into.bytes().unwrap_or(0).min(state_bytes) as usize];
+        if let Err(errno) = process.peer.memory.write(into, 0, beginning) {
             self.unreachable(id, errno)?;
         }
-        Ok(Served::Answered(Answer::Done))
+        Ok(Served::Answered(Answer::Restored { state_bytes }))
     }
 }
