@@ -42,7 +42,8 @@ pub enum Ask {
     /// restart from a mark. Then it is [`Answer::Restored`], and the process has the buffers that it had at that
     /// mark, under their numbers of then, and no others.
     Restore,
-    /// Copies out the state that was restored. Answered with [`Answer::Done`].
+    /// Copies out as much as fits of the state that [`Ask::Restore`] has restored, or will. Answered with
+    /// [`Answer::Restored`], or with [`Answer::Done`] if there is none.
     Recall { into: Host },
     /// For the user and the run's log. Not answered.
     Notice(String),

@@ -43,7 +43,19 @@ extern "C" fn clferry_library_restore(bytes: Out<u64>) -> c_int {
     restored.map_or(-1, |restored| restored.inspect(|&size| bytes.put(size)).is_some().into())
 }
 
-/// Copies out the state that was restored. 0, or -1.
+/// Before the set-up is over: 1 and the first bytes of the state on a restart from a mark; otherwise 0; or -1.
+#[unsafe(no_mangle)]
+extern "C" fn clferry_library_peek(into: Out, bytes: u64) -> c_int {
+    guarded(|| marks::peek(into, bytes as usize)).map_or(-1, c_int::from)
+}
+
+/// Releases the references that a restart has added to those of the set-up.
+#[unsafe(no_mangle)]
+extern "C" fn clferry_library_disown() {
+    guarded(marks::disown).unwrap_or_default();
+}
+
+/// Copies out, once, the state that was restored. 0, or -1.
 #[unsafe(no_mangle)]
 extern "C" fn clferry_library_recall(into: Out) -> c_int {
     guarded(|| marks::recall(into)).map_or(-1, |()| 0)
