@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <search.h>
@@ -30,6 +31,7 @@
 #include "survey.c"
 #include "references.c"
 #include "process.c"
+#include "streams.c"
 #include "save.c"
 #include "restore.c"
 #include "frames.c"

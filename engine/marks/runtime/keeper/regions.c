@@ -8,9 +8,7 @@ struct region {
     /* Finds the region again after a restart. Variables have one, and what the set-up has left. */
     uint64_t key;
     struct clferry_shape shape;
-    /* For a stream, its path; and on a restart, what its file held before the set-up emptied it. */
-    char *path;
-    FILE *earlier;
+    char *path; /* of a stream */
 
     /* The rest is good for one survey. */
     uint64_t survey;
@@ -67,7 +65,6 @@ static void bury(struct region *region) {
     if (region->kind == CLFERRY_STREAM) {
         EACH(stream, open_streams)
             if (*stream == region) *stream = open_streams.at[--open_streams.count];
-        if (region->earlier) fclose(region->earlier);
         free(region->path);
     }
     *region = (struct region){.start = region->start, .size = region->size, .kind = CLFERRY_GONE};

@@ -34,8 +34,7 @@ static void find_home(struct homecoming *it) {
         if (has_contents(region) && region->size != saved->size)
             fail("`%s` has %zu bytes after this set-up, and had %zu at the mark", saved->name, region->size,
                  (size_t)saved->size);
-        if (region->kind == CLFERRY_STREAM)
-            turn_to(saved->bookmark, (FILE *)region->start, region->path, region->earlier);
+        if (region->kind == CLFERRY_STREAM) turn_to(saved->bookmark, (FILE *)region->start, region->path);
         it->address = region->start;
     } else if (anchor) {
         it->address = anchor + saved->from_anchor;
@@ -104,6 +103,7 @@ static void restore(const struct clferry_frame *frame) {
     take_standard_streams();
 
     hold_blocks();
+    put_files_back();
     list_images();
     add_variables(frame);
     twalk(variables, list_if_live);
@@ -124,10 +124,6 @@ static void restore(const struct clferry_frame *frame) {
         size_t size = it->saved->size;
         if (size && (it->is_new || memcmp(it->address, it->bytes, size))) memcpy(it->address, it->bytes, size);
         if (it->is_new && it->saved->kind == CLFERRY_HEAP) watch_new_block(it);
-    }
-    EACH(stream, open_streams) {
-        if ((*stream)->earlier) fclose((*stream)->earlier);
-        (*stream)->earlier = NULL;
     }
     release_blocks();
 }
