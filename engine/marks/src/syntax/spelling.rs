@@ -97,7 +97,7 @@ impl<'a> Reader<'a> {
     fn tag(&mut self) -> Name {
         let mut last = self.take_if(|_| true);
         while let [":", ":", inner, rest @ ..] = self.rest {
-            (last, self.rest) = (Some(inner), rest);
+            (last, self.rest) = (Some(*inner), rest);
         }
         match last {
             Some("@") => Name::Unnamed(self.place.to_owned()),
