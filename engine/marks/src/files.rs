@@ -21,7 +21,7 @@ type Files = &'static [(&'static str, &'static str)];
 const RUNTIME: Files = carried!("../runtime/": "clferry.h", "clferry.c", "clferry.py");
 const EXAMPLES: Files = carried!("../../../assets/examples/": "diffusion.c", "diffusion.py");
 const KEEPER: Files = carried!("../runtime/keeper/": "keeper.c", "inserted.h", "support.c", "regions.c",
-    "survey.c", "references.c", "process.c", "streams.c", "save.c", "restore.c", "frames.c");
+    "survey.c", "references.c", "process.c", "files.c", "save.c", "restore.c", "frames.c");
 
 /// Writes the runtime and the examples for the user. A file that says something else is not replaced.
 pub fn write_for_user(folder: &Path) -> Result<(), CcError> {

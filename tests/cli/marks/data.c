@@ -74,7 +74,7 @@ int main(int argc, char **argv) {
     for (int step = 0; step < 12; step++) {
         int before = next_ticket();
         const real scale = state.rule(step + 1);
-#pragma clferry checkpoint
+#pragma clferry checkpoint keep(literal[0:3])
         push(step);
         if (step % 3 == 2) drop_oldest();
         for (int i = 0; i < 64; i++) next[i] = now[(i + 1) % 64] + scale;

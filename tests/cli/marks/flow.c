@@ -55,7 +55,8 @@ int main(void) {
             else at.y += effect(1) ? leaf(3, at, &sum) : 0;
             break;
         default:
-            for (int i = leaf(4, at, &sum) * 0; i < leaf(5, at, &sum) * 0 + 1; i += leaf(6, at, &sum)) effects++;
+            for (int i = leaf(4, at, &sum) * 0; i < 1; i += leaf(6, at, &sum)) effects++;
+            for (int i = 0; i < leaf(5, at, &sum) * 0 + 1; i += effect(1)) effects++;
         }
     } while (++turn < 4);
 

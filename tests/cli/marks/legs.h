@@ -1,4 +1,4 @@
-/* Cuts a run into legs. In each, the program does $LEG steps and then has itself preempted at its next mark.
+/* Cuts a run into legs. With $STOP_AT set, the program has itself preempted at the first mark after that step.
  * What it traces must come out as in an undisturbed run. */
 #include <signal.h>
 #include <stdio.h>
@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 static FILE *trace;
+static int steps;
 
 #define OPEN_TRACE() (trace = fopen("trace", "w"))
 #define STEP(...) (fprintf(trace, __VA_ARGS__), fputc('\n', trace), count_step())
@@ -13,12 +14,10 @@ static FILE *trace;
 int clferry_due(void) __attribute__((weak));
 
 static void count_step(void) {
-    static int steps;
-#pragma clferry leave(steps)
-    if (!getenv("LEG")) return;
-    int leg = atoi(getenv("LEG"));
-    if (++steps == leg) kill(getppid(), SIGUSR1);
-    /* The run wants one mark, and then ends the program. */
-    if (steps > leg) usleep(steps == leg + 1 ? 200000 : 1000000);
-    while (steps >= leg && !clferry_due()) usleep(500);
+    dprintf(STDOUT_FILENO, "step %d\n", ++steps);
+    int last = getenv("STOP_AT") ? atoi(getenv("STOP_AT")) : 0;
+    if (!last || steps < last) return;
+    if (steps > last) pause();
+    kill(getppid(), SIGUSR1);
+    while (!clferry_due()) usleep(500);
 }

@@ -77,6 +77,7 @@ pub fn restore() -> Result<Option<u64>> {
     let size = restored.unwrap_or_else(|why| link::fail(&format!("cannot restart from the mark: {why}")));
     bytes.truncate(saved::HEAD + size);
     lock()?.marks.restored = bytes;
+    schedule_next(Duration::ZERO);
     Ok(Some(size as u64))
 }
 
@@ -121,9 +122,13 @@ pub fn mark(program_state: &[u8]) -> Result {
         link::tell(Ask::Mark { state: Host::contiguous(bytes.as_ptr() as u64, bytes.len() as u64) })?;
     drop(state);
     link::answer_to(ticket)?;
-    let interval = LEAST_INTERVAL.max(began.elapsed() * INTERVAL_PER_COST);
-    NEXT_DUE.store((EPOCH.elapsed() + interval).as_nanos() as u64, Relaxed);
+    schedule_next(began.elapsed());
     Ok(())
+}
+
+fn schedule_next(cost: Duration) {
+    let interval = LEAST_INTERVAL.max(cost * INTERVAL_PER_COST);
+    NEXT_DUE.store((EPOCH.elapsed() + interval).as_nanos() as u64, Relaxed);
 }
 
 /// The first bytes of the mark that the run has for this process.

@@ -11,6 +11,7 @@ struct saved_frame {
 static LIST(struct saved_frame) way_back;
 static uint64_t entries, fingerprint;
 static bool is_marking, is_returning;
+static double next_attempt;
 
 /* Passes a frame to the function that it calls. Any other caller leaves this empty. */
 static _Thread_local struct {
@@ -27,8 +28,8 @@ static void show_the_way(struct clferry_frame *frame) {
     if (saved->extent_count) memcpy(frame->extents, saved->extents, saved->extent_count * sizeof(long));
 }
 
-CLFERRY_EXPORT void clferry_open(struct clferry_frame *frame, clferry_id function, struct clferry_place *places,
-                                 long *extents, int count) {
+CLFERRY_EXPORT void clferry_begin(struct clferry_frame *frame, clferry_id function, struct clferry_place *places,
+                                  long *extents, int count) {
     struct clferry_frame *caller = calling.callee == function ? calling.frame : NULL;
     calling.callee = 0;
     *frame = (struct clferry_frame){function, places, extents, count, .caller = caller};
@@ -89,6 +90,7 @@ CLFERRY_EXPORT void clferry_enter(struct clferry_frame *frame, const struct clfe
         warn_if_repeated(frame);
         fingerprint = program_fingerprint();
         name_set_up_blocks();
+        name_set_up_files();
         make_survey(frame, NULL, 0);
         note_origins();
         end_survey();
@@ -105,7 +107,23 @@ CLFERRY_EXPORT void clferry_enter(struct clferry_frame *frame, const struct clfe
     errno = error;
 }
 
-CLFERRY_EXPORT int clferry_wanted(void) { return is_marking && clferry_due(); }
+static double seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+CLFERRY_EXPORT int clferry_wanted(void) {
+    return is_marking && (!next_attempt || seconds() > next_attempt) && clferry_due();
+}
+
+/* A mark that is left out stays due, and trying again must not take most of the time. */
+static void attempt(const struct clferry_frame *frame, const struct clferry_clause *clauses, int count) {
+    double began = seconds();
+    bool is_taken = save(frame, entries, fingerprint, clauses, count);
+    next_attempt = is_taken ? 0 : began + 20 * (seconds() - began);
+    owes_mark = 0;
+}
 
 CLFERRY_EXPORT void clferry_arrive(struct clferry_frame *frame, const struct clferry_point *point) {
     position = point->position;
@@ -124,7 +142,8 @@ CLFERRY_EXPORT void clferry_keep(struct clferry_frame *frame, const struct clfer
     if (is_returning)
         finish_restoring(clauses, count);
     else
-        save(frame, entries, fingerprint, clauses, count);
+        attempt(frame, clauses, count);
     is_returning = false;
+    has_a_mark = true;
     errno = error;
 }

@@ -94,7 +94,7 @@ struct clferry_clause {
     struct clferry_shape shape;
 };
 
-void clferry_open(struct clferry_frame *, clferry_id function, struct clferry_place *, long *extents, int count);
+void clferry_begin(struct clferry_frame *, clferry_id function, struct clferry_place *, long *extents, int count);
 void clferry_enter(struct clferry_frame *, const struct clferry_point *);
 void clferry_call(struct clferry_frame *, const struct clferry_point *, clferry_id callee);
 int clferry_wanted(void);
@@ -127,4 +127,5 @@ __attribute__((__weak__)) int clferry_is_watching(void);
 __attribute__((__weak__)) void clferry_gain(enum clferry_kind, void *, clferry_size, clferry_size alignment);
 __attribute__((__weak__)) clferry_size clferry_lose(enum clferry_kind, void *);
 __attribute__((__weak__)) void clferry_learn(void *, enum clferry_base, int, const struct clferry_record *);
-__attribute__((__weak__)) void *clferry_open_stream(const char *path, const char *mode);
+__attribute__((__weak__)) void clferry_will_empty(const char *path);
+__attribute__((__weak__)) void clferry_opened(const char *path, int descriptor, void *stream, int has_emptied);

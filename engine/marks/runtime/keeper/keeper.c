@@ -20,6 +20,7 @@
 #include <stdio_ext.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "clferry.c"
@@ -28,10 +29,10 @@
 /* Each part uses only those above it. */
 #include "support.c"
 #include "regions.c"
+#include "process.c"
+#include "files.c"
 #include "survey.c"
 #include "references.c"
-#include "process.c"
-#include "streams.c"
 #include "save.c"
 #include "restore.c"
 #include "frames.c"

@@ -4,6 +4,7 @@ enum referent {
     TO_NOTHING_KNOWN,
     TO_REGION, /* its index, and an offset */
     TO_OBJECT, /* an OpenCL object's number */
+    TO_FILE,   /* the stream of the file of this index */
     TO_ORIGIN, /* what the set-up left in the region of this key, at this offset */
     TO_IMAGE,  /* code or static data: the identity of a loaded file, and an offset */
     TO_THE_DEAD,
@@ -46,17 +47,20 @@ static void note_origins(void) {
 struct image {
     uint64_t identity;
     uintptr_t base, start, end;
+    uintptr_t writable; /* from here to the end */
 };
 
 static LIST(struct image) images;
 
 /* A file is known by its layout and its notes, among which is the build id. */
 static int add_image(struct dl_phdr_info *file, size_t size, void *unused) {
-    struct image image = {0, file->dlpi_addr, UINTPTR_MAX, 0};
+    struct image image = {0, file->dlpi_addr, UINTPTR_MAX, 0, 0};
     (void)size, (void)unused;
     for (const ElfW(Phdr) *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum; part++) {
         uintptr_t start = file->dlpi_addr + part->p_vaddr;
         if (part->p_type == PT_NOTE) image.identity = mix_bytes(image.identity, (void *)start, part->p_memsz);
+        bool is_constant = part->p_type == PT_GNU_RELRO || (part->p_type == PT_LOAD && !(part->p_flags & PF_W));
+        if (is_constant && start + part->p_memsz > image.writable) image.writable = start + part->p_memsz;
         if (part->p_type != PT_LOAD) continue;
         image.identity = mix(mix(image.identity, part->p_vaddr), part->p_memsz);
         if (start < image.start) image.start = start;
@@ -71,12 +75,16 @@ static void list_images(void) {
     dl_iterate_phdr(add_image, NULL);
 }
 
-static struct reference refer_to_image(const void *pointer) {
-    uintptr_t address = (uintptr_t)pointer;
+static const struct image *image_at(const void *pointer) {
     EACH(image, images)
-        if (image->start <= address && address < image->end)
-            return (struct reference){TO_IMAGE, image->identity, address - image->base};
-    return (struct reference){TO_NOTHING_KNOWN, 0, 0};
+        if (image->start <= (uintptr_t)pointer && (uintptr_t)pointer < image->end) return image;
+    return NULL;
+}
+
+static struct reference refer_to_image(const void *pointer) {
+    const struct image *image = image_at(pointer);
+    if (!image) return (struct reference){TO_NOTHING_KNOWN, 0, 0};
+    return (struct reference){TO_IMAGE, image->identity, (uintptr_t)pointer - image->base};
 }
 
 /* `home` is where the pointer lies, if anywhere. An unchanged pointer refers to its own origin. */
@@ -120,15 +128,20 @@ static bool is_data(struct clferry_shape target) {
     return target.stars || target.base == CLFERRY_PLAIN || target.base == CLFERRY_RECORD;
 }
 
-static void warn_if_contents_are_lost(const struct slot *slot) {
-    if (slot->spot.use == CLFERRY_UNREAD || !is_data(slot->target)) return;
+/* A restart mends a pointer to memory outside the regions, and finds that memory as the set-up made it. */
+static void check_contents(const struct slot *slot) {
+    const struct image *image = image_at(slot->value);
+    if (slot->spot.use == CLFERRY_UNREAD || (image && (uintptr_t)slot->value < image->writable)) return;
     if (slot->spot.use != CLFERRY_READ && has_gone(slot->value)) return;
-    if (refer_to_image(slot->value).referent == TO_IMAGE || is_in_environment(slot->value)) return;
-    if (!is_mapped(slot->value)) return;
-    warn("%s points to memory that was not allocated in code built by `clferry cc`, so a restart finds that "
-         "memory as the set-up made it. If the loop changes it, add keep(POINTER[0:LENGTH]) to the mark, and "
-         "otherwise leave(POINTER)",
-         describe(slot->spot));
+    if (is_in_environment(slot->value) || !is_mapped(slot->value)) return;
+    if (is_data(slot->target))
+        refuse("%s points to memory whose extent is not known. Add keep(POINTER[0:LENGTH]) to the mark, or "
+               "leave(POINTER) if the loop does not change that memory",
+               describe(slot->spot));
+    else if (!image && (slot->target.base == CLFERRY_UNTYPED || slot->target.base == CLFERRY_OPAQUE))
+        warn("%s is a library's object, which a restart finds as the set-up made it. If that will do, add "
+             "leave(POINTER) to the mark",
+             describe(slot->spot));
 }
 
 /* TO_NOTHING_KNOWN means that the bits are saved as they are. */
@@ -142,6 +155,8 @@ static struct reference refer(const struct slot *slot) {
              slot->spot.region->name);
         return BITS;
     }
+    const struct file *file = region && region->kind == CLFERRY_STREAM ? file_of(region->start) : NULL;
+    if (file) return (struct reference){TO_FILE, file - files.at, 0};
     if (region) return (struct reference){TO_REGION, region->index, slot->value - region->start};
 
     uint64_t number = clferry_number(slot->value);
@@ -149,15 +164,16 @@ static struct reference refer(const struct slot *slot) {
     if (is_handle) return slot->spot.use == CLFERRY_UNREAD ? BITS : DEAD;
 
     struct reference reference = refer_outside(slot->value, &slot->spot);
-    if (reference.referent == TO_ORIGIN) warn_if_contents_are_lost(slot);
+    if (reference.referent != TO_NOTHING_KNOWN) check_contents(slot);
     if (reference.referent != TO_NOTHING_KNOWN || slot->spot.use == CLFERRY_UNREAD) return reference;
 
     /* A library may have put an object of its own where a block was. */
     struct region *grave = overlapping(&blocks, slot->value, 1);
     bool is_opaque = !slot->target.stars && slot->target.base == CLFERRY_OPAQUE;
     if (is_opaque ? grave && grave->start == slot->value : has_gone(slot->value)) return DEAD;
-    if (!is_mapped(slot->value)) return BITS;
-    fail("%s has changed since the set-up, and points to memory that clferry does not know. Add "
-         "keep(POINTER[0:LENGTH]) to the mark, or leave(POINTER) if a restart does not need it",
-         describe(slot->spot));
+    if (is_mapped(slot->value))
+        refuse("%s has changed since the set-up, and points to memory whose extent is not known. Add "
+               "keep(POINTER[0:LENGTH]) to the mark, or leave(POINTER) if a restart does not need it",
+               describe(slot->spot));
+    return BITS;
 }

@@ -8,7 +8,6 @@ struct region {
     /* Finds the region again after a restart. Variables have one, and what the set-up has left. */
     uint64_t key;
     struct clferry_shape shape;
-    char *path; /* of a stream */
 
     /* The rest is good for one survey. */
     uint64_t survey;
@@ -23,7 +22,6 @@ struct region {
 static void *blocks, *variables;
 static pthread_mutex_t blocks_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static _Thread_local void *newest_block;
-static LIST(struct region *) open_streams;
 static struct clferry_unit *units;
 
 static const struct clferry_shape UNTYPED = {CLFERRY_UNTYPED, 0, NULL};
@@ -62,11 +60,6 @@ static struct region *region_of(const char *pointer) {
 }
 
 static void bury(struct region *region) {
-    if (region->kind == CLFERRY_STREAM) {
-        EACH(stream, open_streams)
-            if (*stream == region) *stream = open_streams.at[--open_streams.count];
-        free(region->path);
-    }
     *region = (struct region){.start = region->start, .size = region->size, .kind = CLFERRY_GONE};
 }
 
@@ -76,7 +69,6 @@ static struct region *add_block(enum clferry_kind kind, void *start, size_t size
         /* A buffer that uses the program's memory is mapped right there. */
         if (kind == CLFERRY_MAPPED_BUFFER && old->kind != CLFERRY_GONE) return old;
         tdelete(old, &blocks, by_address);
-        bury(old);
         free(old);
     }
     return plant(&blocks, (struct region){start, size, alignment, kind, ++serial, .shape = UNTYPED});

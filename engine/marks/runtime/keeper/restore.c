@@ -34,7 +34,6 @@ static void find_home(struct homecoming *it) {
         if (has_contents(region) && region->size != saved->size)
             fail("`%s` has %zu bytes after this set-up, and had %zu at the mark", saved->name, region->size,
                  (size_t)saved->size);
-        if (region->kind == CLFERRY_STREAM) turn_to(saved->bookmark, (FILE *)region->start, region->path);
         it->address = region->start;
     } else if (anchor) {
         it->address = anchor + saved->from_anchor;
@@ -62,6 +61,9 @@ static char *resolve(const struct patch *patch, const struct homecoming *home) {
         expect(reference.which < homecomings.count);
         pointer = homecomings.at[reference.which].address;
         return pointer ? pointer + reference.offset : DANGLING;
+    case TO_FILE:
+        expect(reference.which < taken_streams.count);
+        return (char *)taken_streams.at[reference.which];
     case TO_OBJECT:
         pointer = clferry_handle(reference.which);
         if (pointer || reference.offset == CLFERRY_UNREAD) return pointer ? pointer : DANGLING;
@@ -100,10 +102,9 @@ static void apply(const struct patch *patch) {
 
 static void restore(const struct clferry_frame *frame) {
     take_random_state();
-    take_standard_streams();
 
     hold_blocks();
-    put_files_back();
+    take_files();
     list_images();
     add_variables(frame);
     twalk(variables, list_if_live);
@@ -140,6 +141,7 @@ static void finish_restoring(const struct clferry_clause *clauses, int count) {
         if (start_of(clause) != it->address) memcpy(start_of(clause), it->address, clause->size);
     }
     CLEAR(homecomings);
+    CLEAR(taken_streams);
     free(unread.start);
     memset(&unread, 0, sizeof unread);
 }

@@ -9,7 +9,6 @@ struct saved_region {
     uint64_t clause;
     struct reference anchor;
     int64_t from_anchor;
-    struct bookmark bookmark;
     char name[48];
 };
 
@@ -45,7 +44,6 @@ static void put_region(const struct region *region) {
         saved.anchor = refer_outside((char *)region->clause->base, NULL);
         saved.from_anchor = region->clause->offset;
     }
-    if (saved.kind == CLFERRY_STREAM) saved.bookmark = bookmark_of((FILE *)region->start);
     if (saved.kind == CLFERRY_GONE || !has_contents(region)) saved.size = 0;
     put_bytes(&saved, sizeof saved);
     put_bytes(region->start, saved.size);
@@ -54,10 +52,10 @@ static void put_region(const struct region *region) {
 static void refuse_if_lost(const struct slot *slot, const struct region *target) {
     if (can_come_back(target) || slot->spot.use == CLFERRY_UNREAD) return;
     bool is_stream = target->kind == CLFERRY_STREAM;
-    fail("%s is %s after the set-up, which a restart cannot bring back. %s it before the loop, or %s it "
-         "before the mark",
-         describe(slot->spot), is_stream ? "a file that was opened" : "a mapping that was made",
-         is_stream ? "Open" : "Map", is_stream ? "close" : "unmap");
+    refuse("%s is %s after the set-up, which a restart cannot bring back. %s it before the loop, or %s it "
+           "before the mark",
+           describe(slot->spot), is_stream ? "a pipe or a device that was opened" : "a mapping that was made",
+           is_stream ? "Open" : "Map", is_stream ? "close" : "unmap");
 }
 
 static void put_patch(const struct region *region, size_t offset, struct reference reference) {
@@ -76,36 +74,40 @@ static void put_patches(void) {
             put_patch(hole->region, hole->offset, (struct reference){TO_ITSELF, hole->size, 0});
 }
 
-static void warn_if_unsized(const struct clferry_global *global) {
+static void refuse_if_unsized(const struct clferry_global *global) {
     if (!global->address && !global->locate)
-        warn("`%s` is local to a thread and to a function, so a restart finds it as the set-up made it",
-             global->name);
+        refuse("`%s` is local to both a thread and a function. Declare it outside the function, or follow it "
+               "with `#pragma clferry leave(%s)`",
+               global->name, global->name);
     else if (global->address && !global->size && !live_region_at(global->address))
-        warn("the size of `%s` is not known, so a restart finds it as the set-up made it. Add keep(%s[0:LENGTH]) "
-             "to the mark, or build its file with `clferry cc`",
-             global->name, global->name);
+        refuse("the size of `%s` is not known. Add keep(%s[0:LENGTH]) to the mark, or build its file with "
+               "`clferry cc`",
+               global->name, global->name);
 }
 
-static void save(const struct clferry_frame *frame, uint64_t entry, uint64_t fingerprint,
+/* Gives whether the mark was taken. */
+static bool save(const struct clferry_frame *frame, uint64_t entry, uint64_t fingerprint,
                  const struct clferry_clause *clauses, int count) {
+    is_refused = false;
     put(MAGIC);
     put(entry);
     put(fingerprint);
     put(frame->depth + 1);
     put_frames(frame);
     put_random_state();
-    put_standard_streams();
 
     hold_blocks();
+    put_files();
     list_images();
     make_survey(frame, clauses, count);
-    each_global(warn_if_unsized);
+    each_global(refuse_if_unsized);
     put(survey.reached.count);
     EACH(region, survey.reached) put_region(*region);
     put_patches();
     end_survey();
     release_blocks();
 
-    clferry_mark(written.at, written.count * sizeof *written.at);
+    if (!is_refused) clferry_mark(written.at, written.count * sizeof *written.at);
     CLEAR(written);
+    return !is_refused;
 }

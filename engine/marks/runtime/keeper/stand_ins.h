@@ -22,6 +22,8 @@ long clferry_real_getdelim(char **, clferry_size *, int, struct _IO_FILE *) __as
 void *clferry_real_mmap(void *, clferry_size, int, int, int, long) __asm__("mmap");
 int clferry_real_munmap(void *, clferry_size) __asm__("munmap");
 struct _IO_FILE *clferry_real_fopen(const char *, const char *) __asm__("fopen");
+int clferry_real_open(const char *, int, ...) __asm__("open");
+char *clferry_real_realpath(const char *, char *) __asm__("realpath");
 int clferry_real_fclose(struct _IO_FILE *) __asm__("fclose");
 void *clferry_real_map(struct _cl_command_queue *, struct _cl_mem *, unsigned, unsigned long, clferry_size,
                        clferry_size, unsigned, struct _cl_event *const *, struct _cl_event **, int *)
@@ -106,6 +108,10 @@ static __inline__ char *clferry_strndup(const char *text, clferry_size most) {
     return clferry_text(clferry_real_strndup(text, most));
 }
 
+static __inline__ char *clferry_realpath(const char *path, char *into) {
+    return into ? clferry_real_realpath(path, into) : clferry_text(clferry_real_realpath(path, into));
+}
+
 static __inline__ int clferry_vasprintf(char **text, const char *format, __builtin_va_list values) {
     int length = clferry_real_vasprintf(text, format, values);
     if (length >= 0) clferry_gained(CLFERRY_HEAP, *text, (clferry_size)length + 1, 0);
@@ -150,7 +156,24 @@ static __inline__ int clferry_munmap(void *pages, clferry_size size) {
 }
 
 static __inline__ struct _IO_FILE *clferry_fopen(const char *path, const char *mode) {
-    return clferry_watched() ? (struct _IO_FILE *)clferry_open_stream(path, mode) : clferry_real_fopen(path, mode);
+    struct _IO_FILE *stream;
+    if (*mode == 'w' && clferry_watched()) clferry_will_empty(path);
+    stream = clferry_real_fopen(path, mode);
+    if (stream && clferry_watched()) clferry_opened(path, -1, stream, *mode == 'w');
+    return stream;
+}
+
+static __inline__ int clferry_open(const char *path, int flags, ...) {
+    enum { o_creat = 0100, o_trunc = 01000, o_tmpfile = 020000000 };
+    __builtin_va_list rest;
+    int mode, descriptor;
+    __builtin_va_start(rest, flags);
+    mode = flags & (o_creat | o_tmpfile) ? __builtin_va_arg(rest, int) : 0;
+    __builtin_va_end(rest);
+    if (flags & o_trunc && flags & o_creat && clferry_watched()) clferry_will_empty(path);
+    descriptor = clferry_real_open(path, flags, mode);
+    if (descriptor >= 0 && clferry_watched()) clferry_opened(path, descriptor, 0, !!(flags & o_trunc));
+    return descriptor;
 }
 
 static __inline__ int clferry_fclose(struct _IO_FILE *stream) {

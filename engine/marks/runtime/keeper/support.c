@@ -28,19 +28,38 @@ static uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t size) {
 }
 
 /* Says each thing once, and only so many things. */
-__attribute__((format(printf, 1, 2))) static void warn(const char *format, ...) {
+static void say(const char *text) {
     static uint64_t said[16];
     static size_t count;
-    va_list values;
-    va_start(values, format);
-    const char *text = compose(format, values), *matter = text + strnlen(position, 400);
-    va_end(values);
+    const char *matter = text + strnlen(position, 400);
     uint64_t hash = mix_bytes(0, matter, strlen(matter));
     for (size_t i = 0; i < count; i++)
         if (said[i] == hash) return;
     if (count == sizeof said / sizeof *said) return;
     said[count++] = hash;
     library.notice(text);
+}
+
+__attribute__((format(printf, 1, 2))) static void warn(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    say(compose(format, values));
+    va_end(values);
+}
+
+static bool has_a_mark, is_refused;
+
+/* The state cannot be saved. At the first mark that ends the run, which has nothing to lose yet. A later mark
+ * is left out, so that the one before it stays. */
+__attribute__((format(printf, 1, 2))) static void refuse(const char *format, ...) {
+    char reason[768];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(reason, sizeof reason, format, values);
+    va_end(values);
+    if (!has_a_mark) fail("%s", reason);
+    if (!is_refused) warn("this mark is left out, because %s", reason);
+    is_refused = true;
 }
 
 static void *granted(void *memory) {

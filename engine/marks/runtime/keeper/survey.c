@@ -222,8 +222,6 @@ static void make_survey(const struct clferry_frame *frame, const struct clferry_
     survey.clause_count = count;
     add_variables(frame);
     for (int i = 0; i < count; i++) add_clause(&clauses[i]);
-    EACH(stream, open_streams)
-        if ((*stream)->key) reach(*stream, (*stream)->path);
     run_errands();
     for (size_t i = 0; i < survey.reached.count; i++) {
         struct region *region = survey.reached.at[i];

@@ -8,10 +8,10 @@ use crate::syntax::Span;
 use crate::syntax::tree::{Kind, Node};
 
 /// `stand_ins.h` has a `clferry_NAME` for each.
-const STOOD_IN_FOR: [&str; 21] = [
+const STOOD_IN_FOR: [&str; 23] = [
     "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "valloc", "posix_memalign",
     "free", "strdup", "strndup", "asprintf", "vasprintf", "getline", "getdelim", "mmap", "munmap", "fopen",
-    "fclose", "clEnqueueMapBuffer", "clEnqueueUnmapMemObject",
+    "fclose", "open", "realpath", "clEnqueueMapBuffer", "clEnqueueUnmapMemObject",
 ];
 
 /// The linker gathers the `clferry_globals` of all units, and names their two ends.

@@ -32,6 +32,8 @@ pub struct Facts<'a> {
     /// The rest is by the id of a declaration.
     pub address_taken: HashSet<&'a str>,
     pub left_by_pragma: HashSet<&'a str>,
+    /// Pointers that are given memory on the stack which is no variable, and what made it.
+    pub on_nameless_stack: HashMap<&'a str, &'static str>,
     addresses: HashSet<&'a str>,
     /// Whether all that a variable is ever given are descriptors.
     descriptors: HashMap<&'a str, bool>,
@@ -99,12 +101,26 @@ impl<'a> Facts<'a> {
         if casts.any(|cast| cast.cast_kind == "PointerToIntegral") {
             self.addresses.insert(id);
         }
+        if let Some(maker) = nameless_stack(value) {
+            self.on_nameless_stack.insert(id, maker);
+        }
         let is_descriptor = value.bare().callee().is_some_and(|callee| {
             GIVE_DESCRIPTORS.contains(&callee) && self.of_system.contains(callee)
         });
         if !is_constant(value) {
             *self.descriptors.entry(id).or_insert(true) &= is_descriptor;
         }
+    }
+}
+
+fn nameless_stack(pointer: &Node) -> Option<&'static str> {
+    let is_literal = |node: &Node| node.bare().kind == Kind::CompoundLiteralExpr;
+    match pointer.bare() {
+        call if call.callee().is_some_and(|it| ["alloca", "__builtin_alloca"].contains(&it)) => Some("alloca"),
+        address if address.opcode == "&" && address.kind == Kind::UnaryOperator => {
+            address.inner.iter().any(is_literal).then_some("a compound literal")
+        }
+        array => (is_literal(array) && array.type_text().ends_with(']')).then_some("a compound literal"),
     }
 }
 

@@ -95,6 +95,10 @@ impl Type {
         self.layers.first().map_or(self.base == Base::Plain, |it| matches!(it, Layer::Pointer { .. }))
     }
 
+    pub fn points_to_data(&self) -> bool {
+        matches!(self.layers[..], [Layer::Pointer { .. }, ..]) && self.layers.get(1) != Some(&Layer::Function)
+    }
+
     fn stars(&self) -> usize {
         let to_data = self.layers.iter().take_while(|layer| **layer != Layer::Function);
         to_data.filter(|layer| matches!(layer, Layer::Pointer { .. })).count()

@@ -65,6 +65,7 @@ pub enum Kind {
     BinaryOperator,
     CallExpr,
     CompoundAssignOperator,
+    CompoundLiteralExpr,
     ConditionalOperator,
     DeclRefExpr,
     InitListExpr,

@@ -66,9 +66,11 @@ impl Rewriter<'_, '_> {
     }
 
     pub(super) fn skip_on_the_way_back(&mut self, value: &Node) {
-        let dummy = match self.type_of(value).is_none_or(|it| it.is_scalar()) {
-            true => "0".to_owned(),
-            false => format!("(__typeof__({})){{0}}", self.unit.source.flat(value.span())),
+        let dummy = match self.type_of(value) {
+            Some(it) if !it.is_scalar() => format!("(__typeof__({})){{0}}", self.unit.source.flat(value.span())),
+            // An optimiser may take a null argument for one that cannot happen.
+            Some(it) if it.points_to_data() => "(void *)&clferry_frame".to_owned(),
+            _ => "0".to_owned(),
         };
         self.unit.edits.wrap(value.span(), &format!("({WAY} ? {dummy} : ("), "))");
     }

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 
 use self::outline::{Declared, Home, Outline, Part, Point, PointKind};
 use self::stations::Stations;
+use super::facts::Hint;
 use super::types::{Base, Type};
 use super::{Unit, hash};
 use crate::syntax::tree::{Kind, Node};
@@ -55,7 +56,7 @@ pub fn rewrite<'a>(unit: &mut Unit<'a>, function: &'a Node) {
     };
     let opening = format!(
         "\nstruct clferry_frame clferry_frame;\nstruct clferry_place clferry_places[{places}];\n{storage}\
-         clferry_open(&clferry_frame, {:#x}, clferry_places, {given}, {extents});\n{}{}",
+         clferry_begin(&clferry_frame, {:#x}, clferry_places, {given}, {extents});\n{}{}",
         hash([function.name.as_str()]),
         at_start,
         rewriter.dispatch(0, outline.resumable().map(|(index, _)| index)).trim_start(),
@@ -66,24 +67,19 @@ pub fn rewrite<'a>(unit: &mut Unit<'a>, function: &'a Node) {
 impl<'a> Rewriter<'a, '_> {
     fn choose_places(&mut self, body: &Node) {
         let (outline, facts) = (self.outline, self.unit.facts);
-        for (index, &Declared { node, home, is_in_loop }) in outline.names.iter().enumerate() {
+        for (index, &Declared { node, home, .. }) in outline.names.iter().enumerate() {
             let is_automatic = matches!(node.kind, Kind::VarDecl | Kind::ParmVarDecl)
                 && !matches!(node.storage_class.as_str(), "static" | "extern");
             let is_at_a_point = outline.points.iter().any(|point| point.scope.contains(&index));
             let declared = self.type_of(node).filter(|_| is_automatic && is_at_a_point && node.is_used);
             let Some(declared) = declared.cloned() else { continue };
-            let (name, kept_as) = (&node.name, self.unit.types.as_kept(node, &declared));
+            let kept_as = self.unit.types.as_kept(node, &declared);
             let is_read = liveness::is_read_after_a_mark(node, body, outline, self.unit.source);
             let is_private = declared.is_scalar()
                 && !facts.address_taken.contains(node.id.as_str())
                 && !node.type_text().contains("volatile")
                 && node.inner.iter().all(|it| it.kind != Kind::CleanupAttr);
-            if declared.base == Base::VaList && is_read {
-                let reason = format!("cannot keep `{name}`, a va_list; be done with it before the mark");
-                self.unit.refuse(node.start(), reason);
-            }
-            if facts.left_by_pragma.contains(node.id.as_str()) && is_in_loop {
-                let reason = format!("cannot leave `{name}` as the set-up made it; declare it before the loop");
+            if let Some(reason) = self.obstacle(&outline.names[index], &declared, is_read) {
                 self.unit.refuse(node.start(), reason);
             }
             // A pointer that is not read again is kept all the same: a caller may want what it points to.
@@ -97,6 +93,29 @@ impl<'a> Rewriter<'a, '_> {
             self.prepare(node, home, &declared, is_plain);
             self.places.insert(index, Place { number: self.places.len(), kept_as, usage });
         }
+    }
+
+    /// Why a variable cannot be kept, where the source alone shows that.
+    fn obstacle(&self, variable: &Declared, declared: &Type, is_read: bool) -> Option<String> {
+        let (node, facts) = (variable.node, self.unit.facts);
+        let (id, name) = (node.id.as_str(), &node.name);
+        let mut clauses = self.unit.marked.marks.values().flatten();
+        let is_in_a_clause = clauses.any(|it| it.pointer.trim() == name || it.pointer == format!("&({name})"));
+        if facts.left_by_pragma.contains(id) {
+            let reason = format!("cannot leave `{name}` as the set-up made it; declare it before the loop");
+            return variable.is_in_loop.then_some(reason);
+        }
+        let why = if !is_read || is_in_a_clause {
+            return None;
+        } else if declared.base == Base::VaList {
+            "a va_list; be done with it before the mark".into()
+        } else if variable.is_in_loop && facts.hint(node) == Some(Hint::Left) {
+            "a descriptor from inside the loop; open it before the loop, or use fopen".into()
+        } else {
+            let maker = facts.on_nameless_stack.get(id)?;
+            format!("which points to memory from {maker}; add keep({name}[0:LENGTH]) to the mark")
+        };
+        Some(format!("cannot keep `{name}`, {why}"))
     }
 
     /// Lets a variable have an address, and no pointers that are only what the stack held before.
