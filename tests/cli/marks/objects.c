@@ -8,7 +8,7 @@
 
 enum { N = 64 };
 
-static const char *SOURCE = "kernel void mix(global const uint *a, global uint *b, uint k) {"
+static const char *SOURCE = "kernel void stir(global const uint *a, global uint *b, uint k) {"
                             "    uint i = get_global_id(0); b[i] = a[(i + 1) % 64] * 3 + k; }";
 static cl_context context;
 static cl_command_queue queue;
@@ -19,7 +19,7 @@ static cl_mem new_buffer(cl_mem_flags flags, void *host) {
     return buffer;
 }
 
-static cl_event mix(cl_kernel kernel, cl_mem from, cl_mem to) {
+static cl_event stir(cl_kernel kernel, cl_mem from, cl_mem to) {
     size_t n = N;
     cl_event event;
     CHECK(clSetKernelArg(kernel, 0, sizeof from, &from));
@@ -46,14 +46,14 @@ int main(void) {
     OPEN_TRACE();
 
     for (cl_uint step = 0; step < 4; step++) {
-        if (!kernel) kernel = clCreateKernel(program, "mix", NULL);
+        if (!kernel) kernel = clCreateKernel(program, "stir", NULL);
         CHECK(clSetKernelArg(kernel, 2, sizeof step, &step));
         cl_mem next = new_buffer(0, NULL);
-        cl_event mixed = mix(kernel, now, next), read;
+        cl_event mixed = stir(kernel, now, next), read;
         CHECK(clEnqueueReadBuffer(queue, next, CL_FALSE, 0, N * 4, host, 1, &mixed, &read));
 #pragma clferry checkpoint
-        CHECK(clWaitForEvents(1, &read) | clReleaseEvent(read) | clReleaseEvent(mixed));
-        CHECK(clReleaseEvent(mix(kernel, next, now)));
+        CHECK(clWaitForEvents(1, &read) || clReleaseEvent(read) || clReleaseEvent(mixed));
+        CHECK(clReleaseEvent(stir(kernel, next, now)));
         CHECK(clReleaseMemObject(now));
         now = next;
         pinned[0] += host[5];
@@ -63,13 +63,13 @@ int main(void) {
     cl_mem shared = new_buffer(CL_MEM_USE_HOST_PTR, host);
     for (cl_uint step = 0; step < 4; step++) {
 #pragma clferry checkpoint
-        CHECK(clReleaseEvent(mix(kernel, shared, now)) | clReleaseEvent(mix(kernel, now, shared)));
+        CHECK(clReleaseEvent(stir(kernel, shared, now)) || clReleaseEvent(stir(kernel, now, shared)));
         CHECK(host != clEnqueueMapBuffer(queue, shared, CL_TRUE, CL_MAP_READ, 0, N * 4, 0, NULL, NULL, NULL));
         cl_uint seen = host[7];
         CHECK(clEnqueueUnmapMemObject(queue, shared, host, 0, NULL, NULL));
         STEP("second %u %u %u", step, seen, pinned[0]);
     }
-    CHECK(clEnqueueUnmapMemObject(queue, staging, pinned, 0, NULL, NULL) | clFinish(queue));
-    CHECK(clReleaseMemObject(now) | clReleaseMemObject(shared) | clReleaseKernel(kernel));
+    CHECK(clEnqueueUnmapMemObject(queue, staging, pinned, 0, NULL, NULL) || clFinish(queue));
+    CHECK(clReleaseMemObject(now) || clReleaseMemObject(shared) || clReleaseKernel(kernel));
     return 0;
 }

@@ -122,7 +122,6 @@ static void attempt(const struct clferry_frame *frame, const struct clferry_clau
     double began = seconds();
     bool is_taken = save(frame, entries, fingerprint, clauses, count);
     next_attempt = is_taken ? 0 : began + 20 * (seconds() - began);
-    owes_mark = 0;
 }
 
 CLFERRY_EXPORT void clferry_arrive(struct clferry_frame *frame, const struct clferry_point *point) {

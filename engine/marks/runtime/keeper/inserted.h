@@ -8,6 +8,7 @@ typedef unsigned long long clferry_id;
 enum clferry_base {
     CLFERRY_PLAIN,    /* holds no address */
     CLFERRY_CONSTANT, /* the same, and the program does not write it */
+    CLFERRY_BYTES,    /* characters behind a pointer, which may stand for anything */
     CLFERRY_UNTYPED,  /* void, or a type that is not understood */
     CLFERRY_OPAQUE,   /* a function, or an object whose inside is a library's business */
     CLFERRY_OPENCL,

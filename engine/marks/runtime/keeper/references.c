@@ -125,7 +125,8 @@ static bool is_in_environment(const char *pointer) {
 }
 
 static bool is_data(struct clferry_shape target) {
-    return target.stars || target.base == CLFERRY_PLAIN || target.base == CLFERRY_RECORD;
+    return target.stars || target.base == CLFERRY_PLAIN || target.base == CLFERRY_BYTES ||
+           target.base == CLFERRY_RECORD;
 }
 
 /* A restart mends a pointer to memory outside the regions, and finds that memory as the set-up made it. */

@@ -40,9 +40,18 @@ static struct region *overlapping(void **tree, const volatile void *start, size_
     return found ? *found : NULL;
 }
 
+/* Whether the 4 GiB around an address have ever had a region. It spares most data a search. */
+static bool *inhabited(const void *address) {
+    static bool windows[1 << 16];
+    return &windows[(uint16_t)((uint64_t)(uintptr_t)address >> 32)];
+}
+
 static struct region *plant(void **tree, struct region region) {
+    for (uint64_t offset = 0; offset < region.size; offset += 1ull << 32) *inhabited(region.start + offset) = true;
+    *inhabited(region.start + region.size) = true;
     struct region *planted = granted(malloc(sizeof region));
     *planted = region;
+    *inhabited(planted) = true; /* and so of OpenCL objects */
     granted(tsearch(planted, tree, by_address));
     return planted;
 }

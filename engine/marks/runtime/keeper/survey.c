@@ -73,7 +73,7 @@ static bool is_same(struct clferry_shape a, struct clferry_shape b) {
 }
 
 static bool is_typed(struct clferry_shape shape) {
-    return shape.stars || (shape.base != CLFERRY_UNTYPED && shape.base != CLFERRY_OPAQUE);
+    return shape.stars || (shape.base != CLFERRY_BYTES && shape.base != CLFERRY_UNTYPED && shape.base != CLFERRY_OPAQUE);
 }
 
 static void add_view(struct region *region, struct clferry_shape shape, size_t offset, enum clferry_use use) {
@@ -104,7 +104,9 @@ static void follow(struct spot from, char *pointer, struct clferry_shape target)
     struct region *region = region_of(pointer);
     if (!region) return;
     reach(region, from.region->name);
-    if (region->kind == CLFERRY_VARIABLE || !has_contents(region)) return;
+    /* A variable's own type has told all, unless it is plain: an arena that other objects are cut from. */
+    bool is_plain = !region->shape.stars && region->shape.base == CLFERRY_PLAIN;
+    if (region->kind == CLFERRY_VARIABLE ? !is_plain : !has_contents(region)) return;
     add_view(region, region->shape, 0, from.use);
     /* A pointer into an array of records is to a member, whose type that of the records has told. */
     bool is_told = !region->shape.stars && region->shape.base == CLFERRY_RECORD &&
@@ -122,7 +124,7 @@ static bool is_left(const char *address) {
 static void add_slot(struct spot spot, struct clferry_shape target, bool is_guess) {
     char *value, *address = spot.region->start + spot.offset;
     memcpy(&value, address, sizeof value);
-    if (!could_be_address(value) || is_left(address)) return;
+    if (!could_be_address(value) || (is_guess && !*inhabited(value)) || is_left(address)) return;
     struct region *region = is_guess ? region_of(value) : NULL;
     /* Data falls inside some block often enough, but hardly ever on its first byte. */
     bool is_exact = region && region->start == value;
@@ -158,7 +160,7 @@ static void walk(struct spot spot, struct clferry_shape shape, size_t size) {
 static void add_variable(const char *name, uint64_t key, struct clferry_place place, struct clferry_shape shape,
                          enum clferry_use use) {
     if (!place.address || !place.size || overlapping(&variables, place.address, place.size)) return;
-    struct region variable = {(char *)place.address, place.size, .kind = CLFERRY_VARIABLE, .key = key};
+    struct region variable = {(char *)place.address, place.size, .kind = CLFERRY_VARIABLE, .key = key, .shape = shape};
     struct region *region = plant(&variables, variable);
     reach(region, name);
     PUSH(survey.errands, (struct errand){{region, 0, NULL, use}, shape, place.size});

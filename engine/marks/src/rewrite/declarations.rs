@@ -183,6 +183,9 @@ impl<'a> Visitor<'a, '_> {
         let has_point = call.all().any(|it| facts.leads_to_mark(it));
         if may_allocate && !has_point && self.edited.insert(call.span()) {
             let element = self.unit.types.of_expression(cast).target();
+            if element.base == Base::Char && element.layers.is_empty() {
+                return;
+            }
             let shape = self.unit.types.shape(&element, call.start());
             self.unit.edits.wrap(call.span(), "clferry_typed(", &format!(", {shape})"));
         }

@@ -25,6 +25,8 @@ pub struct Type {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Base {
     Plain,
+    /// Plain too, but memory of any type may be reached as characters.
+    Char,
     Void,
     Unknown,
     Left,
@@ -92,7 +94,7 @@ impl Type {
     }
 
     pub fn is_scalar(&self) -> bool {
-        self.layers.first().map_or(self.base == Base::Plain, |it| matches!(it, Layer::Pointer { .. }))
+        self.layers.first().map_or(matches!(self.base, Base::Plain | Base::Char), |it| matches!(it, Layer::Pointer { .. }))
     }
 
     pub fn points_to_data(&self) -> bool {
@@ -212,6 +214,7 @@ impl<'a> Types<'a> {
         let base = match it.base {
             _ if it.layers.contains(&Layer::Function) => "OPAQUE",
             base if self.is_plain_base(base) && it.is_base_const => "CONSTANT",
+            Base::Char if stars > 0 => "BYTES",
             base if self.is_plain_base(base) => "PLAIN",
             Base::Left | Base::VaList => "LEFT",
             Base::Record(index) => match &self.records[index] {
@@ -233,7 +236,7 @@ impl<'a> Types<'a> {
     }
 
     fn is_plain_base(&self, base: Base) -> bool {
-        let Base::Record(index) = base else { return base == Base::Plain };
+        let Base::Record(index) = base else { return matches!(base, Base::Plain | Base::Char) };
         let members = self.records[index].members.as_ref();
         members.is_some_and(|members| members.iter().all(|(_, member)| self.is_plain(member)))
     }
@@ -306,6 +309,7 @@ impl<'a> Types<'a> {
         let record = |index| Type::of(Base::Record(index), &[]);
         let named = match (spelled.base, own) {
             (Name::Void, _) => Some(Type::of(Base::Void, &[])),
+            (Name::Char, _) => Some(Type::of(Base::Char, &[])),
             (Name::Arithmetic, _) => Some(Type::of(Base::Plain, &[])),
             (Name::Unnamed(place), Some(own)) => Some(record(*self.unnamed.entry(place).insert_entry(own).get())),
             (Name::Unnamed(place), None) => self.unnamed.get(&place).copied().map(record),

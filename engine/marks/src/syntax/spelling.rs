@@ -13,6 +13,7 @@ pub struct Spelled {
 #[derive(Debug, PartialEq)]
 pub enum Name {
     Void,
+    Char,
     Arithmetic,
     Typedef(String),
     Tag(String),
@@ -37,8 +38,8 @@ pub enum Length {
 
 const QUALIFIERS: [&str; 8] =
     ["const", "volatile", "restrict", "__restrict", "_Nonnull", "_Nullable", "_Null_unspecified", "__unaligned"];
-const ARITHMETIC: [&str; 17] = [
-    "char", "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool", "bool", "_Complex",
+const ARITHMETIC: [&str; 16] = [
+    "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool", "bool", "_Complex",
     "__int128", "__float128", "_Float16", "__fp16", "__bf16", "__ibm128",
 ];
 
@@ -73,6 +74,7 @@ impl<'a> Reader<'a> {
         while let Some(word) = self.take_if(is_identifier) {
             match word {
                 "void" => whole.base = Name::Void,
+                "char" => whole.base = Name::Char,
                 "struct" | "union" => whole.base = self.tag(),
                 "enum" => whole.base = (self.tag(), Name::Arithmetic).1,
                 "_BitInt" => whole.base = (self.group(), Name::Arithmetic).1,
