@@ -22,7 +22,7 @@ static struct {
     void (*fail)(const char *text);
 } library;
 
-static int is_set_up;
+static int is_set_up, was_due;
 
 static void give_up(const char *reason) {
     if (library.fail) library.fail(reason);
@@ -77,11 +77,13 @@ CLFERRY_EXPORT int clferry_restore(void **state, size_t *bytes) {
 CLFERRY_EXPORT int clferry_due(void) {
     if (!has_library()) return 0;
     if (!is_set_up) give_up("a mark came before clferry_restore, so a restart would not use it");
-    return library.due() == 1;
+    return was_due = library.due() == 1;
 }
 
 CLFERRY_EXPORT void clferry_mark(const void *state, size_t bytes) {
-    if (clferry_due() && library.mark(state, bytes) != 0) give_up("the run has gone");
+    if (!was_due && !clferry_due()) return;
+    was_due = 0;
+    if (library.mark(state, bytes) != 0) give_up("the run has gone");
 }
 
 CLFERRY_EXPORT uint64_t clferry_number(const void *handle) {

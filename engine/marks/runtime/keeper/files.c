@@ -92,7 +92,7 @@ static struct file *file_of(const void *stream) {
 struct bookmark {
     int64_t offset, length; /* -1 for a file that is appended to, which others may do too */
     uint64_t sample;        /* of the bytes before the offset */
-    uint64_t access, was_emptied, is_of_set_up, path_size;
+    uint64_t descriptor, access, was_emptied, is_of_set_up, path_size;
 };
 
 static uint64_t sample_of(const char *path, int64_t end) {
@@ -106,7 +106,7 @@ static uint64_t sample_of(const char *path, int64_t end) {
 }
 
 static struct bookmark bookmark_of(const struct file *file) {
-    struct bookmark it = {-1, -1, 0, 0, file->was_emptied, file->is_of_set_up, strlen(file->path) + 1};
+    struct bookmark it = {-1, -1, 0, file->descriptor, 0, file->was_emptied, file->is_of_set_up, strlen(file->path) + 1};
     struct stat status;
     it.access = fcntl(file->descriptor, F_GETFL) & (O_ACCMODE | O_APPEND);
     if (fstat(file->descriptor, &status) != 0 || !S_ISREG(status.st_mode) || it.access & O_APPEND) return it;
@@ -188,6 +188,14 @@ static struct file claim_file(const char *path, const struct bookmark *then, siz
     return *file_of(stream);
 }
 
+/* The program may hold copies of the number in variables that are not known to be descriptors. */
+static void give_old_number(const struct file *file, int number) {
+    if (file->stream || file->descriptor == number) return;
+    if (fcntl(number, F_GETFD) >= 0 || dup2(file->descriptor, number) < 0)
+        warn("%s is descriptor %d, and was %d; a copy of that number is now wrong", file->path, file->descriptor,
+             number);
+}
+
 /* The streams of the files that were open at the mark, in their order of then. */
 static LIST(FILE *) taken_streams;
 
@@ -198,6 +206,7 @@ static void take_files(void) {
         const struct bookmark *then = take_bytes(sizeof *then);
         struct file file = claim_file(take_bytes(then->path_size), then, &next);
         turn_to(then, &file);
+        give_old_number(&file, then->descriptor);
         PUSH(taken_streams, file.stream);
     }
     if (!take()) return;

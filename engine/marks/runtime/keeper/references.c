@@ -22,6 +22,7 @@ struct origin {
 };
 
 static LIST(struct origin) origins_by_value, origins_by_home;
+static LIST(uint64_t) set_up_variables;
 
 static int by_value(const void *a, const void *b) {
     return compare((uintptr_t)((const struct origin *)a)->value, (uintptr_t)((const struct origin *)b)->value);
@@ -33,7 +34,9 @@ static int by_home(const void *left, const void *right) {
 }
 
 static void note_origins(void) {
-    origins_by_value.count = origins_by_home.count = 0;
+    origins_by_value.count = origins_by_home.count = set_up_variables.count = 0;
+    EACH(region, survey.reached)
+        if ((*region)->kind == CLFERRY_VARIABLE) PUSH(set_up_variables, (*region)->key);
     EACH(slot, survey.slots) {
         if (region_of(slot->value)) continue;
         struct origin origin = {slot->value, slot->spot.region->key, slot->spot.offset};
@@ -42,6 +45,12 @@ static void note_origins(void) {
     }
     SORT(origins_by_value, by_value);
     SORT(origins_by_home, by_home);
+}
+
+static bool is_set_up_variable(uint64_t key) {
+    EACH(other, set_up_variables)
+        if (*other == key) return true;
+    return false;
 }
 
 struct image {
