@@ -12,6 +12,7 @@ mod damage;
 mod failures;
 mod gpu;
 mod machine;
+mod marks;
 mod migration;
 mod npy;
 mod placement;

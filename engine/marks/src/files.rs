@@ -29,7 +29,9 @@ pub fn write_for_user(folder: &Path) -> Result<(), CcError> {
         let path = folder.join(name);
         if fs::read(&path).is_ok_and(|there| there != text.as_bytes()) {
             let path = path.display();
-            return Err(CcError::Usage(format!("{path} exists and differs; remove it, or name another folder")));
+            return Err(CcError::Usage(format!(
+                "{path} exists and differs; remove it, or name another folder"
+            )));
         }
     }
     write(folder, [RUNTIME, EXAMPLES])

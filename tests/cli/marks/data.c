@@ -68,6 +68,7 @@ int main(int argc, char **argv) {
     register unsigned hash = 1;
     uintptr_t hidden = (uintptr_t)calloc(1, sizeof(long));
     int *literal = (int[]){1, 2, 3};
+    char words[] = "a b c d e f g h i j k l m", *word = strtok(words, " ");
     srand(5);
     OPEN_TRACE();
 
@@ -91,7 +92,8 @@ int main(int argc, char **argv) {
         if (state.phase == HOT) total += state.pointer->weight + ((node *)state.anything)->next->weight;
         state.pointer = state.anything = ring, state.phase = HOT;
         matrix[step % rows][1] += scale, jagged[step % rows][0] += step, varying[step % rows][1] += scale;
-        hash = hash * 31 + name[0];
+        hash = hash * 31 + name[0] + *word;
+        word = strtok(NULL, " ");
         name = NAMES[step % 2];
         *(long *)hidden += step, per_thread += step, literal[step % 3] += step;
 

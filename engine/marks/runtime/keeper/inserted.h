@@ -128,5 +128,6 @@ __attribute__((__weak__)) int clferry_is_watching(void);
 __attribute__((__weak__)) void clferry_gain(enum clferry_kind, void *, clferry_size, clferry_size alignment);
 __attribute__((__weak__)) clferry_size clferry_lose(enum clferry_kind, void *);
 __attribute__((__weak__)) void clferry_learn(void *, enum clferry_base, int, const struct clferry_record *);
+__attribute__((__weak__)) char *clferry_next_token(char *text, const char *separators);
 __attribute__((__weak__)) void clferry_will_empty(const char *path);
 __attribute__((__weak__)) void clferry_opened(const char *path, int descriptor, void *stream, int has_emptied);

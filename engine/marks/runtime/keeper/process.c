@@ -1,4 +1,4 @@
-/* Where a restart is heading, and the C library's random numbers. */
+/* Where a restart is heading, and the state that the C library hides. */
 
 /* On a restart, the loop entry at which the set-up ends; 0 once it has, and on a first run. */
 static uint64_t awaited_entry(void) {
@@ -11,6 +11,12 @@ static uint64_t awaited_entry(void) {
     }
     has_asked = true;
     return is_set_up ? 0 : head[1];
+}
+
+static char *rest_of_tokens;
+
+CLFERRY_EXPORT char *clferry_next_token(char *text, const char *separators) {
+    return strtok_r(text, separators, &rest_of_tokens);
 }
 
 /* Calls `use` with the table behind rand() and random(). Switching away from it makes it complete. */

@@ -22,7 +22,6 @@ struct origin {
 };
 
 static LIST(struct origin) origins_by_value, origins_by_home;
-static LIST(uint64_t) set_up_variables;
 
 static int by_value(const void *a, const void *b) {
     return compare((uintptr_t)((const struct origin *)a)->value, (uintptr_t)((const struct origin *)b)->value);
@@ -45,12 +44,6 @@ static void note_origins(void) {
     }
     SORT(origins_by_value, by_value);
     SORT(origins_by_home, by_home);
-}
-
-static bool is_set_up_variable(uint64_t key) {
-    EACH(other, set_up_variables)
-        if (*other == key) return true;
-    return false;
 }
 
 struct image {
@@ -143,6 +136,8 @@ static void check_contents(const struct slot *slot) {
     const struct image *image = image_at(slot->value);
     if (slot->spot.use == CLFERRY_UNREAD || (image && (uintptr_t)slot->value < image->writable)) return;
     if (slot->spot.use != CLFERRY_READ && has_gone(slot->value)) return;
+    EACH(left, survey.left)
+        if (*left == slot->value) return;
     if (is_in_environment(slot->value) || !is_mapped(slot->value)) return;
     if (is_data(slot->target))
         refuse("%s points to memory whose extent is not known. Add keep(POINTER[0:LENGTH]) to the mark, or "

@@ -85,11 +85,6 @@ static char *resolve(const struct patch *patch, const struct homecoming *home) {
     fail("this set-up has not made what `%s` pointed to at the mark", home->saved->name);
 }
 
-/* The way back has skipped the declarations inside the loop. */
-static bool has_set_up_value(const struct homecoming *home) {
-    return home->saved->kind == CLFERRY_VARIABLE ? is_set_up_variable(home->saved->key) : !home->is_new;
-}
-
 /* Mends the saved bytes, so that the program's memory is still as the set-up made it. */
 static void apply(const struct patch *patch) {
     expect(patch->region < homecomings.count);
@@ -100,7 +95,7 @@ static void apply(const struct patch *patch) {
     if (!is_hole) {
         char *pointer = resolve(patch, home);
         memcpy(home->bytes + patch->offset, &pointer, size);
-    } else if (has_set_up_value(home)) {
+    } else if (!home->is_new && has_set_up_value(home->saved->kind, home->saved->key)) {
         memcpy(home->bytes + patch->offset, home->address + patch->offset, size);
     }
 }

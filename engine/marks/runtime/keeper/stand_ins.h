@@ -15,6 +15,7 @@ void *clferry_real_memalign(clferry_size, clferry_size) __asm__("memalign");
 void *clferry_real_valloc(clferry_size) __asm__("valloc");
 int clferry_real_posix_memalign(void **, clferry_size, clferry_size) __asm__("posix_memalign");
 void clferry_real_free(void *) __asm__("free");
+char *clferry_real_strtok(char *, const char *) __asm__("strtok");
 char *clferry_real_strdup(const char *) __asm__("strdup");
 char *clferry_real_strndup(const char *, clferry_size) __asm__("strndup");
 int clferry_real_vasprintf(char **, const char *, __builtin_va_list) __asm__("vasprintf");
@@ -96,6 +97,17 @@ static __inline__ int clferry_posix_memalign(void **block, clferry_size alignmen
 static __inline__ void clferry_free(void *block) {
     clferry_lost(CLFERRY_HEAP, block);
     clferry_real_free(block);
+}
+
+static __inline__ void *clferry__mm_malloc(clferry_size size, clferry_size alignment) {
+    void *block;
+    return clferry_posix_memalign(&block, alignment < sizeof block ? sizeof block : alignment, size) ? 0 : block;
+}
+
+static __inline__ void clferry__mm_free(void *block) { clferry_free(block); }
+
+static __inline__ char *clferry_strtok(char *text, const char *separators) {
+    return clferry_watched() ? clferry_next_token(text, separators) : clferry_real_strtok(text, separators);
 }
 
 static __inline__ char *clferry_text(char *text) {

@@ -15,6 +15,7 @@ struct spot {
     const char *member;
     enum clferry_use use;
     bool is_unsure; /* of the type, so no byte may be left out because of it */
+    bool is_left;
 };
 
 struct slot {
@@ -40,10 +41,21 @@ static struct {
     LIST(struct region *) reached;
     LIST(struct slot) slots;
     LIST(struct hole) holes;
+    LIST(char *) left; /* pointers whose memory may stay as the set-up made it */
     LIST(struct errand) errands;
     const struct clferry_clause *clauses;
     int clause_count;
 } survey;
+
+/* The keys of the variables that were in scope when the set-up ended. */
+static LIST(uint64_t) set_up_variables;
+
+/* The way back skips the declarations inside the loop. */
+static bool has_set_up_value(enum clferry_kind kind, uint64_t key) {
+    EACH(other, set_up_variables)
+        if (*other == key) return true;
+    return key && kind != CLFERRY_VARIABLE;
+}
 
 static bool has_contents(const struct region *region) {
     return region->kind != CLFERRY_FILE_PAGES && region->kind != CLFERRY_STREAM &&
@@ -124,7 +136,13 @@ static bool is_left(const char *address) {
 static void add_slot(struct spot spot, struct clferry_shape target, bool is_guess) {
     char *value, *address = spot.region->start + spot.offset;
     memcpy(&value, address, sizeof value);
-    if (!could_be_address(value) || (is_guess && !*inhabited(value)) || is_left(address)) return;
+    if (!could_be_address(value) || (is_guess && !*inhabited(value))) return;
+    /* Copies of a pointer that is left are still mended, and so is one that the set-up gives no value. */
+    if (spot.is_left || is_left(address)) {
+        if (region_of(value) && has_set_up_value(spot.region->kind, spot.region->key)) return;
+        PUSH(survey.left, value);
+        spot.use = CLFERRY_UNREAD;
+    }
     struct region *region = is_guess ? region_of(value) : NULL;
     /* Data falls inside some block often enough, but hardly ever on its first byte. */
     bool is_exact = region && region->start == value;
@@ -143,7 +161,10 @@ static void walk(struct spot spot, struct clferry_shape shape, size_t size) {
         spot.offset += -(uintptr_t)(spot.region->start + spot.offset) % sizeof(void *);
         for (; spot.offset + sizeof(void *) <= end; spot.offset += sizeof(void *)) add_slot(spot, shape, true);
     } else if (shape.base == CLFERRY_LEFT) {
-        if (!spot.is_unsure) PUSH(survey.holes, (struct hole){spot.region, spot.offset, size});
+        if (spot.is_unsure) return;
+        PUSH(survey.holes, (struct hole){spot.region, spot.offset, size});
+        spot.is_left = true;
+        if (size == sizeof(void *)) add_slot(spot, UNTYPED, false);
     } else if (shape.base == CLFERRY_RECORD) {
         bool is_single = flexible_member(shape);
         for (; spot.offset + stride <= end; spot.offset = is_single ? end : spot.offset + stride) {
@@ -190,6 +211,8 @@ static void add_variables(const struct clferry_frame *frame) {
             add_variable(it->name, key, frame->places[it->place], it->shape, it->use);
         }
     each_global(add_global);
+    struct clferry_place tokens = {&rest_of_tokens, sizeof rest_of_tokens};
+    add_variable("strtok", 1, tokens, (struct clferry_shape){CLFERRY_CONSTANT, 1, NULL}, CLFERRY_UNREAD);
 }
 
 static void add_clause(const struct clferry_clause *clause) {
@@ -245,6 +268,7 @@ static void end_survey(void) {
     CLEAR(survey.reached);
     CLEAR(survey.slots);
     CLEAR(survey.holes);
+    CLEAR(survey.left);
     CLEAR(survey.errands);
 }
 

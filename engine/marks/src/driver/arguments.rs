@@ -96,7 +96,9 @@ impl CommandLine {
                 "-S" => Goal::Assembly,
                 "-fsyntax-only" => Goal::Diagnostics,
                 "--emit-source" => Goal::Source,
-                _ if is_among(WITHOUT_CODE) || text.trim_start_matches('-').starts_with("print-") => Goal::Other,
+                _ if is_among(WITHOUT_CODE) || text.trim_start_matches('-').starts_with("print-") => {
+                    Goal::Other
+                }
                 _ => Goal::Program,
             };
             let value = |names: [&str; 3]| names.iter().find_map(|name| value_of(&option, name));
@@ -121,15 +123,21 @@ impl CommandLine {
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = &Input> {
-        self.arguments.iter().filter_map(|it| if let Argument::Input(input) = it { Some(input) } else { None })
+        self.arguments
+            .iter()
+            .filter_map(|it| if let Argument::Input(input) = it { Some(input) } else { None })
     }
 
     pub fn options(&self) -> impl Iterator<Item = &[OsString]> {
-        self.arguments.iter().filter_map(|it| if let Argument::Option(words) = it { Some(&words[..]) } else { None })
+        self.arguments
+            .iter()
+            .filter_map(|it| if let Argument::Option(words) = it { Some(&words[..]) } else { None })
     }
 
     pub fn reporting(&self) -> impl Iterator<Item = &OsString> {
-        self.arguments.iter().flat_map(|it| if let Argument::Reporting(words) = it { &words[..] } else { &[] })
+        self.arguments
+            .iter()
+            .flat_map(|it| if let Argument::Reporting(words) = it { &words[..] } else { &[] })
     }
 
     /// Where the code of one source goes, if it is not linked.
@@ -155,7 +163,8 @@ pub fn value_of<'a>(option: &'a [OsString], name: &str) -> Option<&'a OsStr> {
 }
 
 fn expand_response_files(words: &[OsString]) -> Result<Vec<OsString>, CcError> {
-    let (mut pending, mut expanded, mut files) = (words.iter().rev().cloned().collect::<Vec<_>>(), Vec::new(), 0);
+    let (mut pending, mut expanded, mut files) =
+        (words.iter().rev().cloned().collect::<Vec<_>>(), Vec::new(), 0);
     while let Some(word) = pending.pop() {
         let file = word.as_bytes().strip_prefix(b"@").and_then(|path| fs::read(OsStr::from_bytes(path)).ok());
         let Some(contents) = file else {
@@ -163,9 +172,10 @@ fn expand_response_files(words: &[OsString]) -> Result<Vec<OsString>, CcError> {
             continue;
         };
         files += 1;
-        let inner = shlex::bytes::split(&contents).filter(|_| files <= MOST_RESPONSE_FILES).ok_or_else(|| {
-            CcError::Usage(format!("{} has an open quote, or includes itself", word.display()))
-        })?;
+        let inner =
+            shlex::bytes::split(&contents).filter(|_| files <= MOST_RESPONSE_FILES).ok_or_else(|| {
+                CcError::Usage(format!("{} has an open quote, or includes itself", word.display()))
+            })?;
         pending.extend(inner.iter().rev().map(|word| OsStr::from_bytes(word).to_owned()));
     }
     Ok(expanded)

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -14,30 +15,21 @@ use super::Driver;
 use super::arguments::{Argument, CommandLine, value_of};
 use super::unit::Recipe;
 use crate::CcError;
-use crate::rewrite::{self, Layout, Rewritten};
+use crate::rewrite::{self, Layout, Linkage};
 use crate::syntax::source::Source;
 
 const SIGN: &str = "clferry note 1:";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Note {
-    has_frames: bool,
-    marking: BTreeSet<String>,
-    trusted: BTreeSet<String>,
+    linkage: Linkage,
     fingerprint: u64,
     recipe: Recipe,
 }
 
 impl Note {
-    pub fn new(recipe: &Recipe, source: &Source, rewritten: &Rewritten) -> Option<Self> {
-        let Rewritten { has_frames, marking, trusted, .. } = rewritten;
-        (*has_frames || !trusted.is_empty()).then(|| Self {
-            has_frames: *has_frames,
-            marking: marking.clone(),
-            trusted: trusted.clone(),
-            fingerprint: rewrite::fingerprint(source),
-            recipe: recipe.clone(),
-        })
+    pub fn new(recipe: &Recipe, source: &Source, linkage: &Linkage) -> Self {
+        Self { linkage: linkage.clone(), fingerprint: rewrite::fingerprint(source), recipe: recipe.clone() }
     }
 
     /// In a section that the linker drops.
@@ -48,7 +40,9 @@ impl Note {
             _ => char::from(byte).to_string(),
         };
         let text: String = json.bytes().map(escape).collect();
-        format!("__asm__(\".pushsection .clferry.note,\\\"e\\\"\\n.asciz \\\"{SIGN}{text}\\\"\\n.popsection\");\n")
+        format!(
+            "__asm__(\".pushsection .clferry.note,\\\"e\\\"\\n.asciz \\\"{SIGN}{text}\\\"\\n.popsection\");\n"
+        )
     }
 
     /// Those in an object, or in all members of an archive.
@@ -66,39 +60,58 @@ impl Note {
 impl Driver {
     /// Replaces the objects that call a function with a mark. Gives whether the program has marks.
     pub(super) fn follow_calls(&self, line: &mut CommandLine) -> Result<bool, CcError> {
-        let (mut marking, mut has_marks) = (BTreeSet::new(), false);
-        let mut learn = |notes: &[Note]| {
-            has_marks |= notes.iter().any(|note| note.has_frames);
-            marking.extend(notes.iter().flat_map(|note| note.marking.iter().cloned()));
-        };
-        archives(line).for_each(|archive| learn(&Note::read(&archive)));
+        let mut all: Vec<_> =
+            archives(line).flat_map(|archive| Note::read(&archive)).map(|it| it.linkage).collect();
+        // Other links leave functions undefined, or have objects whose notes cannot be read.
+        let is_partial =
+            |word: &OsString| word == "-shared" || word == "-r" || word.as_bytes().starts_with(b"-flto");
+        let is_whole = !line.options().flatten().any(is_partial);
         let mut objects = Vec::new();
         for argument in &mut line.arguments {
             let Argument::Input(input) = argument else { continue };
             let mut notes = Note::read(&input.path);
-            learn(&notes);
+            all.extend(notes.iter().map(|note| note.linkage.clone()));
             if notes.len() == 1 && input.path.extension().is_none_or(|it| it != "a") {
                 objects.extend(notes.pop().map(|note| (&mut input.path, note)));
             }
         }
-        while let Some((path, note)) = objects.iter_mut().find(|(_, note)| !note.trusted.is_disjoint(&marking)) {
-            let source = self.preprocess(&note.recipe, &[])?;
-            let Some(source) = source.filter(|source| rewrite::fingerprint(source) == note.fingerprint) else {
-                let callee = note.trusted.intersection(&marking).next().map_or("", String::as_str);
-                return Err(CcError::Refused(format!(
-                    "{}: error: this calls `{callee}`, which leads to a mark, so it is compiled again for the link; \
-                     but {} has changed or gone. Rebuild the object",
-                    path.display(),
-                    note.recipe.source.display()
-                )));
-            };
-            let rewritten = self.rewrite(&note.recipe, &source, &marking, Layout::ForClang)?;
-            **path = self.new_object();
-            super::succeeded(&self.compile(&note.recipe, &source, &rewritten, ("-c", path))?)?;
-            note.trusted.retain(|callee| !marking.contains(callee));
-            marking.extend(rewritten.marking);
+        let mut marking: BTreeSet<_> = all.iter().flat_map(|it| it.marking.iter().cloned()).collect();
+        while let Some((path, note)) =
+            objects.iter_mut().find(|(_, it)| !it.linkage.trusted.is_disjoint(&marking))
+        {
+            note.linkage = self.compile_again(path, note, &marking)?;
+            marking.extend(note.linkage.marking.iter().cloned());
         }
-        Ok(has_marks)
+        let is_built_here = |callee: &String| all.iter().any(|it| it.allocators.contains(callee));
+        let doubts = objects.iter().flat_map(|(_, note)| &note.linkage.doubts);
+        let refusals: Vec<_> =
+            doubts.filter(|(callee, _)| !is_built_here(callee)).map(|(_, it)| &**it).collect();
+        if is_whole && !refusals.is_empty() {
+            return Err(CcError::Refused(refusals.join("\n")));
+        }
+        Ok(all.iter().any(|it| it.has_frames))
+    }
+
+    fn compile_again(
+        &self,
+        object: &mut PathBuf,
+        note: &Note,
+        marking: &BTreeSet<String>,
+    ) -> Result<Linkage, CcError> {
+        let source = self.preprocess(&note.recipe, &[])?;
+        let Some(source) = source.filter(|source| rewrite::fingerprint(source) == note.fingerprint) else {
+            let callee = note.linkage.trusted.intersection(marking).next().map_or("", String::as_str);
+            return Err(CcError::Refused(format!(
+                "{}: error: this calls `{callee}`, which leads to a mark, so it is compiled again for the link; \
+                 but {} has changed or gone. Rebuild the object",
+                object.display(),
+                note.recipe.source.display()
+            )));
+        };
+        let rewritten = self.rewrite(&note.recipe, &source, marking, Layout::ForClang)?;
+        *object = self.new_object();
+        super::succeeded(&self.compile(&note.recipe, &source, &rewritten, ("-c", object))?)?;
+        Ok(rewritten.linkage)
     }
 }
 

@@ -114,7 +114,9 @@ impl Driver {
         let rewrite = |layout| self.rewrite(&recipe, &source, &BTreeSet::new(), layout);
         let target = (action(line.goal), output);
         let built = match line.goal {
-            Goal::Source => return show(&rewrite(Layout::ForPeople)?.text, line.output.as_deref(), out).map(|()| 0),
+            Goal::Source => {
+                return show(&rewrite(Layout::ForPeople)?.text, line.output.as_deref(), out).map(|()| 0);
+            }
             Goal::Diagnostics if !has_pragmas => return Ok(0),
             Goal::Diagnostics => return rewrite(Layout::ForClang).map(|_| 0),
             _ => rewrite(Layout::ForClang).and_then(|it| self.compile(&recipe, &source, &it, target)),
@@ -125,7 +127,9 @@ impl Driver {
             Err(fault) => fault,
         };
         // Some errors show only when code is made, and then they are the source's own.
-        let status = self.run(self.clang_for(&recipe).args([target.0, language]).arg(&recipe.source).arg("-o").arg(output))?;
+        let status = self.run(
+            self.clang_for(&recipe).args([target.0, language]).arg(&recipe.source).arg("-o").arg(output),
+        )?;
         if status == 0 && has_pragmas {
             _ = output.is_file().then(|| fs::remove_file(output));
             return Err(fault);
@@ -228,7 +232,8 @@ fn refuse_marks(input: &Input) -> Result<(), CcError> {
 
 fn show(text: &str, file: Option<&Path>, out: &mut dyn Write) -> Result<(), CcError> {
     let shown = Source::new(text.to_owned()).without_system_headers();
-    let shown = format!("/* As `clferry cc` compiles it. All that is named clferry_ was inserted. */\n{shown}");
+    let shown =
+        format!("/* As `clferry cc` compiles it. All that is named clferry_ was inserted. */\n{shown}");
     match file.filter(|file| *file != Path::new("-")) {
         Some(file) => fs::write(file, shown).map_err(CcError::file(file)),
         None => out.write_all(shown.as_bytes()).map_err(CcError::file("stdout")),

@@ -33,9 +33,12 @@ impl Driver {
     /// `None` if the source has errors.
     pub(super) fn preprocess(&self, recipe: &Recipe, options: &[&str]) -> Result<Option<Source>, CcError> {
         if recipe.is_preprocessed {
-            return Ok(fs::read(recipe.folder.join(&recipe.source)).ok().map(|bytes| Source::from_bytes(&bytes)));
+            return Ok(fs::read(recipe.folder.join(&recipe.source))
+                .ok()
+                .map(|bytes| Source::from_bytes(&bytes)));
         }
-        let output = self.capture(self.clang_for(recipe).args(options).args(["-E", "-xc"]).arg(&recipe.source))?;
+        let output =
+            self.capture(self.clang_for(recipe).args(options).args(["-E", "-xc"]).arg(&recipe.source))?;
         Ok(output.status.success().then(|| Source::from_bytes(&output.stdout)))
     }
 
@@ -61,12 +64,13 @@ impl Driver {
         (action, output): (&str, &Path),
     ) -> Result<Output, CcError> {
         // The first line marker names the unit in debug information.
-        let first_marker = source.text.lines().next().filter(|line| line.starts_with("# ")).unwrap_or_default();
-        let note = Note::new(recipe, source, rewritten).map(|note| note.to_c()).unwrap_or_default();
+        let first_marker =
+            source.text.lines().next().filter(|line| line.starts_with("# ")).unwrap_or_default();
+        let note = Note::new(recipe, source, &rewritten.linkage).to_c();
         let prelude = files::PRELUDE.concat();
         let text = format!("{first_marker}\n# 1 \"<clferry>\" 3\n{prelude}{note}{}", rewritten.text);
         let mut command = self.clang_for(recipe);
-        if rewritten.has_frames {
+        if rewritten.linkage.has_frames {
             command.args(["-Xclang", "-mlink-bitcode-file", "-Xclang"]).arg(self.build_keeper(recipe)?);
         }
         command.args([action, "-undef", "-xcpp-output"]).arg(self.write("unit.i", text.as_bytes())?);
@@ -84,7 +88,8 @@ impl Driver {
     fn expand_pragmas(&self, recipe: &Recipe, source: &Source) -> Result<Vec<String>, CcError> {
         const SIGN: &str = "clferry_pragma";
         let has_clauses = pragma::find(source).any(|(_, words)| words.contains('('));
-        let Some(defining) = has_clauses.then(|| self.preprocess(recipe, &["-dD"])).transpose()?.flatten() else {
+        let Some(defining) = has_clauses.then(|| self.preprocess(recipe, &["-dD"])).transpose()?.flatten()
+        else {
             return Ok(Vec::new());
         };
         let lines = defining.directives().filter_map(|(_, line)| match pragma::words_of(line) {
@@ -114,7 +119,8 @@ impl Driver {
                  a block, and its clauses name what is in scope there"
             )));
         }
-        Node::from_json(&output.stdout).map_err(|error| CcError::Internal(format!("clang's syntax tree: {error}")))
+        Node::from_json(&output.stdout)
+            .map_err(|error| CcError::Internal(format!("clang's syntax tree: {error}")))
     }
 
     /// As bitcode, which clang links into the object. So any linker will do, and the program needs no library.
@@ -130,7 +136,16 @@ impl Driver {
         };
         let mut command = self.clang();
         command.current_dir(&recipe.folder).args(recipe.options.iter().filter(is_of_target).flatten());
-        command.args(["-std=gnu11", "-w", "-fPIC", "-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c"]);
+        command.args([
+            "-std=gnu11",
+            "-w",
+            "-fPIC",
+            "-O2",
+            "-Xclang",
+            "-disable-llvm-passes",
+            "-emit-llvm",
+            "-c",
+        ]);
         // The scratch folder's name would make each build differ.
         command.args(["-Xclang", "-main-file-name", "-Xclang", "keeper.c"]);
         let output = self.capture(command.arg(folder.join("keeper.c")).arg("-o").arg(&bitcode))?;

@@ -8,10 +8,33 @@ use crate::syntax::Span;
 use crate::syntax::tree::{Kind, Node};
 
 /// `stand_ins.h` has a `clferry_NAME` for each.
-const STOOD_IN_FOR: [&str; 23] = [
-    "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "valloc", "posix_memalign",
-    "free", "strdup", "strndup", "asprintf", "vasprintf", "getline", "getdelim", "mmap", "munmap", "fopen",
-    "fclose", "open", "realpath", "clEnqueueMapBuffer", "clEnqueueUnmapMemObject",
+pub const STOOD_IN_FOR: [&str; 26] = [
+    "malloc",
+    "calloc",
+    "realloc",
+    "reallocarray",
+    "aligned_alloc",
+    "memalign",
+    "valloc",
+    "posix_memalign",
+    "free",
+    "strdup",
+    "strndup",
+    "asprintf",
+    "vasprintf",
+    "getline",
+    "getdelim",
+    "mmap",
+    "munmap",
+    "fopen",
+    "fclose",
+    "open",
+    "realpath",
+    "strtok",
+    "_mm_malloc",
+    "_mm_free",
+    "clEnqueueMapBuffer",
+    "clEnqueueUnmapMemObject",
 ];
 
 /// The linker gathers the `clferry_globals` of all units, and names their two ends.
@@ -145,7 +168,8 @@ impl<'a> Visitor<'a, '_> {
         if last.tls.is_none() {
             return Some(self.list(name, id, &format!("&{name}, 0"), &kept, usize::MAX));
         }
-        let locate = format!("static const volatile void *clferry_locate_{name}(void) {{ return &{name}; }}\n");
+        let locate =
+            format!("static const volatile void *clferry_locate_{name}(void) {{ return &{name}; }}\n");
         Some(locate + &self.list(name, id, &format!("0, clferry_locate_{name}"), &kept, usize::MAX))
     }
 
@@ -160,7 +184,8 @@ impl<'a> Visitor<'a, '_> {
     }
 
     fn stand_in(&mut self, reference: &Node) {
-        let Some(name) = reference.named().filter(|it| it.kind == Kind::FunctionDecl).map(|it| it.name.as_str())
+        let Some(name) =
+            reference.named().filter(|it| it.kind == Kind::FunctionDecl).map(|it| it.name.as_str())
         else {
             return;
         };
@@ -176,10 +201,14 @@ impl<'a> Visitor<'a, '_> {
     fn tell_type_of_block(&mut self, cast: &Node) {
         let call = cast.bare();
         let is_direct = cast.cast_kind == "BitCast" && cast.inner.iter().all(|it| it.type_text() == "void *");
-        let Some(callee) = call.callee().filter(|_| is_direct && call.type_text() == "void *") else { return };
+        let Some(callee) = call.callee().filter(|_| is_direct && call.type_text() == "void *") else {
+            return;
+        };
         let facts = self.unit.facts;
         let may_allocate = STOOD_IN_FOR.contains(&callee)
-            || !(facts.of_system.contains(callee) || facts.marking.contains(callee) || callee.starts_with("__"));
+            || !(facts.of_system.contains(callee)
+                || facts.marking.contains(callee)
+                || callee.starts_with("__"));
         let has_point = call.all().any(|it| facts.leads_to_mark(it));
         if may_allocate && !has_point && self.edited.insert(call.span()) {
             let element = self.unit.types.of_expression(cast).target();

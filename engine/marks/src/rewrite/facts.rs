@@ -7,8 +7,19 @@ use crate::syntax::tree::{Kind, Node};
 
 /// They give numbers that mean nothing to another process.
 const GIVE_DESCRIPTORS: [&str; 13] = [
-    "open", "open64", "openat", "creat", "dup", "fileno", "mkstemp", "socket", "accept", "eventfd", "epoll_create1",
-    "memfd_create", "shm_open",
+    "open",
+    "open64",
+    "openat",
+    "creat",
+    "dup",
+    "fileno",
+    "mkstemp",
+    "socket",
+    "accept",
+    "eventfd",
+    "epoll_create1",
+    "memfd_create",
+    "shm_open",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -32,8 +43,8 @@ pub struct Facts<'a> {
     /// The rest is by the id of a declaration.
     pub address_taken: HashSet<&'a str>,
     pub left_by_pragma: HashSet<&'a str>,
-    /// Pointers that are given memory on the stack which is no variable, and what made it.
-    pub on_nameless_stack: HashMap<&'a str, &'static str>,
+    /// All that a variable or a member is given.
+    pub values: HashMap<&'a str, Vec<&'a Node>>,
     addresses: HashSet<&'a str>,
     /// Whether all that a variable is ever given are descriptors.
     descriptors: HashMap<&'a str, bool>,
@@ -61,9 +72,9 @@ impl<'a> Facts<'a> {
         }
         let external = marking_elsewhere.iter().map(String::as_str);
         facts.marking.extend(external.filter(|name| !facts.functions.contains_key(name)));
-        while let Some((caller, _)) = (facts.calls.iter())
-            .find(|(caller, callees)| !facts.marking.contains(*caller) && !callees.is_disjoint(&facts.marking))
-        {
+        while let Some((caller, _)) = (facts.calls.iter()).find(|(caller, callees)| {
+            !facts.marking.contains(*caller) && !callees.is_disjoint(&facts.marking)
+        }) {
             facts.marking.insert(caller);
         }
         facts
@@ -101,26 +112,14 @@ impl<'a> Facts<'a> {
         if casts.any(|cast| cast.cast_kind == "PointerToIntegral") {
             self.addresses.insert(id);
         }
-        if let Some(maker) = nameless_stack(value) {
-            self.on_nameless_stack.insert(id, maker);
-        }
-        let is_descriptor = value.bare().callee().is_some_and(|callee| {
-            GIVE_DESCRIPTORS.contains(&callee) && self.of_system.contains(callee)
-        });
+        self.values.entry(id).or_default().push(value);
+        let is_descriptor = value
+            .bare()
+            .callee()
+            .is_some_and(|callee| GIVE_DESCRIPTORS.contains(&callee) && self.of_system.contains(callee));
         if !is_constant(value) {
             *self.descriptors.entry(id).or_insert(true) &= is_descriptor;
         }
-    }
-}
-
-fn nameless_stack(pointer: &Node) -> Option<&'static str> {
-    let is_literal = |node: &Node| node.bare().kind == Kind::CompoundLiteralExpr;
-    match pointer.bare() {
-        call if call.callee().is_some_and(|it| ["alloca", "__builtin_alloca"].contains(&it)) => Some("alloca"),
-        address if address.opcode == "&" && address.kind == Kind::UnaryOperator => {
-            address.inner.iter().any(is_literal).then_some("a compound literal")
-        }
-        array => (is_literal(array) && array.type_text().ends_with(']')).then_some("a compound literal"),
     }
 }
 
@@ -135,7 +134,9 @@ fn declaration_of(expression: &Node) -> Option<&str> {
 pub fn is_constant(expression: &Node) -> bool {
     match expression.bare() {
         negated if negated.kind == Kind::UnaryOperator => negated.inner.iter().all(is_constant),
-        other => other.kind == Kind::Literal || other.named().is_some_and(|it| it.kind == Kind::EnumConstantDecl),
+        other => {
+            other.kind == Kind::Literal || other.named().is_some_and(|it| it.kind == Kind::EnumConstantDecl)
+        }
     }
 }
 

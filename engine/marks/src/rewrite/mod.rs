@@ -9,7 +9,9 @@ mod facts;
 mod function;
 mod types;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
 
 use self::edits::Edits;
 pub use self::edits::Layout;
@@ -22,12 +24,22 @@ use crate::syntax::tree::Node;
 pub struct Rewritten {
     /// Needs the prelude before it.
     pub text: String,
+    pub linkage: Linkage,
+}
+
+/// What the link has to know of a source.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Linkage {
     /// Whether it needs the keeper.
     pub has_frames: bool,
     /// The functions that it exports and that lead to a mark.
     pub marking: BTreeSet<String>,
     /// The functions of other sources that it calls, and takes to lead to no mark.
     pub trusted: BTreeSet<String>,
+    /// The functions that it exports and that give a pointer.
+    pub allocators: BTreeSet<String>,
+    /// Allocators of other sources, each with the diagnostic for the case that `clferry cc` has not built it.
+    pub doubts: BTreeMap<String, String>,
 }
 
 /// One source while it is rewritten.
@@ -41,6 +53,7 @@ struct Unit<'a> {
     type_of: HashMap<&'a str, Type>,
     edits: Edits<'a>,
     refusals: BTreeSet<(usize, String)>,
+    doubts: BTreeMap<String, String>,
 }
 
 /// An error is the text of diagnostics.
@@ -61,6 +74,7 @@ pub fn rewrite(
         type_of: HashMap::new(),
         edits: Edits::new(&source.text, layout),
         refusals: BTreeSet::new(),
+        doubts: BTreeMap::new(),
     };
     let globals = declarations::visit(&mut unit, tree);
     let framed: Vec<_> = facts.functions.iter().filter(|(name, _)| facts.marking.contains(*name)).collect();
@@ -71,22 +85,30 @@ pub fn rewrite(
     }
     strays.into_iter().for_each(|mark| unit.refuse(mark, function::MISPLACED));
     if !unit.refusals.is_empty() {
-        let lines = unit.refusals.iter().map(|(offset, reason)| diagnostic(source, *offset, reason));
-        return Err(lines.collect::<Vec<_>>().join("\n"));
+        let mut lines =
+            Vec::from_iter(unit.refusals.iter().map(|(at, reason)| diagnostic(source, *at, reason)));
+        lines.dedup();
+        return Err(lines.join("\n"));
     }
 
     let (declared, described) = unit.types.describe_records(&mut unit.edits);
     let is_external = |name: &&str| !facts.internal.contains(name) && !name.starts_with("__builtin_");
     let is_trusted = |name: &&str| {
-        !facts.functions.contains_key(name) && !facts.of_system.contains(name) && !facts.marking.contains(name)
+        !facts.functions.contains_key(name)
+            && !facts.of_system.contains(name)
+            && !facts.marking.contains(name)
     };
     let callees = facts.calls.values().flatten().copied();
-    Ok(Rewritten {
-        text: format!("{declared}{}\n{described}{globals}", unit.edits.finish()),
+    let allocators =
+        facts.functions.iter().filter(|(_, it)| unit.types.gives_pointer(it)).map(|(name, _)| *name);
+    let linkage = Linkage {
         has_frames: !framed.is_empty(),
         marking: framed.iter().map(|(name, _)| **name).filter(is_external).map(str::to_owned).collect(),
         trusted: callees.filter(is_external).filter(is_trusted).map(str::to_owned).collect(),
-    })
+        allocators: allocators.filter(is_external).map(str::to_owned).collect(),
+        doubts: unit.doubts,
+    };
+    Ok(Rewritten { text: format!("{declared}{}\n{described}{globals}", unit.edits.finish()), linkage })
 }
 
 pub fn diagnostic(source: &Source, offset: usize, reason: &str) -> String {

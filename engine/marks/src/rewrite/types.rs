@@ -11,8 +11,19 @@ use crate::syntax::tree::{Kind, Node};
 
 /// Their values mean nothing to another process. So do those whose names begin with `pthread_`.
 const OF_ONE_PROCESS: [&str; 13] = [
-    "pid_t", "sem_t", "thrd_t", "mtx_t", "cnd_t", "tss_t", "timer_t", "jmp_buf", "sigjmp_buf", "ucontext_t",
-    "regex_t", "omp_lock_t", "omp_nest_lock_t",
+    "pid_t",
+    "sem_t",
+    "thrd_t",
+    "mtx_t",
+    "cnd_t",
+    "tss_t",
+    "timer_t",
+    "jmp_buf",
+    "sigjmp_buf",
+    "ucontext_t",
+    "regex_t",
+    "omp_lock_t",
+    "omp_nest_lock_t",
 ];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -94,7 +105,9 @@ impl Type {
     }
 
     pub fn is_scalar(&self) -> bool {
-        self.layers.first().map_or(matches!(self.base, Base::Plain | Base::Char), |it| matches!(it, Layer::Pointer { .. }))
+        self.layers
+            .first()
+            .map_or(matches!(self.base, Base::Plain | Base::Char), |it| matches!(it, Layer::Pointer { .. }))
     }
 
     pub fn points_to_data(&self) -> bool {
@@ -131,7 +144,9 @@ impl<'a> Types<'a> {
             let declared = match name {
                 "__builtin_va_list" => Type::of(Base::VaList, &[]),
                 "uintptr_t" | "intptr_t" => Type::of(Base::Void, &[Layer::Pointer { is_const: false }]),
-                _ if is_system && (name.starts_with("pthread_") || OF_ONE_PROCESS.contains(&name)) => Type::left(),
+                _ if is_system && (name.starts_with("pthread_") || OF_ONE_PROCESS.contains(&name)) => {
+                    Type::left()
+                }
                 _ => self.declared(node, || Some(format!("(*({name} *)0)"))),
             };
             self.innermost().typedefs.insert(node.name.clone(), declared);
@@ -160,6 +175,17 @@ impl<'a> Types<'a> {
     /// Whether bytes are all there is to it.
     pub fn is_plain(&self, it: &Type) -> bool {
         it.stars() == 0 && self.is_plain_base(it.base)
+    }
+
+    /// Not to characters, which are mostly a library's text, nor to an object whose inside is hidden.
+    pub fn points_to_changing_data(&self, it: &Type) -> bool {
+        let target = it.target();
+        let is_typed = !target.layers.is_empty() || matches!(target.base, Base::Plain | Base::Record(_));
+        it.points_to_data() && is_typed && !target.is_const() && !self.is_incomplete(&target)
+    }
+
+    pub fn gives_pointer(&mut self, function: &Node) -> bool {
+        !self.of_expression(function).target().layers.is_empty()
     }
 
     pub fn is_incomplete(&self, it: &Type) -> bool {
@@ -202,9 +228,12 @@ impl<'a> Types<'a> {
             if self.is_plain(&member) && !member.has_no_size() {
                 continue;
             }
-            let size = if member.has_no_size() { "0".into() } else { format!("sizeof (({spelling} *)0)->{name}") };
+            let size =
+                if member.has_no_size() { "0".into() } else { format!("sizeof (({spelling} *)0)->{name}") };
             let shape = self.shape_if(&member, |other| other.statement.is_none() || other.span.end <= end);
-            code += &format!("    {{\"{name}\", __builtin_offsetof({spelling}, {name}), {size}, {{{shape}}}}},\n");
+            code += &format!(
+                "    {{\"{name}\", __builtin_offsetof({spelling}, {name}), {size}, {{{shape}}}}},\n"
+            );
         }
         code + "    {0}}};\n"
     }
@@ -289,13 +318,16 @@ impl<'a> Types<'a> {
             && self.records[index].spelling.is_none()
             && !it.layers.contains(&Layer::Function)
         {
-            self.records[index].spelling = Some(format!("__typeof__({}{object})", "*".repeat(it.layers.len())));
+            self.records[index].spelling =
+                Some(format!("__typeof__({}{object})", "*".repeat(it.layers.len())));
             self.name_members_records(index);
         }
     }
 
     fn name_members_records(&mut self, index: usize) {
-        let Record { spelling: Some(spelling), members: Some(members), .. } = &self.records[index] else { return };
+        let Record { spelling: Some(spelling), members: Some(members), .. } = &self.records[index] else {
+            return;
+        };
         let objects: Vec<_> =
             members.iter().map(|(name, it)| (format!("(({spelling} *)0)->{name}"), it.clone())).collect();
         objects.iter().for_each(|(object, member)| self.name_record_through(object, member));
@@ -311,7 +343,9 @@ impl<'a> Types<'a> {
             (Name::Void, _) => Some(Type::of(Base::Void, &[])),
             (Name::Char, _) => Some(Type::of(Base::Char, &[])),
             (Name::Arithmetic, _) => Some(Type::of(Base::Plain, &[])),
-            (Name::Unnamed(place), Some(own)) => Some(record(*self.unnamed.entry(place).insert_entry(own).get())),
+            (Name::Unnamed(place), Some(own)) => {
+                Some(record(*self.unnamed.entry(place).insert_entry(own).get()))
+            }
             (Name::Unnamed(place), None) => self.unnamed.get(&place).copied().map(record),
             (Name::Tag(_), Some(own)) => Some(record(own)),
             (Name::Tag(tag), _) if tag == "__va_list_tag" => Some(Type::of(Base::VaList, &[])),

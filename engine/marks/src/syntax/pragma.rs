@@ -19,6 +19,13 @@ pub struct Clause {
     pub length: String,
 }
 
+impl Clause {
+    /// Whether it is about this variable, or what that points to.
+    pub fn names(&self, variable: &str) -> bool {
+        Source::new(self.pointer.clone()).tokens_from(0).any(|(_, token)| token == variable)
+    }
+}
+
 /// A source in which code stands for the pragmas.
 pub struct Marked {
     pub source: Source,
@@ -77,7 +84,8 @@ fn parse(words: &str) -> Option<Pragma> {
     let is_checkpoint = word == "checkpoint";
     let mut at = if is_checkpoint { first.end } else { 0 };
     let mut items = Vec::new();
-    while let [(_, name @ ("keep" | "leave")), (open, "(")] = &line.tokens_from(at).take(2).collect::<Vec<_>>()[..]
+    while let [(_, name @ ("keep" | "leave")), (open, "(")] =
+        &line.tokens_from(at).take(2).collect::<Vec<_>>()[..]
     {
         at = open.end;
         loop {
@@ -93,9 +101,14 @@ fn parse(words: &str) -> Option<Pragma> {
         return None;
     }
     if is_checkpoint {
-        return items.iter().map(|(name, item)| clause(name, item)).collect::<Option<_>>().map(Pragma::Checkpoint);
+        return items
+            .iter()
+            .map(|(name, item)| clause(name, item))
+            .collect::<Option<_>>()
+            .map(Pragma::Checkpoint);
     }
-    let is_name = |item: &str| is_identifier(item) && Source::new(item.to_owned()).tokens_from(0).count() == 1;
+    let is_name =
+        |item: &str| is_identifier(item) && Source::new(item.to_owned()).tokens_from(0).count() == 1;
     let names = items.into_iter().map(|(name, item)| (name == "leave" && is_name(&item)).then_some(item));
     names.collect::<Option<_>>().map(Pragma::Leave)
 }
@@ -119,7 +132,8 @@ fn section(item: &str) -> Option<(&str, &str, &str)> {
     let inside = item.strip_suffix(']')?;
     let line = Source::new(item.to_owned());
     let mut brackets = line.tokens_from(0).filter(|(_, token)| *token == "[");
-    let is_last = |open: &Span| line.find_outside_brackets(open.end, &["]"]).is_some_and(|it| it.end == item.len());
+    let is_last =
+        |open: &Span| line.find_outside_brackets(open.end, &["]"]).is_some_and(|it| it.end == item.len());
     let (open, _) = brackets.find(|(open, _)| is_last(open))?;
     let colon = line.find_outside_brackets(open.end, &[":"])?;
     Some((&item[..open.start], &item[open.end..colon.start], inside.get(colon.end..)?))
@@ -131,14 +145,20 @@ mod tests {
 
     #[test]
     fn reads_clauses() {
-        let Some(Pragma::Checkpoint(clauses)) = parse("checkpoint keep(m[i][2:f(a, b)], s->p[:n]) leave(t[3])")
+        let Some(Pragma::Checkpoint(clauses)) =
+            parse("checkpoint keep(m[i][2:f(a, b)], s->p[:n]) leave(t[3])")
         else {
             panic!()
         };
-        let parts: Vec<_> = clauses.iter().map(|it| (it.is_kept, &*it.pointer, &*it.first, &*it.length)).collect();
-        assert_eq!(parts, [(true, "m[i]", "2", "f(a, b)"), (true, "s->p", "0", "n"), (false, "&(t[3])", "0", "1")]);
+        let parts: Vec<_> =
+            clauses.iter().map(|it| (it.is_kept, &*it.pointer, &*it.first, &*it.length)).collect();
+        assert_eq!(
+            parts,
+            [(true, "m[i]", "2", "f(a, b)"), (true, "s->p", "0", "n"), (false, "&(t[3])", "0", "1")]
+        );
         assert_eq!(parse("leave(a, b)"), Some(Pragma::Leave(vec!["a".into(), "b".into()])));
-        let bad = ["", "chekpoint", "checkpoint now", "checkpoint keep()", "checkpoint keep(p[0:])", "keep(a)"];
+        let bad =
+            ["", "chekpoint", "checkpoint now", "checkpoint keep()", "checkpoint keep(p[0:])", "keep(a)"];
         for words in bad.into_iter().chain(["checkpoint keep(p[0:n]", "leave(a.b)", "leave("]) {
             assert_eq!(parse(words), None, "{words}");
         }

@@ -182,13 +182,17 @@ mod tests {
 
     #[test]
     fn knows_where_tokens_come_from() {
-        let text = b"# 1 \"a.c\"\n# 1 \"/s.h\" 1 3\nint s;\n# 2 \"a.c\" 2\n\n\n#pragma x\nf(\"#\\\"\xe9\", ';');";
+        let text =
+            b"# 1 \"a.c\"\n# 1 \"/s.h\" 1 3\nint s;\n# 2 \"a.c\" 2\n\n\n#pragma x\nf(\"#\\\"\xe9\", ';');";
         let source = Source::from_bytes(text);
         let at = |needle| source.text.find(needle).unwrap();
         assert!(source.is_system(at("int")) && !source.is_system(at("f(")));
         assert_eq!(source.position(at("f(")), "a.c:5");
         assert_eq!(source.directives().map(|(_, line)| line).collect::<Vec<_>>(), ["#pragma x"]);
         assert_eq!(source.find_outside_brackets(at("f("), &[",", ";"]).unwrap().end, source.text.len());
-        assert_eq!(source.without_system_headers(), "#include \"/s.h\"\n#pragma x\nf(\"#\\\"\\351\", ';');\n");
+        assert_eq!(
+            source.without_system_headers(),
+            "#include \"/s.h\"\n#pragma x\nf(\"#\\\"\\351\", ';');\n"
+        );
     }
 }

@@ -36,11 +36,33 @@ pub enum Length {
     Unknown,
 }
 
-const QUALIFIERS: [&str; 8] =
-    ["const", "volatile", "restrict", "__restrict", "_Nonnull", "_Nullable", "_Null_unspecified", "__unaligned"];
+const QUALIFIERS: [&str; 8] = [
+    "const",
+    "volatile",
+    "restrict",
+    "__restrict",
+    "_Nonnull",
+    "_Nullable",
+    "_Null_unspecified",
+    "__unaligned",
+];
 const ARITHMETIC: [&str; 16] = [
-    "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool", "bool", "_Complex",
-    "__int128", "__float128", "_Float16", "__fp16", "__bf16", "__ibm128",
+    "short",
+    "int",
+    "long",
+    "signed",
+    "unsigned",
+    "float",
+    "double",
+    "_Bool",
+    "bool",
+    "_Complex",
+    "__int128",
+    "__float128",
+    "_Float16",
+    "__fp16",
+    "__bf16",
+    "__ibm128",
 ];
 
 pub fn parse(text: &str) -> Spelled {
@@ -169,7 +191,11 @@ mod tests {
             ("unsigned long", Name::Arithmetic, vec![]),
             ("enum (unnamed enum at a.c:1:2) *", Name::Arithmetic, vec![pointer]),
             ("struct node *const *[4]", tag("node"), vec![fixed, pointer, Layer::Pointer { is_const: true }]),
-            ("real (*)[n * 2][3]", Name::Typedef("real".into()), vec![pointer, Array(Length::Variable), fixed]),
+            (
+                "real (*)[n * 2][3]",
+                Name::Typedef("real".into()),
+                vec![pointer, Array(Length::Variable), fixed],
+            ),
             ("void *(*[])(int (*)[2])", Name::Void, vec![Array(Length::Unknown), pointer, Function, pointer]),
             ("union S::(unnamed at d (x)/a.c:2:59)[2]", Name::Unnamed("d (x)/a.c:2:59".into()), vec![fixed]),
             ("_Atomic(struct s *)[2]", tag("s"), vec![fixed, pointer]),

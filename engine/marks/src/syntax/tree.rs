@@ -187,7 +187,9 @@ impl Node {
             _ => source.tokens_from(self.span().end).next().map_or(self.span().end, |(token, _)| token.end),
         };
         let start = match self.kind {
-            Kind::AttributedStmt => source.tokens(0..self.start()).next_back().map_or(0, |(token, _)| token.end),
+            Kind::AttributedStmt => {
+                source.tokens(0..self.start()).next_back().map_or(0, |(token, _)| token.end)
+            }
             _ => self.start(),
         };
         start..end

@@ -22,7 +22,8 @@ impl Rewriter<'_, '_> {
         for (index, pair) in path.windows(2).enumerate().rev() {
             let [parent, child] = pair else { continue };
             let is_child = |node: &Node| std::ptr::eq(node, *child);
-            let is_sequence = parent.kind == Kind::ConditionalOperator || ["&&", "||", ","].contains(&&*parent.opcode);
+            let is_sequence =
+                parent.kind == Kind::ConditionalOperator || ["&&", "||", ","].contains(&&*parent.opcode);
             match (parent.kind, &parent.inner[..]) {
                 (Kind::ParenExpr | Kind::Cast | Kind::UnaryOperator | Kind::MemberExpr, _) => {}
                 (_, [first, ..]) if is_sequence && is_child(first) => {}
@@ -54,7 +55,8 @@ impl Rewriter<'_, '_> {
 
     fn guard_arguments(&mut self, call: &Node) {
         // The lengths of array parameters are worked out before any parameter is restored.
-        let takes_arrays = call.inner.first().and_then(Node::named).is_some_and(|it| it.type_text().contains('['));
+        let takes_arrays =
+            call.inner.first().and_then(Node::named).is_some_and(|it| it.type_text().contains('['));
         for argument in call.inner.iter().skip(1).filter(|argument| !is_constant(argument)) {
             let is_number = self.type_of(argument).is_some_and(|it| it.layers.is_empty() && it.is_scalar());
             let is_integer = !["float", "double"].iter().any(|it| argument.plain_type_text().contains(it));
@@ -67,7 +69,9 @@ impl Rewriter<'_, '_> {
 
     pub(super) fn skip_on_the_way_back(&mut self, value: &Node) {
         let dummy = match self.type_of(value) {
-            Some(it) if !it.is_scalar() => format!("(__typeof__({})){{0}}", self.unit.source.flat(value.span())),
+            Some(it) if !it.is_scalar() => {
+                format!("(__typeof__({})){{0}}", self.unit.source.flat(value.span()))
+            }
             // An optimiser may take a null argument for one that cannot happen.
             Some(it) if it.points_to_data() => "(void *)&clferry_frame".to_owned(),
             _ => "0".to_owned(),

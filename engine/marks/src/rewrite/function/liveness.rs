@@ -8,7 +8,8 @@ use crate::syntax::tree::{Kind, Node};
 pub fn is_read_after_a_mark(variable: &Node, body: &Node, outline: &Outline, source: &Source) -> bool {
     // By name, because the tree leaves out the expressions inside types.
     let mentions = source.tokens(body.span()).filter(|(_, token)| *token == variable.name);
-    let mentions = mentions.map(|(span, _)| span.start).filter(|at| *at != variable.name_span().start).collect();
+    let mentions =
+        mentions.map(|(span, _)| span.start).filter(|at| *at != variable.name_span().start).collect();
     let mut flow = Flow { variable, outline, mentions, is_read: false };
     flow.statement(body, false, false);
     flow.is_read
@@ -28,7 +29,9 @@ impl Flow<'_> {
         let is_jumped_into = || node.all().any(|it| matches!(it.kind, Kind::LabelStmt | Kind::CaseStmt));
         let has_stop = self.outline.has_stop(node.span());
         match (node.kind, &node.inner[..]) {
-            (Kind::CompoundStmt, _) if self.outline.stops.contains(&node.start()) => self.read(node.span(), true),
+            (Kind::CompoundStmt, _) if self.outline.stops.contains(&node.start()) => {
+                self.read(node.span(), true)
+            }
             (Kind::CompoundStmt, statements) => {
                 statements.iter().fold(is_stale, |is_stale, it| self.statement(it, is_stale, at_cases))
             }
@@ -38,7 +41,8 @@ impl Flow<'_> {
             }
             (Kind::IfStmt, [condition, branches @ ..]) => {
                 let is_stale = self.read(condition.span(), is_stale);
-                let after: Vec<_> = branches.iter().map(|it| self.statement(it, is_stale, at_cases)).collect();
+                let after: Vec<_> =
+                    branches.iter().map(|it| self.statement(it, is_stale, at_cases)).collect();
                 after.contains(&true) || (after.len() < 2 && is_stale)
             }
             (Kind::SwitchStmt, [condition, body]) => {
@@ -56,7 +60,9 @@ impl Flow<'_> {
                 parts.iter().for_each(|part| _ = self.statement(part, at_head, at_cases));
                 at_head
             }
-            (Kind::DeclStmt, declared) if !has_stop && declared.iter().any(|it| it.id == self.variable.id) => {
+            (Kind::DeclStmt, declared)
+                if !has_stop && declared.iter().any(|it| it.id == self.variable.id) =>
+            {
                 self.read(node.span(), false)
             }
             _ => match node.assignment() {

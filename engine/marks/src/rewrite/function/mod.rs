@@ -6,6 +6,7 @@
 
 mod calls;
 mod liveness;
+mod obstacles;
 mod outline;
 mod stations;
 
@@ -13,8 +14,7 @@ use std::collections::BTreeMap;
 
 use self::outline::{Declared, Home, Outline, Part, Point, PointKind};
 use self::stations::Stations;
-use super::facts::Hint;
-use super::types::{Base, Type};
+use super::types::Type;
 use super::{Unit, hash};
 use crate::syntax::tree::{Kind, Node};
 
@@ -40,7 +40,9 @@ struct Place {
 pub fn rewrite<'a>(unit: &mut Unit<'a>, function: &'a Node) {
     let Some(body) = function.body() else { return };
     let outline = &outline::outline(unit, function, body);
-    let mut rewriter = Rewriter { unit, outline, places: BTreeMap::new(), stations: Stations::new(), extents: 0 };
+    let mut rewriter =
+        Rewriter { unit, outline, places: BTreeMap::new(), stations: Stations::new(), extents: 0 };
+    rewriter.check_contexts(function, body);
     rewriter.choose_places(body);
     rewriter.find_stations();
     // An edit goes around the earlier ones: points come first, then stations, then entries.
@@ -79,9 +81,7 @@ impl<'a> Rewriter<'a, '_> {
                 && !facts.address_taken.contains(node.id.as_str())
                 && !node.type_text().contains("volatile")
                 && node.inner.iter().all(|it| it.kind != Kind::CleanupAttr);
-            if let Some(reason) = self.obstacle(&outline.names[index], &declared, is_read) {
-                self.unit.refuse(node.start(), reason);
-            }
+            self.check_variable(&outline.names[index], &declared, is_read);
             // A pointer that is not read again is kept all the same: a caller may want what it points to.
             let is_plain = self.unit.types.is_plain(&kept_as);
             let usage = match (is_private, is_read) {
@@ -93,29 +93,6 @@ impl<'a> Rewriter<'a, '_> {
             self.prepare(node, home, &declared, is_plain);
             self.places.insert(index, Place { number: self.places.len(), kept_as, usage });
         }
-    }
-
-    /// Why a variable cannot be kept, where the source alone shows that.
-    fn obstacle(&self, variable: &Declared, declared: &Type, is_read: bool) -> Option<String> {
-        let (node, facts) = (variable.node, self.unit.facts);
-        let (id, name) = (node.id.as_str(), &node.name);
-        let mut clauses = self.unit.marked.marks.values().flatten();
-        let is_in_a_clause = clauses.any(|it| it.pointer.trim() == name || it.pointer == format!("&({name})"));
-        if facts.left_by_pragma.contains(id) {
-            let reason = format!("cannot leave `{name}` as the set-up made it; declare it before the loop");
-            return variable.is_in_loop.then_some(reason);
-        }
-        let why = if !is_read || is_in_a_clause {
-            return None;
-        } else if declared.base == Base::VaList {
-            "a va_list; be done with it before the mark".into()
-        } else if variable.is_in_loop && facts.hint(node) == Some(Hint::Left) {
-            "a descriptor from inside the loop; open it before the loop, or use fopen".into()
-        } else {
-            let maker = facts.on_nameless_stack.get(id)?;
-            format!("which points to memory from {maker}; add keep({name}[0:LENGTH]) to the mark")
-        };
-        Some(format!("cannot keep `{name}`, {why}"))
     }
 
     /// Lets a variable have an address, and no pointers that are only what the stack held before.
@@ -144,10 +121,12 @@ impl<'a> Rewriter<'a, '_> {
         let (statement, number) = (point.statement, index + 1);
         let span = statement.statement_span(self.unit.source);
         let description = self.describe(number, point, span.start);
-        let named = point.scope.iter().filter(|it| self.is_kept_at(**it, point) && !self.is_hidden_at(**it, point));
+        let named =
+            point.scope.iter().filter(|it| self.is_kept_at(**it, point) && !self.is_hidden_at(**it, point));
         let notes: Vec<_> = named.map(|index| self.note(*index)).collect();
         let statements: String = notes.iter().map(|note| format!("{note};\n")).collect();
-        let (label, arguments) = (format!("clferry_to_{number}: ;"), format!("&clferry_frame, &clferry_point_{number}"));
+        let (label, arguments) =
+            (format!("clferry_to_{number}: ;"), format!("&clferry_frame, &clferry_point_{number}"));
         match &point.kind {
             PointKind::Entry => {
                 let within = self.outline.resumable().filter(|(_, it)| it.entry == Some(index));
@@ -176,7 +155,8 @@ impl<'a> Rewriter<'a, '_> {
         if part == Part::Opening {
             before += &format!("{label}\n");
             let declarators = point.scope.iter().map(|index| self.outline.names[*index].node);
-            let earlier = declarators.filter(|it| statement.start() <= it.start() && it.span().end <= point.offset);
+            let earlier =
+                declarators.filter(|it| statement.start() <= it.start() && it.span().end <= point.offset);
             earlier.for_each(|declarator| self.run_again(declarator));
         } else {
             self.wrap_body(statement, "", &format!("\n{label}"));
@@ -191,7 +171,11 @@ impl<'a> Rewriter<'a, '_> {
         }
         match statement.kind {
             Kind::DeclStmt => self.unit.edits.wrap(statement.span(), &before, ""),
-            _ => self.unit.edits.wrap(statement.statement_span(self.unit.source), &format!("{{\n{before}"), "\n}"),
+            _ => self.unit.edits.wrap(
+                statement.statement_span(self.unit.source),
+                &format!("{{\n{before}"),
+                "\n}",
+            ),
         }
     }
 
@@ -205,11 +189,13 @@ impl<'a> Rewriter<'a, '_> {
     fn describe(&mut self, number: usize, point: &Point, offset: usize) -> String {
         let mut code = format!("static const struct clferry_local clferry_locals_{number}[] = {{\n");
         for index in point.scope.iter().filter(|it| self.is_kept_at(**it, point)).collect::<Vec<_>>() {
-            let (name, Place { number, kept_as, usage }) = (&self.outline.names[*index].node.name, &self.places[index]);
+            let (name, Place { number, kept_as, usage }) =
+                (&self.outline.names[*index].node.name, &self.places[index]);
             let shape = self.unit.types.shape(kept_as, offset);
             code += &format!("    {{\"{name}\", {number}, CLFERRY_{usage}, {{{shape}}}}},\n");
         }
-        let (position, is_in_loop) = (self.unit.source.position(point.offset), u8::from(point.entry.is_some()));
+        let (position, is_in_loop) =
+            (self.unit.source.position(point.offset), u8::from(point.entry.is_some()));
         code + &format!(
             "    {{0}}}};\nstatic const struct clferry_point clferry_point_{number} = \
              {{\"{position}\", {number}, {is_in_loop}, clferry_locals_{number}}};\n"
@@ -224,13 +210,18 @@ impl<'a> Rewriter<'a, '_> {
         let mut code = "clferry_keep(&clferry_frame, (struct clferry_clause[]){\n".to_owned();
         for (clause, typed) in clauses.iter().zip(&mark.inner) {
             let Some(pointer) = self.type_of(typed).filter(|it| !it.layers.is_empty()) else {
-                self.unit.refuse(mark.start(), format!("`{}` is neither a pointer nor an array", clause.pointer));
+                self.unit
+                    .refuse(mark.start(), format!("`{}` is neither a pointer nor an array", clause.pointer));
                 continue;
             };
             let shape = self.unit.types.shape(&pointer.target(), mark.start());
             let bytes = |count: &str| format!("(long)({count}) * (long)sizeof *({})", clause.pointer);
-            let (offset, size, is_kept) = (bytes(&clause.first), bytes(&clause.length), u8::from(clause.is_kept));
-            code += &format!("    {{{:?}, {is_kept}, {}, {offset}, {size}, {{{shape}}}}},\n", clause.text, clause.pointer);
+            let (offset, size, is_kept) =
+                (bytes(&clause.first), bytes(&clause.length), u8::from(clause.is_kept));
+            code += &format!(
+                "    {{{:?}, {is_kept}, {}, {offset}, {size}, {{{shape}}}}},\n",
+                clause.text, clause.pointer
+            );
         }
         code + &format!("}}, {});", clauses.len())
     }

@@ -10,9 +10,28 @@ use crate::syntax::tree::{Kind, Node};
 
 /// Calls that a restart may skip between two marked loops, because all that they do is kept or may be lost.
 const PASSING: [&str; 22] = [
-    "printf", "fprintf", "puts", "fputs", "putchar", "fflush", "exit", "abort", "malloc", "calloc", "free",
-    "memcpy", "memset", "clFlush", "clFinish", "clWaitForEvents", "clEnqueueNDRangeKernel", "clEnqueueReadBuffer",
-    "clEnqueueWriteBuffer", "clEnqueueCopyBuffer", "clEnqueueFillBuffer", "__assert_fail",
+    "printf",
+    "fprintf",
+    "puts",
+    "fputs",
+    "putchar",
+    "fflush",
+    "exit",
+    "abort",
+    "malloc",
+    "calloc",
+    "free",
+    "memcpy",
+    "memset",
+    "clFlush",
+    "clFinish",
+    "clWaitForEvents",
+    "clEnqueueNDRangeKernel",
+    "clEnqueueReadBuffer",
+    "clEnqueueWriteBuffer",
+    "clEnqueueCopyBuffer",
+    "clEnqueueFillBuffer",
+    "__assert_fail",
 ];
 
 #[derive(Default)]
@@ -53,7 +72,10 @@ pub enum PointKind<'a> {
     Entry,
     Mark,
     /// `path` leads from a full expression of the statement down to the call.
-    Call { path: Vec<&'a Node>, part: Part },
+    Call {
+        path: Vec<&'a Node>,
+        part: Part,
+    },
 }
 
 /// Which expression of its statement a call is in.
@@ -111,7 +133,8 @@ impl<'a> Walker<'a, '_> {
     /// `is_listed` says that more statements could be written in its place.
     fn statement(&mut self, node: &'a Node, is_listed: bool) {
         let is_mark = node.kind == Kind::CompoundStmt && self.unit.marked.marks.contains_key(&node.start());
-        if node.kind != Kind::DeclStmt && node.kind != Kind::LabelStmt && !self.outline.has_stop(node.span()) {
+        if node.kind != Kind::DeclStmt && node.kind != Kind::LabelStmt && !self.outline.has_stop(node.span())
+        {
             return;
         }
         if let Some(end) = self.end_of_loop(node).or(is_mark.then_some(node.span().end)) {

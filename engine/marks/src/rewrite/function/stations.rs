@@ -48,7 +48,8 @@ impl<'a> Rewriter<'a, '_> {
                     station.hidden.extend((is_hidden && !station.hidden.contains(&index)).then_some(index));
                 }
                 if is_hidden && home.end() > point.offset {
-                    self.unit.refuse(node.start(), format!("rename `{}`, which is declared twice", node.name));
+                    self.unit
+                        .refuse(node.start(), format!("rename `{}`, which is declared twice", node.name));
                 }
             }
         }
@@ -71,7 +72,9 @@ impl<'a> Rewriter<'a, '_> {
                 "cannot keep `{name}`, which has a cleanup function; declare it before the loop, or in a block \
                  that ends before the mark"
             ),
-            _ => format!("a restart cannot give `{name}` its length here; declare it in a statement of its own"),
+            _ => format!(
+                "a restart cannot give `{name}` its length here; declare it in a statement of its own"
+            ),
         };
         self.unit.refuse(node.start(), obstacle);
         false
@@ -117,7 +120,8 @@ impl<'a> Rewriter<'a, '_> {
             for index in hidden.iter().filter(|_| end > 0) {
                 at_start += &format!("clferry_places[{}].address = 0;\n", self.places[index].number);
             }
-            let passing = self.outline.resumable().filter(|(_, point)| self.way_to(point, 0).any(|it| it == end));
+            let passing =
+                self.outline.resumable().filter(|(_, point)| self.way_to(point, 0).any(|it| it == end));
             let onward = notes + &self.dispatch(end, passing.map(|(index, _)| index));
             let label = format!("{}: ;", self.label_of(end));
             match home {
@@ -140,12 +144,15 @@ impl<'a> Rewriter<'a, '_> {
         if declared.as_ref().is_some_and(|it| it.is_variably_modified()) {
             self.lengths(declarator).into_iter().for_each(|length| self.remember_extent(length));
         }
-        let Some(value) = declarator.initializer().filter(|_| declarator.storage_class != "static") else { return };
+        let Some(value) = declarator.initializer().filter(|_| declarator.storage_class != "static") else {
+            return;
+        };
         if declared.is_some_and(|it| it.is_scalar()) && value.kind != Kind::InitListExpr {
             self.skip_on_the_way_back(value);
         } else if !value.inner.iter().all(is_constant) {
             let name = &declarator.name;
-            let reason = format!("a restart would initialize `{name}` again; declare it in a statement of its own");
+            let reason =
+                format!("a restart would initialize `{name}` again; declare it in a statement of its own");
             self.unit.refuse(declarator.start(), reason);
         }
     }

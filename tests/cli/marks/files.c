@@ -1,0 +1,42 @@
+/* Files of the set-up and of the loop, and memory whose type the source hides. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "legs.h"
+
+struct link { struct link *next; };
+struct item { char *name; };
+struct vector { char *bytes; size_t count; };
+
+static char arena[1024];
+
+int main(void) {
+    FILE *numbers = fopen("numbers", "r");
+    int letters = open("numbers", O_RDONLY), copy = open("copy", O_RDWR | O_CREAT | O_TRUNC, 0644);
+    struct vector items = {0};
+    struct link *list = NULL;
+    char *line = NULL, text[64] = "";
+    size_t room = 0;
+    OPEN_TRACE();
+
+    for (int part = 0; part < 2; part++) {
+        FILE *out = fopen(part ? "second" : "first", "w+");
+        for (int i = 0; i < 3; i++) {
+#pragma clferry checkpoint
+            if (getline(&line, &room, numbers) < 0 || read(letters, text, 1) != 1 || write(copy, text, 1) != 1) return 1;
+            fputs(line, out);
+            struct item item = {strdup(line)}, first;
+            struct link *link = (struct link *)arena + items.count;
+            link->next = list, list = link;
+            items.bytes = realloc(items.bytes, ++items.count * sizeof item);
+            memcpy(items.bytes + (items.count - 1) * sizeof item, &item, sizeof item);
+            memcpy(&first, items.bytes, sizeof first);
+            while (link->next) link = link->next;
+            STEP("%s %s %d", first.name, line, link == (struct link *)arena);
+        }
+        rewind(out);
+        while (fgets(text, sizeof text, out)) fputs(text, trace);
+        fclose(out);
+    }
+    return fwrite(text, 1, pread(copy, text, sizeof text, 0), trace) != 6;
+}
