@@ -15,10 +15,10 @@ fixed = array.to_device(queue, np.arange(16, dtype=np.int32))
 state = clferry.restore() or {"step": 0, "moving": fixed.copy(), "random": np.random.default_rng(1)}
 last = int(os.environ.get("STOP_AT", 0))
 
-while state["step"] < 4:
+while state["step"] < 5:
     clferry.mark(state)
-    if last and state["step"] == last:
-        signal.pause()
+    if last and state["step"] >= last:
+        time.sleep(2)
     fixed += state["moving"]
     state["moving"] = state["moving"] + fixed + np.int32(state["random"].integers(100))
     state["step"] += 1

@@ -9,7 +9,7 @@ fn make_builds_a_project_whose_mark_is_three_files_deep() {
     assert!(made.stderr.contains("main.c:9:15: warning: unused variable 'unused'"), "{made}");
     assert_eq!(made.stderr.matches("warning:").count(), 1, "{made}");
     assert_eq!(sandbox.read("project/sweeps.d"), b"sweeps.o: sweeps.c project.h\n");
-    assert_eq!(legs(&sandbox, "project/program", &["cpu"], &[1, 4]), [2, 5]);
+    assert_eq!(legs(&sandbox, "project/program", &["cpu"], &[1, 4]), [0, 0]);
 
     sh(&sandbox, "echo 'int more;' >> project/sweeps.c");
     let link = "cc project/main.o project/sweeps.o project/solver.o project/foreign.o";

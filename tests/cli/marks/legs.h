@@ -14,10 +14,13 @@ static int steps;
 int clferry_due(void) __attribute__((weak));
 
 static void count_step(void) {
+    static int has_asked;
+#pragma clferry leave(has_asked)
     dprintf(STDOUT_FILENO, "step %d\n", ++steps);
-    int last = getenv("STOP_AT") ? atoi(getenv("STOP_AT")) : 0;
-    if (!last || steps < last) return;
-    if (steps > last) pause();
-    kill(getppid(), SIGUSR1);
-    while (!clferry_due()) usleep(500);
+    /* The run ends the program meanwhile, unless the signal took so long that it wants another mark. */
+    if (has_asked) sleep(2);
+    if (has_asked || !getenv("STOP_AT") || steps < atoi(getenv("STOP_AT"))) return;
+    has_asked = kill(getppid(), SIGUSR1) == 0;
+    do usleep(5000);
+    while (!clferry_due());
 }

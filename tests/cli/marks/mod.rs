@@ -60,12 +60,13 @@ fn take_trace(sandbox: &Sandbox) -> String {
 /// Runs a program without a journal until the mark after step `stop`, or to its end if that is 0.
 #[track_caller]
 fn leg(sandbox: &Sandbox, program: &str, device: &str, stop: u32) -> Ended {
-    let run = format!("STOP_AT={stop} \"$CLFERRY\" run -n r --resume --journal 0 -d {device} -- {program}");
+    let setting = if stop == 0 { String::new() } else { format!("STOP_AT={stop}") };
+    let run = format!("{setting} \"$CLFERRY\" run -n r --resume --journal 0 -d {device} -- {program}");
     sandbox.shell(&run).wait().exits(if stop == 0 { 0 } else { 75 })
 }
 
 /// Stops a program after each of these steps, on one device after the other, and holds it to the trace that
-/// lies in the sandbox. Gives the step that each restart began with.
+/// lies in the sandbox. Gives how many steps each restart did again.
 #[track_caller]
 fn legs(sandbox: &Sandbox, program: &str, devices: &[&str], stops: &[u32]) -> Vec<u32> {
     let expected = take_trace(sandbox);
@@ -73,6 +74,10 @@ fn legs(sandbox: &Sandbox, program: &str, devices: &[&str], stops: &[u32]) -> Ve
     let ended: Vec<_> = ends.map(|(stop, device)| leg(sandbox, program, device, *stop)).collect();
     assert_eq!(take_trace(sandbox), expected);
     sandbox.ok("rm r");
-    let first_step = |leg: &Ended| leg.stdout.split_whitespace().nth(1).unwrap().parse().unwrap();
-    ended[1..].iter().map(first_step).collect()
+    stops.iter().zip(&ended[1..]).map(|(stop, restart)| repeated(*stop, restart)).collect()
+}
+
+fn repeated(stop: u32, restart: &Ended) -> u32 {
+    let first: u32 = restart.stdout.split_whitespace().nth(1).unwrap().parse().unwrap();
+    (stop + 1).saturating_sub(first)
 }

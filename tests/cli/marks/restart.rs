@@ -1,6 +1,6 @@
 //! What a restart from a mark brings back.
 
-use super::{PYTHON, build, clangs, leg, legs, sh, take_trace, with_sources};
+use super::{PYTHON, build, clangs, leg, legs, repeated, sh, take_trace, with_sources};
 
 #[test]
 fn every_kind_of_variable_comes_back() {
@@ -9,7 +9,7 @@ fn every_kind_of_variable_comes_back() {
         sandbox.set_env("CLFERRY_CLANG", clang);
         build(&sandbox, &format!("{level} data.c"));
         sh(&sandbox, "./plain && mv trace expected && ./marked && cmp trace expected");
-        assert_eq!(legs(&sandbox, "./marked", &["cpu"], &[1, 5, 10]), [2, 6, 11]);
+        assert_eq!(legs(&sandbox, "./marked", &["cpu"], &[1, 5, 10]), [0; 3]);
     }
 }
 
@@ -20,7 +20,7 @@ fn a_restart_finds_its_way_into_loops_and_calls() {
     build(&sandbox, "-O2 flow.c");
     sh(&sandbox, "./plain");
     let stops = Vec::from_iter(1..13);
-    assert_eq!(legs(&sandbox, "./marked", &["cpu"], &stops), Vec::from_iter(2..14));
+    assert_eq!(legs(&sandbox, "./marked", &["cpu"], &stops), [0; 12]);
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn files_go_on_where_they_were_and_outlast_a_restart_that_fails() {
     sandbox.run("restart r").exits(1).says("numbers is not what the program was reading");
     sh(&sandbox, "seq 10 20 > numbers");
 
-    assert!(leg(&sandbox, "./marked", "cpu", 4).stdout.starts_with("step 3\n"));
+    assert_eq!(repeated(2, &leg(&sandbox, "./marked", "cpu", 4)), 0);
     leg(&sandbox, "./marked", "cpu", 0);
     assert_eq!(take_trace(&sandbox), expected);
     assert!(!sandbox.path("trace.clferry-kept").exists());
@@ -52,7 +52,7 @@ fn opencl_objects_come_back_on_other_devices() {
     build(&sandbox, "-O1 objects.c -lOpenCL");
     sh(&sandbox, "./plain");
     // The first loop is part of the second one's set-up.
-    assert_eq!(legs(&sandbox, "./marked", &["cpu", "cl", "ve:emu"], &[1, 3, 6]), [2, 4, 1]);
+    assert_eq!(legs(&sandbox, "./marked", &["cpu", "cl", "ve:emu"], &[1, 3, 6]), [0, 0, 6]);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn memory_of_unknown_extent_fails_the_first_mark_and_leaves_a_later_one_out() {
                 if (step == atoi(argv[1])) cells = foreign_array(1);
                 #pragma clferry checkpoint
                 STEP("%g", cells ? ++*cells : 0);
-                usleep(step == 0 ? 250000 : 0);
+                while (step == 0 && !clferry_due()) usleep(1000);
             }
         }"#,
     );
@@ -84,9 +84,9 @@ fn the_runtime_serves_programs_that_call_it_themselves() {
     let sandbox = with_sources();
     sandbox.ok("cc --write-runtime .");
     sh(&sandbox, "cc by_hand.c clferry.c -o by_hand -ldl && ./by_hand");
-    assert_eq!(legs(&sandbox, "./by_hand", &["cpu"], &[1, 3]), [2, 4]);
+    assert_eq!(legs(&sandbox, "./by_hand", &["cpu"], &[1, 3]), [0, 0]);
 
     sh(&sandbox, &format!("XDG_CACHE_HOME=cache {PYTHON} arrays.py && rm clferry.py"));
     let program = format!("env XDG_CACHE_HOME=cache {PYTHON} arrays.py");
-    assert_eq!(legs(&sandbox, &program, &["cpu"], &[2]), [3]);
+    assert_eq!(legs(&sandbox, &program, &["cpu"], &[2]), [0]);
 }

@@ -52,9 +52,10 @@ static LIST(uint64_t) set_up_variables;
 
 /* The way back skips the declarations inside the loop. */
 static bool has_set_up_value(enum clferry_kind kind, uint64_t key) {
+    if (kind != CLFERRY_VARIABLE) return key != 0;
     EACH(other, set_up_variables)
         if (*other == key) return true;
-    return key && kind != CLFERRY_VARIABLE;
+    return false;
 }
 
 static bool has_contents(const struct region *region) {
