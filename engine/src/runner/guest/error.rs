@@ -22,6 +22,10 @@ pub enum ProgramError {
         ByteSize(*.0)
     )]
     JournalFull(u64),
+    #[error(
+        "no journal is kept since the program's last mark, so it must run on to its next one; is it paused?"
+    )]
+    BetweenMarks,
     #[error("the checkpoint's journal cannot be read")]
     BadJournal,
     #[error("the program gave OpenCL memory that it does not have, or freed it before the command had ended")]

@@ -84,6 +84,9 @@ impl Guest {
                 ..account(state.clone(), saved.checkpoint.blobs().map(copy).collect())
             });
         }
+        if self.is_marked() && !self.journal.is_kept() {
+            return Err(ProgramError::BetweenMarks.into());
+        }
         let mut blobs = self.journal.blobs()?;
         let mut state = ProgramState {
             invocation: self.invocation.clone(),
