@@ -24,6 +24,7 @@ static real twice(real x) { return x * 2; }
 
 long total = 7;
 static node *ring;
+static real *dangling;
 static const char *const NAMES[] = {"even", "odd"};
 static _Thread_local int per_thread;
 
@@ -70,6 +71,7 @@ int main(int argc, char **argv) {
     int *literal = (int[]){1, 2, 3};
     char words[] = "a b c d e f g h i j k l m", *word = strtok(words, " ");
     srand(5);
+    free(dangling = malloc(5000));
     OPEN_TRACE();
 
     for (int step = 0; step < 12; step++) {

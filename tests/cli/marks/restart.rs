@@ -63,7 +63,8 @@ fn memory_of_unknown_extent_fails_the_first_mark_and_leaves_a_later_one_out() {
         r#"#include "legs.h"
         double *foreign_array(int), *cells;
         int main(int argc, char **argv) {
-            OPEN_TRACE();
+            OPEN_TRACE(), free(malloc(8));
+            if (argc > 2) cells = foreign_array(1);
             for (int step = 0; step < 4; step++) {
                 if (step == atoi(argv[1])) cells = foreign_array(1);
                 #pragma clferry checkpoint
@@ -74,8 +75,9 @@ fn memory_of_unknown_extent_fails_the_first_mark_and_leaves_a_later_one_out() {
     );
     sh(&sandbox, "cc -c project/foreign.c && \"$CLFERRY\" cc late.c foreign.o -o late");
     let reason = "`cells` has changed since the set-up, and points to memory whose extent is not known";
-    sandbox.run("run -d cpu -n a -- ./late 0").exits(1).says("late.c:7: ").says(reason);
-    sandbox.ok("run -d cpu -n b -- ./late 1").says("late.c:7: this mark is left out").says(reason);
+    sandbox.run("run -d cpu -n a -- ./late 0").exits(1).says("late.c:8: ").says(reason);
+    sandbox.run("run -d cpu -n c -- ./late 9 early").exits(1).says("`cells` points to memory whose extent");
+    sandbox.ok("run -d cpu -n b -- ./late 1").says("late.c:8: this mark is left out").says(reason);
     assert_eq!(take_trace(&sandbox), "0\n1\n2\n3\n");
 }
 

@@ -85,7 +85,7 @@ CLFERRY_EXPORT void clferry_enter(struct clferry_frame *frame, const struct clfe
     if (!entries) marker = pthread_self();
     if (!pthread_equal(marker, pthread_self())) fail("marks are reached by two threads; keep them to one");
     frame->point = point;
-    frame->has_entered = true;
+    frame->has_entered = has_entered_a_loop = true;
     if (++entries >= awaited_entry()) {
         warn_if_repeated(frame);
         fingerprint = program_fingerprint();

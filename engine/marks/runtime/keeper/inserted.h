@@ -127,6 +127,7 @@ __attribute__((__weak__)) void clferry_remove_unit(struct clferry_unit *);
 __attribute__((__weak__)) int clferry_is_watching(void);
 __attribute__((__weak__)) void clferry_gain(enum clferry_kind, void *, clferry_size, clferry_size alignment);
 __attribute__((__weak__)) clferry_size clferry_lose(enum clferry_kind, void *);
+__attribute__((__weak__)) void clferry_retire(void *block);
 __attribute__((__weak__)) void clferry_learn(void *, enum clferry_base, int, const struct clferry_record *);
 __attribute__((__weak__)) char *clferry_next_token(char *text, const char *separators);
 __attribute__((__weak__)) void clferry_will_empty(const char *path);

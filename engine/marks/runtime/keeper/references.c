@@ -135,11 +135,16 @@ static bool is_data(struct clferry_shape target) {
 static void check_contents(const struct slot *slot) {
     const struct image *image = image_at(slot->value);
     if (slot->spot.use == CLFERRY_UNREAD || (image && (uintptr_t)slot->value < image->writable)) return;
-    if (slot->spot.use != CLFERRY_READ && has_gone(slot->value)) return;
     EACH(left, survey.left)
         if (*left == slot->value) return;
     if (is_in_environment(slot->value) || !is_mapped(slot->value)) return;
-    if (is_data(slot->target))
+    bool may_dangle = has_gone(slot->value);
+    if (may_dangle && is_stub(slot->value)) return;
+    if (is_data(slot->target) && may_dangle && has_a_mark)
+        warn("%s points where memory was freed. If a library has since put its own there, a restart loses that "
+             "without keep(POINTER[0:LENGTH])",
+             describe(slot->spot));
+    else if (is_data(slot->target))
         refuse("%s points to memory whose extent is not known. Add keep(POINTER[0:LENGTH]) to the mark, or "
                "leave(POINTER) if the loop does not change that memory",
                describe(slot->spot));

@@ -72,12 +72,18 @@ static void bury(struct region *region) {
     *region = (struct region){.start = region->start, .size = region->size, .kind = CLFERRY_GONE};
 }
 
+static void add_grave(char *start, char *end) {
+    if (start < end) plant(&blocks, (struct region){start, end - start, .kind = CLFERRY_GONE});
+}
+
 static struct region *add_block(enum clferry_kind kind, void *start, size_t size, size_t alignment) {
     static uint64_t serial;
     for (struct region *old; (old = overlapping(&blocks, start, size));) {
         /* A buffer that uses the program's memory is mapped right there. */
         if (kind == CLFERRY_MAPPED_BUFFER && old->kind != CLFERRY_GONE) return old;
         tdelete(old, &blocks, by_address);
+        add_grave(old->start, start);
+        add_grave((char *)start + (size ? size : 1), old->start + old->size);
         free(old);
     }
     return plant(&blocks, (struct region){start, size, alignment, kind, ++serial, .shape = UNTYPED});
@@ -107,6 +113,29 @@ CLFERRY_EXPORT size_t clferry_lose(enum clferry_kind kind, void *start) {
     if (is_known) bury(region);
     pthread_mutex_unlock(&blocks_lock);
     return size;
+}
+
+/* The set-up's last blocks to be freed keep one byte, so that no library can be given their address. A
+ * pointer to one is then known to dangle. */
+static void *stubs[4096];
+static bool has_entered_a_loop;
+
+CLFERRY_EXPORT void clferry_retire(void *block) {
+    static size_t count;
+    pthread_mutex_lock(&blocks_lock);
+    if (clferry_lose(CLFERRY_HEAP, block) && !has_entered_a_loop) {
+        void **oldest = &stubs[count++ % (sizeof stubs / sizeof *stubs)], *stub = realloc(block, 1);
+        block = *oldest;
+        *oldest = stub;
+    }
+    pthread_mutex_unlock(&blocks_lock);
+    free(block);
+}
+
+static bool is_stub(const void *pointer) {
+    for (size_t i = 0; i < sizeof stubs / sizeof *stubs; i++)
+        if (stubs[i] == pointer) return true;
+    return false;
 }
 
 CLFERRY_EXPORT void clferry_learn(void *start, enum clferry_base base, int stars,

@@ -19,6 +19,7 @@ char *clferry_real_strtok(char *, const char *) __asm__("strtok");
 char *clferry_real_strdup(const char *) __asm__("strdup");
 char *clferry_real_strndup(const char *, clferry_size) __asm__("strndup");
 int clferry_real_vasprintf(char **, const char *, __builtin_va_list) __asm__("vasprintf");
+int clferry_real_checked_vasprintf(char **, int, const char *, __builtin_va_list) __asm__("__vasprintf_chk");
 long clferry_real_getdelim(char **, clferry_size *, int, struct _IO_FILE *) __asm__("getdelim");
 void *clferry_real_mmap(void *, clferry_size, int, int, int, long) __asm__("mmap");
 int clferry_real_munmap(void *, clferry_size) __asm__("munmap");
@@ -95,8 +96,8 @@ static __inline__ int clferry_posix_memalign(void **block, clferry_size alignmen
 }
 
 static __inline__ void clferry_free(void *block) {
-    clferry_lost(CLFERRY_HEAP, block);
-    clferry_real_free(block);
+    if (block && clferry_watched()) clferry_retire(block);
+    else clferry_real_free(block);
 }
 
 static __inline__ void *clferry__mm_malloc(clferry_size size, clferry_size alignment) {
@@ -136,6 +137,17 @@ static __inline__ int clferry_asprintf(char **text, const char *format, ...) {
     __builtin_va_start(values, format);
     length = clferry_vasprintf(text, format, values);
     __builtin_va_end(values);
+    return length;
+}
+
+/* What _FORTIFY_SOURCE makes of asprintf. */
+static __inline__ int clferry___asprintf_chk(char **text, int level, const char *format, ...) {
+    __builtin_va_list values;
+    int length;
+    __builtin_va_start(values, format);
+    length = clferry_real_checked_vasprintf(text, level, format, values);
+    __builtin_va_end(values);
+    if (length >= 0) clferry_text(*text);
     return length;
 }
 

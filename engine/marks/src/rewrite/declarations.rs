@@ -8,7 +8,7 @@ use crate::syntax::Span;
 use crate::syntax::tree::{Kind, Node};
 
 /// `stand_ins.h` has a `clferry_NAME` for each.
-pub const STOOD_IN_FOR: [&str; 26] = [
+pub const STOOD_IN_FOR: [&str; 27] = [
     "malloc",
     "calloc",
     "realloc",
@@ -21,6 +21,7 @@ pub const STOOD_IN_FOR: [&str; 26] = [
     "strdup",
     "strndup",
     "asprintf",
+    "__asprintf_chk",
     "vasprintf",
     "getline",
     "getdelim",

@@ -66,7 +66,8 @@ pub fn replace(source: &Source, expanded: &[String]) -> Result<Marked, (usize, S
                 let typed = |it: &Clause| format!("({}) + ({}) + ({}); ", it.pointer, it.first, it.length);
                 let block = format!("{{ {}}}", clauses.iter().map(typed).collect::<String>());
                 // As deep as the code that follows, for those who read the result.
-                let next = source.text[end..].lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+                let next =
+                    source.text[end..].lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
                 text += &next[..next.len() - next.trim_start().len()];
                 marks.insert(text.len(), clauses);
                 text += &block;
