@@ -39,7 +39,14 @@ fn what_cannot_be_kept_is_an_error_with_its_line() {
 
     let program = |pragma| {
         format!(
-            "double *foreign_array(int);\nint main(void) {{\ndouble *p = foreign_array(1);\nfor (;;) {{\n#pragma clferry {pragma}\n++*p; }} }}"
+            "double *foreign_array(int);
+            int main(void) {{
+                double *p = foreign_array(1);
+                for (;;) {{
+                    #pragma clferry {pragma}
+                    ++*p;
+                }}
+            }}"
         )
     };
     sh(&sandbox, "cc -c project/foreign.c");

@@ -23,7 +23,8 @@ int main(void) {
         FILE *out = fopen(part ? "second" : "first", "w+");
         for (int i = 0; i < 3; i++) {
 #pragma clferry checkpoint
-            if (getline(&line, &room, numbers) < 0 || read(letters, text, 1) != 1 || write(copy, text, 1) != 1) return 1;
+            if (getline(&line, &room, numbers) < 0) return 1;
+            if (read(letters, text, 1) != 1 || write(copy, text, 1) != 1) return 1;
             fputs(line, out);
             struct item item = {strdup(line)}, first;
             struct link *link = (struct link *)arena + items.count;

@@ -106,7 +106,8 @@ static uint64_t sample_of(const char *path, int64_t end) {
 }
 
 static struct bookmark bookmark_of(const struct file *file) {
-    struct bookmark it = {-1, -1, 0, file->descriptor, 0, file->was_emptied, file->is_of_set_up, strlen(file->path) + 1};
+    struct bookmark it = {.offset = -1, .length = -1, .descriptor = file->descriptor, .was_emptied = file->was_emptied,
+                          .is_of_set_up = file->is_of_set_up, .path_size = strlen(file->path) + 1};
     struct stat status;
     it.access = fcntl(file->descriptor, F_GETFL) & (O_ACCMODE | O_APPEND);
     if (fstat(file->descriptor, &status) != 0 || !S_ISREG(status.st_mode) || it.access & O_APPEND) return it;
@@ -125,8 +126,8 @@ static void turn_to(const struct bookmark *then, const struct file *file) {
     /* What was written after the mark will be written again. */
     bool is_cut = !then->was_emptied || length <= then->length || ftruncate(file->descriptor, then->length) == 0;
     int64_t offset = length < then->offset ? length : then->offset;
-    if (!is_cut || (file->stream ? fseeko(file->stream, offset, SEEK_SET) : lseek(file->descriptor, offset, SEEK_SET)) < 0)
-        fail("cannot go on with %s: %s", file->path, strerror(errno));
+    int64_t result = file->stream ? fseeko(file->stream, offset, SEEK_SET) : lseek(file->descriptor, offset, SEEK_SET);
+    if (!is_cut || result < 0) fail("cannot go on with %s: %s", file->path, strerror(errno));
 }
 
 static struct file standard_input(void) { return (struct file){"/dev/stdin", STDIN_FILENO, stdin}; }

@@ -86,7 +86,8 @@ static bool is_same(struct clferry_shape a, struct clferry_shape b) {
 }
 
 static bool is_typed(struct clferry_shape shape) {
-    return shape.stars || (shape.base != CLFERRY_BYTES && shape.base != CLFERRY_UNTYPED && shape.base != CLFERRY_OPAQUE);
+    return shape.stars ||
+           (shape.base != CLFERRY_BYTES && shape.base != CLFERRY_UNTYPED && shape.base != CLFERRY_OPAQUE);
 }
 
 static void add_view(struct region *region, struct clferry_shape shape, size_t offset, enum clferry_use use) {

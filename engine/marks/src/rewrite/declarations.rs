@@ -8,33 +8,11 @@ use crate::syntax::Span;
 use crate::syntax::tree::{Kind, Node};
 
 /// `stand_ins.h` has a `clferry_NAME` for each.
-pub const STOOD_IN_FOR: [&str; 27] = [
-    "malloc",
-    "calloc",
-    "realloc",
-    "reallocarray",
-    "aligned_alloc",
-    "memalign",
-    "valloc",
-    "posix_memalign",
-    "free",
-    "strdup",
-    "strndup",
-    "asprintf",
-    "__asprintf_chk",
-    "vasprintf",
-    "getline",
-    "getdelim",
-    "mmap",
-    "munmap",
-    "fopen",
-    "fclose",
-    "open",
-    "realpath",
-    "strtok",
-    "_mm_malloc",
-    "_mm_free",
-    "clEnqueueMapBuffer",
+#[rustfmt::skip]
+pub const STOOD_IN_FOR: &[&str] = &[
+    "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "valloc", "posix_memalign",
+    "free", "strdup", "strndup", "asprintf", "__asprintf_chk", "vasprintf", "getline", "getdelim", "mmap",
+    "munmap", "fopen", "fclose", "open", "realpath", "strtok", "_mm_malloc", "_mm_free", "clEnqueueMapBuffer",
     "clEnqueueUnmapMemObject",
 ];
 

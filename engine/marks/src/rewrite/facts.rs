@@ -6,20 +6,10 @@ use crate::syntax::pragma::Marked;
 use crate::syntax::tree::{Kind, Node};
 
 /// They give numbers that mean nothing to another process.
-const GIVE_DESCRIPTORS: [&str; 13] = [
-    "open",
-    "open64",
-    "openat",
-    "creat",
-    "dup",
-    "fileno",
-    "mkstemp",
-    "socket",
-    "accept",
-    "eventfd",
-    "epoll_create1",
-    "memfd_create",
-    "shm_open",
+#[rustfmt::skip]
+const GIVE_DESCRIPTORS: &[&str] = &[
+    "open", "open64", "openat", "creat", "dup", "fileno", "mkstemp", "socket", "accept", "eventfd",
+    "epoll_create1", "memfd_create", "shm_open",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq)]

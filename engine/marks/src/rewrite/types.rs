@@ -10,20 +10,10 @@ use crate::syntax::spelling::{self, Layer, Length, Name};
 use crate::syntax::tree::{Kind, Node};
 
 /// Their values mean nothing to another process. So do those whose names begin with `pthread_`.
-const OF_ONE_PROCESS: [&str; 13] = [
-    "pid_t",
-    "sem_t",
-    "thrd_t",
-    "mtx_t",
-    "cnd_t",
-    "tss_t",
-    "timer_t",
-    "jmp_buf",
-    "sigjmp_buf",
-    "ucontext_t",
-    "regex_t",
-    "omp_lock_t",
-    "omp_nest_lock_t",
+#[rustfmt::skip]
+const OF_ONE_PROCESS: &[&str] = &[
+    "pid_t", "sem_t", "thrd_t", "mtx_t", "cnd_t", "tss_t", "timer_t", "jmp_buf", "sigjmp_buf", "ucontext_t",
+    "regex_t", "omp_lock_t", "omp_nest_lock_t",
 ];
 
 #[derive(Debug, Clone, PartialEq)]

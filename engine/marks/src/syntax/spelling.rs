@@ -36,33 +36,15 @@ pub enum Length {
     Unknown,
 }
 
-const QUALIFIERS: [&str; 8] = [
-    "const",
-    "volatile",
-    "restrict",
-    "__restrict",
-    "_Nonnull",
-    "_Nullable",
-    "_Null_unspecified",
+#[rustfmt::skip]
+const QUALIFIERS: &[&str] = &[
+    "const", "volatile", "restrict", "__restrict", "_Nonnull", "_Nullable", "_Null_unspecified",
     "__unaligned",
 ];
-const ARITHMETIC: [&str; 16] = [
-    "short",
-    "int",
-    "long",
-    "signed",
-    "unsigned",
-    "float",
-    "double",
-    "_Bool",
-    "bool",
-    "_Complex",
-    "__int128",
-    "__float128",
-    "_Float16",
-    "__fp16",
-    "__bf16",
-    "__ibm128",
+#[rustfmt::skip]
+const ARITHMETIC: &[&str] = &[
+    "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool", "bool", "_Complex", "__int128",
+    "__float128", "_Float16", "__fp16", "__bf16", "__ibm128",
 ];
 
 pub fn parse(text: &str) -> Spelled {

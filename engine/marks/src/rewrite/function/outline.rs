@@ -9,28 +9,11 @@ use crate::syntax::Span;
 use crate::syntax::tree::{Kind, Node};
 
 /// Calls that a restart may skip between two marked loops, because all that they do is kept or may be lost.
-const PASSING: [&str; 22] = [
-    "printf",
-    "fprintf",
-    "puts",
-    "fputs",
-    "putchar",
-    "fflush",
-    "exit",
-    "abort",
-    "malloc",
-    "calloc",
-    "free",
-    "memcpy",
-    "memset",
-    "clFlush",
-    "clFinish",
-    "clWaitForEvents",
-    "clEnqueueNDRangeKernel",
-    "clEnqueueReadBuffer",
-    "clEnqueueWriteBuffer",
-    "clEnqueueCopyBuffer",
-    "clEnqueueFillBuffer",
+#[rustfmt::skip]
+const PASSING: &[&str] = &[
+    "printf", "fprintf", "puts", "fputs", "putchar", "fflush", "exit", "abort", "malloc", "calloc", "free",
+    "memcpy", "memset", "clFlush", "clFinish", "clWaitForEvents", "clEnqueueNDRangeKernel",
+    "clEnqueueReadBuffer", "clEnqueueWriteBuffer", "clEnqueueCopyBuffer", "clEnqueueFillBuffer",
     "__assert_fail",
 ];
 
