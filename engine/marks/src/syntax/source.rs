@@ -192,7 +192,7 @@ mod tests {
         assert_eq!(source.find_outside_brackets(at("f("), &[",", ";"]).unwrap().end, source.text.len());
         assert_eq!(
             source.without_system_headers(),
-            "#include \"/s.h\"\n#pragma x\nf(\"#\\\"\\351\", ';');\n"
+            "#include \"/s.h\"\n\n#pragma x\nf(\"#\\\"\\351\", ';');\n"
         );
     }
 }
