@@ -14,6 +14,8 @@ use crate::workload::BufferInfo;
 
 /// The commands, what came of them, and the bytes that were read back.
 pub(crate) const JOURNAL_BLOBS: [&str; 3] = ["journal/commands", "journal/outcomes", "journal/data"];
+/// The programs that the identities of kernels came from.
+pub(crate) const CODE_BLOB: &str = "code";
 /// The host state that the program gave to its mark.
 pub(crate) const MARK_BLOB: &str = "mark";
 

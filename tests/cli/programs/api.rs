@@ -77,3 +77,12 @@ fn calls_fail_once_the_run_is_killed_and_are_repeated_by_a_restart() {
     wait_for_death(pid);
     run.wait().says("OpenCL calls fail from now on").says("0 wrong on 1 devices of clferry");
 }
+
+/// The file stands for checkpoints that users have. Never write it anew.
+#[test]
+fn a_mark_of_version_1_is_restored() {
+    let mut sandbox = with_api();
+    sandbox.set_env("WORK", sandbox.work());
+    sandbox.write("stored", include_bytes!("mark-1.checkpoint"));
+    sandbox.ok("restart stored -d cpu").says("restored\n0 wrong on 1 devices of clferry");
+}

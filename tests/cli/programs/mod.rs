@@ -1,6 +1,7 @@
 //! OpenCL programs that know nothing of clferry.
 
 mod api;
+mod outside;
 mod restart;
 mod running;
 

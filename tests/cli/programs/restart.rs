@@ -88,3 +88,16 @@ fn a_cut_launch_goes_on_after_migration_kill_and_restart() {
     let ended = sandbox.ok("restart r --json").says("right on 1 devices");
     assert_eq!(ended.json()["kernels"]["mix"]["launches"], 3);
 }
+
+/// The file stands for checkpoints that users have. Never write it anew. Its clang defined `ANOTHER_COMPILER`, so the
+/// same source had another identity.
+#[test]
+fn a_journal_of_version_1_is_replayed() {
+    let mut sandbox = with_steps();
+    sandbox.set_env("WORK", sandbox.work());
+    sandbox.write("stored", include_bytes!("journal-1.checkpoint"));
+    sandbox.write("open", "");
+    sandbox.ok("restart stored -n same -d cpu").says("right on 1 devices");
+    sandbox.set_env("CHANGE", "code");
+    sandbox.run("restart stored -n changed -d cpu").exits(1).says("whose code has changed");
+}

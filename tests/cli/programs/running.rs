@@ -1,6 +1,7 @@
 //! What passes through to a program, and what happens when either process dies.
 
 use nix::sys::signal::Signal;
+use serde_json::Value;
 
 use super::{at_gate, wait_for_death, with_steps};
 use crate::support::{Sandbox, send};
@@ -21,6 +22,11 @@ fn arguments_streams_and_status_pass_through() {
     let ended = sandbox.ok("run --json -- echo printed");
     assert_eq!((&ended.json()["name"], &ended.json()["state"]), (&"echo".into(), &"finished".into()));
     assert!(ended.stderr.contains("printed"));
+    let inner = sandbox.shell(r#""$CLFERRY" run -- "$CLFERRY" devices --json"#).wait().exits(0).json();
+    assert_eq!(
+        (&inner[0]["id"], &inner[1]["id"], &inner[2]),
+        (&"cpu".into(), &"ve:emu".into(), &Value::Null)
+    );
     sandbox.run("run -- sh -c 'kill -TERM $$'").exits(143).says("killed by SIGTERM");
 
     sandbox.run("run -n absent -- ./absent").exits(2).says("there is no program \"./absent\"");

@@ -19,6 +19,9 @@ static const char *SOURCE =
     "typedef struct { char flag; uint add; } Step;\n"
     "kernel void mix(global uint *state, global const uint *in, Step step, uint rounds) {\n"
     "    uint x = state[get_global_id(0)] ^ in[get_global_id(0)];\n"
+    "#ifdef ANOTHER_COMPILER\n"
+    "    x = rotate(rotate(x, rounds), -rounds);\n"
+    "#endif\n"
     "    for (uint i = 0; i < rounds; i++) x = x * %du + step.add;\n"
     "    state[get_global_id(0)] = x;\n"
     "}\n";

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use clferry_protocol::wire;
 use opencl3::device::{self, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, platform};
@@ -54,6 +55,10 @@ fn search() -> (Discovery, Vec<DeviceId>) {
 
 fn devices_of(platform: cl_platform_id, problems: &mut Vec<String>) -> Vec<(DeviceInfo, DeviceId)> {
     let name = Platform::new(platform).name().unwrap_or_default();
+    // A program under clferry may run clferry, whose devices are not the program's.
+    if name == wire::PLATFORM {
+        return Vec::new();
+    }
     let ids = device::get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_else(|code| {
         problems.extend(
             (code != CL_DEVICE_NOT_FOUND).then(|| format!("{name} lists no devices: {}", ClError(code))),

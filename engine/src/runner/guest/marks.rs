@@ -113,6 +113,7 @@ impl Guest {
         let buffers = asker.buffers.iter().map(|(&own, &allocation)| (own, allocation)).collect();
         self.free_what_is_due(executor);
         self.journal = Journal::new(self.journal.limit)?;
+        self.forget_released_code();
         self.marks.last = Some((Mark { process, buffers }, Arc::new(bytes)));
         (self.marks.count, self.marks.taken_at) = (self.marks.count + 1, Some(Instant::now()));
         done

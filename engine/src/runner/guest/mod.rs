@@ -7,6 +7,7 @@ mod door;
 mod error;
 mod journal;
 mod limits;
+mod lineage;
 mod marks;
 mod outfit;
 mod releases;
@@ -33,6 +34,7 @@ use self::door::{Door, News};
 pub use self::error::ProgramError;
 use self::journal::{DEFAULT_LIMIT, Journal};
 pub use self::limits::virtual_devices;
+use self::lineage::Lineage;
 use self::marks::Marks;
 pub use self::outfit::Outfit;
 use self::releases::Releases;
@@ -95,6 +97,7 @@ pub struct Guest {
     /// Its status, and when that was seen.
     exit: Option<(i32, Instant)>,
     shelf: Shelf,
+    lineage: Lineage,
     backlog: Backlog,
     releases: Releases,
     journal: Journal,
@@ -138,6 +141,7 @@ impl Guest {
             processes: BTreeMap::new(),
             exit: None,
             shelf: Shelf::default(),
+            lineage: Lineage::default(),
             backlog: Backlog::new(devices.len()),
             releases: Releases::default(),
             journal: Journal::new(journal_limit.unwrap_or(DEFAULT_LIMIT))?,

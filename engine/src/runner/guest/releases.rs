@@ -61,10 +61,19 @@ impl Guest {
                 Release::Buffer(id) => executor.free(id),
                 Release::Program(id) => {
                     self.shelf.remove(id);
+                    if !self.journal.is_kept() && self.marks.parked.is_none() {
+                        self.forget_released_code();
+                    }
                     executor.launchers().for_each(|launcher| launcher.forget(id));
                 }
             }
         }
+    }
+
+    /// For when no journal names it.
+    pub(super) fn forget_released_code(&mut self) {
+        let live = self.shelf.identities();
+        self.lineage.retain(|identity| live.contains(identity));
     }
 
     /// Releases all that belongs to processes which are gone. One that a later process has followed is over for sure.

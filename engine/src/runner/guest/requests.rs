@@ -185,7 +185,8 @@ impl Guest {
         product: Result<Product, BuildFailure>,
         executor: &Executor,
     ) {
-        let built = product.map(|Product { binary, log, executable }| {
+        let built = product.map(|Product { binary, log, mut executable }| {
+            executable.iter_mut().for_each(|executable| self.lineage.adopt(&binary, executable));
             let kernels = executable.as_ref().map(|executable| executable.kernels.clone());
             executable.into_iter().for_each(|executable| self.shelf.add(id, executable));
             Built {

@@ -3,9 +3,10 @@
 use std::mem;
 use std::sync::Arc;
 
-use clferry_protocol::Op;
+use clferry_protocol::{DeviceSlot, Op};
 
 use super::journal::{Fate, Journal};
+use super::lineage::Lineage;
 use super::{Guest, Lodging, ProgramError};
 use crate::checkpoint::PROGRAM;
 use crate::device::DeviceError;
@@ -17,7 +18,7 @@ use crate::runner::job::Job;
 use crate::runner::prepare::load_buffers;
 use crate::runner::stream::Stream;
 use crate::runs::SavedJob;
-use crate::runs::program::{MARK_BLOB, ProgramState, Unfinished};
+use crate::runs::program::{CODE_BLOB, MARK_BLOB, ProgramState, Unfinished};
 use crate::runs::saved::ProducerState;
 
 impl Guest {
@@ -25,6 +26,8 @@ impl Guest {
         let state = saved.program_state(state)?;
         let (mut guest, mut stream) = Self::new(lodging, state.invocation.clone(), state.devices.clone())?;
         guest.next_allocation = state.next_allocation;
+        guest.lineage =
+            Lineage::load(&saved.whole_blob(CODE_BLOB)?, &**stream.executor.device(DeviceSlot::HOME))?;
         if state.mark.is_none() {
             guest.load(saved, &state, &mut stream)?;
         } else {
@@ -88,6 +91,7 @@ impl Guest {
             return Err(ProgramError::BetweenMarks.into());
         }
         let mut blobs = self.journal.blobs()?;
+        blobs.push(Blob::of(CODE_BLOB.into(), Arc::new(self.lineage.to_bytes())));
         let mut state = ProgramState {
             invocation: self.invocation.clone(),
             devices: self.faces.clone(),

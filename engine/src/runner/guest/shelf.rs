@@ -1,12 +1,13 @@
 //! The kernels that the program has built. A device gets each when it first needs it.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use clferry_protocol::wire::KernelInfo;
 use clferry_protocol::{Launch, Program, ProgramId};
 
+use super::lineage::Identity;
 use crate::building::Executable;
 use crate::device::{DeviceError, TASKS};
 use crate::launch::Launcher;
@@ -51,6 +52,10 @@ impl Shelf {
 
     pub fn remove(&mut self, id: ProgramId) {
         self.programs.remove(&id);
+    }
+
+    pub fn identities(&self) -> HashSet<Identity> {
+        self.programs.values().flat_map(|it| it.kernels.values()).map(|kernel| kernel.info.identity).collect()
     }
 
     pub fn kernel(&self, launch: &Launch) -> Option<&KernelInfo> {

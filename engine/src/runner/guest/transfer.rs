@@ -1,7 +1,4 @@
 //! Moves bytes between the program's memory and a device, with one copy on the host.
-//!
-//! Pieces go side by side. Within one, the copy between the processes takes longest, so the bus and the work for the
-//! journal run beside it.
 
 use std::ops::BitXor;
 use std::sync::LazyLock;
@@ -12,7 +9,7 @@ use clferry_protocol::channel::ProcessMemory;
 use clferry_protocol::wire::Host;
 use nix::errno::Errno;
 use rayon::prelude::*;
-use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use twox_hash::XxHash3_128;
 
 use crate::device::transfer::{Moved, WORKERS};
@@ -49,14 +46,11 @@ pub fn write(
         let (offset, mut copied) = (piece.offset - to.offset, Ok(()));
         let timing = device.write_in_steps(piece, &mut |bytes, send| {
             let mut digests = digests.chunks_mut((step / GRAIN) as usize);
-            copied = CREW.in_place_scope(|crew| {
-                for (start, part) in (offset..).step_by(step as usize).zip(bytes.chunks_mut(step as usize)) {
-                    memory.read(from, start, part)?;
-                    send(part.len());
-                    let Some(digests) = digests.next() else { continue };
-                    let has_more = start + step < offset + piece.size;
-                    beside(crew, has_more, move || digest_each(start, part, digests));
-                }
+            let mut parts = (offset..).step_by(step as usize).zip(bytes.chunks_mut(step as usize));
+            copied = parts.try_for_each(|(start, part)| {
+                memory.read(from, start, part)?;
+                send(part.len());
+                digest_each(start, part, digests.next().unwrap_or_default());
                 Ok(())
             });
         });
@@ -75,12 +69,8 @@ pub fn read(
     in_pieces(from, copy, 1, |piece, copy| {
         let mut copied = Ok(());
         let timing = device.read(piece, &mut |bytes| {
-            copied = CREW.in_place_scope(|crew| {
-                for (copy, part) in copy.chunks_mut(GRAIN as usize).zip(bytes.chunks(GRAIN as usize)) {
-                    beside(crew, piece.size > GRAIN, || copy.copy_from_slice(part));
-                }
-                memory.write(into, piece.offset - from.offset, bytes)
-            });
+            copied = memory.write(into, piece.offset - from.offset, bytes);
+            copy.copy_from_slice(&bytes[..copy.len()]);
         });
         copied.map_err(Failure::Program).and(timing.map_err(Failure::Device))
     })
@@ -101,15 +91,11 @@ pub fn digest(size: u64, (memory, from): (&ProcessMemory, Host)) -> Result<u128,
     }
 }
 
-/// Has another thread do `work` if that `pays`. One of the crew does it at once: while it waited, it would take up a
-/// second piece in the middle of its first.
-fn beside<'a>(crew: &Scope<'a>, pays: bool, work: impl FnOnce() + Send + 'a) {
-    if pays && CREW.current_thread_index().is_none() { crew.spawn(|_| work()) } else { work() }
-}
-
 /// Of each grain, with its place. Checkpoints store all of a write's in one, joined by exclusive or.
 fn digest_each(offset: u64, bytes: &[u8], digests: &mut [u128]) {
-    for ((index, grain), digest) in (offset / GRAIN..).zip(bytes.chunks(GRAIN as usize)).zip(digests) {
+    for (digest, (index, grain)) in
+        digests.iter_mut().zip((offset / GRAIN..).zip(bytes.chunks(GRAIN as usize)))
+    {
         *digest = XxHash3_128::oneshot_with_seed(index, grain);
     }
 }
