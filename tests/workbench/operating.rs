@@ -149,3 +149,18 @@ fn a_read_only_workbench_refuses() {
     assert_eq!(sandbox.status("demo")["state"], "running");
     assert_eq!(sandbox.json("checkpoints demo"), serde_json::json!([]));
 }
+
+#[test]
+fn a_program_is_launched_by_its_command_line() {
+    let sandbox = Sandbox::new();
+    let mut bench = Console::open(&sandbox, "", (120, 40));
+    // The last entry is the folder above.
+    bench.sees("No runs yet").sees("cl:1").press("n").sees("a program").press("Gk").press(ENTER);
+    bench
+        .sees("Launch a program")
+        .press("sh -c 'clinfo > \"all devices\"'")
+        .press(ENTER)
+        .sees("✓ sh: finished");
+    assert!(String::from_utf8(sandbox.read("all devices")).unwrap().contains("OpenCL C 1.2 clferry"));
+    bench.press("q").exits(0);
+}

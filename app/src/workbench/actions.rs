@@ -182,7 +182,7 @@ pub const ACTIONS: &[Spec] = {
         spec(Play(Follow), "follow", "f", ANY, "follow", "Stay at the end"),
         spec(Open, "choose", "enter", &[Launch], "choose", "Open the workload or folder"),
         spec(Parent, "parent", "backspace", &[Launch], "parent folder", "Go up one folder"),
-        spec(Show(Launch), "launch", "n 5", ANY, "new run", "Launch a workload or a program"),
+        spec(Show(Launch), "launch", "n 5", ANY, "new run", "Launch a workload or program"),
         spec(Open, "more", "enter", &[Runs], "more", "Show the next panels"),
         spec(Open, "read", "enter", &[Timeline], "read", "Show the whole event"),
         spec(Rewind, "rewind", "b", ANY, "rewind", "Replay this session"),

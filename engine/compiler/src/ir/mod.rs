@@ -107,6 +107,8 @@ pub struct BlockData {
     pub end: End,
     /// On a loop's header: the count of its `#pragma unroll`, with 0 for all of it.
     pub unroll: Option<u32>,
+    /// The count that only NVIDIA's compiler is given, if there is no other.
+    pub unroll_on_nvidia: Option<u32>,
 }
 
 #[derive(Debug, Clone)]

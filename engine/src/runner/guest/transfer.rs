@@ -69,7 +69,17 @@ pub fn read(
     in_pieces(from, copy, 1, |piece, copy| {
         let mut copied = Ok(());
         let timing = device.read(piece, &mut |bytes| {
-            copied = memory.write(into, piece.offset - from.offset, bytes);
+            let mut deliver = || copied = memory.write(into, piece.offset - from.offset, bytes);
+            // One of the crew would take up a second piece while it waited for the others.
+            if piece == from && copy.len() > GRAIN as usize {
+                return CREW.in_place_scope(|crew| {
+                    for (copy, part) in copy.chunks_mut(GRAIN as usize).zip(bytes.chunks(GRAIN as usize)) {
+                        crew.spawn(|_| copy.copy_from_slice(part));
+                    }
+                    deliver();
+                });
+            }
+            deliver();
             copy.copy_from_slice(&bytes[..copy.len()]);
         });
         copied.map_err(Failure::Program).and(timing.map_err(Failure::Device))

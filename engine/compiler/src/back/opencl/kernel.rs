@@ -9,7 +9,7 @@ use super::structure::{Label, Statement, structure};
 use super::syntax::{CType, Expr, Number, Pointer};
 use crate::CompileError;
 use crate::analysis::Cfg;
-use crate::ir::{Elem, Function, KernelParam, Module, Space, Value};
+use crate::ir::{BlockData, Elem, Function, KernelParam, Module, Space, Value};
 
 const NAMES_PER_LINE: usize = 16;
 
@@ -107,10 +107,16 @@ impl Printer<'_, '_> {
                 self.line("}");
             }
             Statement::Loop { header, body } => {
-                match self.body.function[*header].unroll {
-                    Some(0) => self.line("#pragma unroll"),
-                    Some(count) => self.line(format!("#pragma unroll {count}")),
-                    None => {}
+                let BlockData { unroll, unroll_on_nvidia, .. } = self.body.function[*header];
+                match (unroll, unroll_on_nvidia) {
+                    (Some(0), _) => self.line("#pragma unroll"),
+                    (Some(count), _) => self.line(format!("#pragma unroll {count}")),
+                    (None, Some(count)) => {
+                        self.line("#ifdef __NV_CL_C_VERSION");
+                        self.line(format!("#pragma unroll {count}"));
+                        self.line("#endif");
+                    }
+                    (None, None) => {}
                 }
                 self.line("for (;;) {");
                 self.indented(body);

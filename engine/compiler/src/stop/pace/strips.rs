@@ -78,6 +78,17 @@ impl<'a> Strips<'a> {
         let exit = replace(&mut pacer.kernel.blocks[header].end.edges_mut()[way_out], Edge::to(after));
         pacer.kernel.blocks[after].end = End::Branch { condition: goes_on, edges: [stop, exit] };
         self.count_from_zero(pacer.kernel, header);
+        pacer.kernel.blocks[header].unroll_on_nvidia = self.unrolling();
+    }
+
+    /// NVIDIA's compiler computes a strip's addresses afresh in each round, which costs a tight loop a twentieth. It
+    /// unrolls four times by itself, and a loop that is worth cutting runs long enough for more.
+    fn unrolling(&self) -> Option<u32> {
+        let mut body = self.data.blocks.iter().flat_map(|&block| &self.original[block].body);
+        let is_straight = self.data.blocks.len() <= 2 && self.data.exits.len() == 1;
+        let is_tight =
+            is_straight && !body.any(|&value| matches!(self.original[value].op, Op::Barrier { .. }));
+        Some((self.length / 16).min(16) as u32).filter(|&count| is_tight && count > 4)
     }
 
     /// Writes the counter as its first value in the strip plus a distance. LLVM unrolls a loop in which nothing
