@@ -48,12 +48,15 @@ def main() -> None:
         Path(folder, "only.icd").write_text(f"{options.driver}\n")
         bare = [program], {"OCL_ICD_VENDORS": folder, "OCL_ICD_FILENAMES": options.driver}
         ferried = [options.binary, "run", "--device", options.device, "--", program], {"CLFERRY_HOME": folder}
+        unjournaled = [*ferried[0][:2], "--journal", "0", *ferried[0][2:]], ferried[1]
         print(*(measure(*way, ("write", 4, 1))[1] for way in (bare, ferried)), sep=" against ")
-        print(f"{'step':8}{'size':>12}{'driver us':>14}{'clferry us':>14}{'added us':>12}{'ratio':>8}")
+        print(f"{'step':8}{'size':>12}{'driver us':>14}{'clferry us':>14}{'added us':>12}{'ratio':>8}{'no journal':>12}")
         for step in (step for step in steps(options.small) if step[0].startswith(options.only)):
-            rounds = [[measure(*way, step)[0] * 1e6 for way in (bare, ferried)] for _ in range(options.rounds)]
-            theirs, ours = map(statistics.median, zip(*rounds))
-            print(f"{step[0]:8}{step[1]:12}{theirs:14.1f}{ours:14.1f}{ours - theirs:12.1f}{ours / theirs:8.3f}", flush=True)
+            ways = [bare, ferried, *[unjournaled] * (step[0] in ("write", "read"))]
+            rounds = [[measure(*way, step)[0] * 1e6 for way in ways] for _ in range(options.rounds)]
+            theirs, ours, *without = map(statistics.median, zip(*rounds))
+            ratios = f"{ours / theirs:8.3f}" + "".join(f"{time / theirs:12.3f}" for time in without)
+            print(f"{step[0]:8}{step[1]:12}{theirs:14.1f}{ours:14.1f}{ours - theirs:12.1f}{ratios}", flush=True)
 
 
 if __name__ == "__main__":

@@ -73,13 +73,13 @@ pub fn pace(kernel: &mut Function, pacing: &Pacing, convergent: &mut EntitySet<B
     for (id, data) in loops.iter().rev() {
         let Some(interval) = pacing.at(id.index()) else { continue };
         let induction = Induction::new(&original, &cfg, &loops, id);
+        let is_uniform = |strips: &Strips| shapes.is_uniform(strips.compare());
         let strips = Strips::new(&original, data, &induction, interval.length()).filter(|strips| {
-            interval.in_strips
-                && (!pacer.convergent.contains(data.header) || shapes.is_uniform(strips.compare()))
+            interval.in_strips && (!pacer.convergent.contains(data.header) || is_uniform(strips))
         });
         let place = place_of(&original, data);
         match strips {
-            Some(strips) => strips.cut(&mut pacer, place),
+            Some(strips) => strips.cut(&mut pacer, is_uniform(&strips), place),
             None => pacer.count_down(data, interval.length(), place),
         }
     }

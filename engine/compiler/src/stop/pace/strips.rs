@@ -53,7 +53,8 @@ impl<'a> Strips<'a> {
         self.test.compare
     }
 
-    pub fn cut(&self, pacer: &mut Pacer, place: Option<Place>) {
+    /// The test `is_uniform` if it comes out alike for all items of a group.
+    pub fn cut(&self, pacer: &mut Pacer, is_uniform: bool, place: Option<Place>) {
         let Test { compare, truth, side, .. } = *self.test;
         let (start, after) = (self.data.header, pacer.block_like(self.data.header));
         let (header, firsts) = pacer.move_header(self.data, None);
@@ -78,11 +79,11 @@ impl<'a> Strips<'a> {
         let exit = replace(&mut pacer.kernel.blocks[header].end.edges_mut()[way_out], Edge::to(after));
         pacer.kernel.blocks[after].end = End::Branch { condition: goes_on, edges: [stop, exit] };
         self.count_from_zero(pacer.kernel, header);
-        pacer.kernel.blocks[header].unroll_on_nvidia = self.unrolling();
+        pacer.kernel.blocks[header].unroll_on_nvidia = self.unrolling().filter(|_| is_uniform);
     }
 
     /// NVIDIA's compiler computes a strip's addresses afresh in each round, which costs a tight loop a twentieth. It
-    /// unrolls four times by itself, and a loop that is worth cutting runs long enough for more.
+    /// unrolls four times by itself. More would only hurt loops whose length differs between items, which are often short.
     fn unrolling(&self) -> Option<u32> {
         let mut body = self.data.blocks.iter().flat_map(|&block| &self.original[block].body);
         let is_straight = self.data.blocks.len() <= 2 && self.data.exits.len() == 1;

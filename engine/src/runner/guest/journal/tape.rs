@@ -17,8 +17,9 @@ use serde::Serialize;
 use crate::runner::guest::transfer::CREW;
 
 const HUGE_PAGE: usize = 2 << 20;
-/// A thread clears pages at a third of the speed at which a program reads, so several work ahead.
-const READY_AHEAD: usize = 8 * HUGE_PAGE;
+/// Pages are cleared ahead for another append like the last, within these bounds. A thread does that at a third of the
+/// speed at which a program reads, so the least gives work to several.
+const READY_AHEAD: [usize; 2] = [8 * HUGE_PAGE, 128 * HUGE_PAGE];
 
 pub struct Tape {
     written: Excerpt,
@@ -64,7 +65,7 @@ impl Tape {
             fill(unsafe { slice::from_raw_parts_mut(memory.as_mut_ptr().add(*length), end - length) });
         if filled.is_ok() {
             self.written.length = end;
-            self.make_ready();
+            self.make_ready((count as usize).clamp(READY_AHEAD[0], READY_AHEAD[1]));
         }
         Some(filled)
     }
@@ -75,9 +76,9 @@ impl Tape {
         self.append(bytes.len() as u64, |mut room| room.write_all(&bytes))?.ok()
     }
 
-    fn make_ready(&mut self) {
+    fn make_ready(&mut self, ahead: usize) {
         let Excerpt { memory, length } = &self.written;
-        let until = (length + READY_AHEAD.min(length / HUGE_PAGE * HUGE_PAGE)).min(memory.len());
+        let until = (length + ahead.min(length / HUGE_PAGE * HUGE_PAGE)).min(memory.len());
         self.ready = self.ready.max(length.next_multiple_of(HUGE_PAGE));
         while self.ready + HUGE_PAGE <= until {
             let (memory, start) = (memory.clone(), self.ready);
