@@ -34,6 +34,10 @@ pub struct Cli {
 pub enum Command {
     /// List the devices of this machine
     Devices,
+    /// Measure the latency and bandwidth of this machine's links, memories and launches
+    Probe(crate::commands::probe::Args),
+    /// Time a workload over sizes and devices, and show from which size a device pays
+    Sweep(crate::commands::sweep::Args),
     /// List the bundled workloads
     Workloads {
         /// Print the JSON Schema of workload files instead
@@ -145,6 +149,9 @@ pub enum Command {
         /// Which of a program's devices to leave [default: its first]
         #[arg(long, value_name = "DEVICE")]
         from: Option<String>,
+        /// Only tell how long it would pause, and how long it would take there
+        #[arg(long, conflicts_with = "from")]
+        dry_run: bool,
     },
     /// Move all runs off a device, stop those that cannot move, and keep new ones away
     Evacuate(EvacuateArgs),

@@ -4,6 +4,7 @@ use clferry_compiler::CompileError;
 use clferry_engine::checkpoint::CheckpointError;
 use clferry_engine::device::{AbsentDevice, DeviceError};
 use clferry_engine::event::{Outcome, State};
+use clferry_engine::probe::store::StoreError;
 use clferry_engine::runner::{JobError, ProgramError, StartError};
 use clferry_engine::runs::RunError;
 use clferry_engine::workload::{ScaffoldError, WorkloadError};
@@ -42,6 +43,7 @@ impl Status {
             || error.is::<ScaffoldError>()
             || error.is::<AbsentDevice>()
             || error.is::<SessionError>()
+            || error.is::<StoreError>()
             || error.downcast_ref().is_some_and(is_bad_source)
             || error.downcast_ref().is_some_and(is_bad_device)
             || error.downcast_ref().is_some_and(is_bad_start)

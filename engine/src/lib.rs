@@ -12,6 +12,7 @@ pub mod event;
 mod launch;
 mod npy;
 mod ownership;
+pub mod probe;
 pub mod runner;
 pub mod runs;
 pub mod workload;

@@ -4,8 +4,10 @@
 //! [`Reader`] reads them back. [`Session::apply`] is the one reducer: the live view, a [`Replay`], reports
 //! and drills all see what it makes of the same records.
 
+pub mod advice;
 pub mod drill;
 mod follow;
+pub mod probe;
 mod reader;
 mod record;
 mod recorder;

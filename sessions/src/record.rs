@@ -3,6 +3,7 @@
 use clferry_engine::checkpoint::Summary;
 use clferry_engine::device::{DeviceInfo, MemoryLatency};
 use clferry_engine::event::{self, Entry};
+use clferry_engine::probe::Curve;
 use serde::{Deserialize, Serialize};
 
 /// One line of a session, after its header.
@@ -79,6 +80,8 @@ pub enum Event {
         problem: Option<String>,
     },
     Drill(Drill),
+    /// A result of a probe or a sweep, which may have been taken long before.
+    Measured(Curve),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! `--detach`: the same command line in a child, which speaks for both until the run is ready.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::process::{Command, Stdio};
 
 use anyhow::Context;
@@ -45,7 +45,10 @@ pub fn leave(run: &Run, last: &[u8], out: &mut Output) -> io::Result<()> {
     // Without room for the file, the job is worth more than what it prints.
     let file = File::options().append(true).create(true).open(run.output_path());
     let file = file.or_else(|_| nothing.try_clone())?;
-    dup2_stdin(&nothing)?;
+    // A program keeps the file or the pipe that it was given to read.
+    if io::stdin().is_terminal() || run.status().is_ok_and(|status| status.program.is_empty()) {
+        dup2_stdin(&nothing)?;
+    }
     dup2_stderr(&file)?;
     out.close_with(last);
     Ok(dup2_stdout(&file)?)

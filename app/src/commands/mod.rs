@@ -1,5 +1,6 @@
 //! One function for each command.
 
+mod advise;
 pub mod cc;
 mod checkpoints;
 pub mod compile;
@@ -11,6 +12,7 @@ mod drill;
 mod evacuate;
 mod logs;
 mod outcome;
+pub mod probe;
 mod readings;
 mod recover;
 pub mod replay;
@@ -20,6 +22,7 @@ mod self_test;
 mod sessions;
 mod signals;
 mod source;
+pub mod sweep;
 mod workloads;
 
 use clferry_engine::control::Request;
@@ -69,7 +72,10 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Resume { run } => control::ask(&home.run(&run)?, &Request::Resume, out),
         Command::Stop { run, discard: true } => control::ask(&home.run(&run)?, &Request::Discard, out),
         Command::Stop { run, discard: false } => control::ask(&home.run(&run)?, &Request::Stop, out),
-        Command::Migrate { run, device, from } => {
+        Command::Probe(args) => probe::probe(&home, &args, out),
+        Command::Sweep(args) => sweep::sweep(&home, &args, out),
+        Command::Migrate { run, device, dry_run: true, .. } => advise::migration(&home, &run, &device, out),
+        Command::Migrate { run, device, from, .. } => {
             control::migrate(&home, &run, from.as_deref(), &device, out)
         }
         Command::Drill(args) => drill::drill(home, &args, out),

@@ -3,12 +3,14 @@
 //! The signals are blocked in every thread and fetched by one. A handler would not do: the LLVM inside
 //! a driver installs its own when it first compiles.
 
+use std::os::fd::AsFd;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use clferry_engine::runner::Remote;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
@@ -25,10 +27,21 @@ const ECHO: Duration = Duration::from_millis(40);
 /// How far apart a signal and its relayed twin may arrive.
 const TWIN: Duration = Duration::from_secs(5);
 
+/// How long a signal may take from its fetching to the run's loop.
+const DELIVERY: Duration = Duration::from_millis(200);
+
 /// Signals that wait to be fetched.
 pub struct Held {
     fetcher: SignalFd,
+    warnings: Arc<Warnings>,
     pub is_program: bool,
+}
+
+/// Shows a signal of preemption from the moment that it is sent until the run has heard of it.
+struct Warnings {
+    /// Only ever looked at.
+    pending: SignalFd,
+    fetched: Mutex<Option<Instant>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +66,30 @@ pub fn hold(is_program: bool) -> nix::Result<Held> {
         signals.extend([Signal::SIGQUIT, Signal::SIGUSR2, Signal::SIGALRM]);
     }
     signals.thread_block()?;
-    Ok(Held { fetcher: SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC)?, is_program })
+    let fetcher = |signals| SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC);
+    let warnings =
+        Warnings { pending: fetcher(Signal::SIGTERM | Signal::SIGUSR1)?, fetched: Mutex::default() };
+    Ok(Held { fetcher: fetcher(signals)?, warnings: warnings.into(), is_program })
+}
+
+impl Warnings {
+    fn are_out(&self) -> bool {
+        // In this order, since a signal is noted before it is fetched.
+        has_signal(&self.pending, PollTimeout::ZERO)
+            || self.fetched.lock().is_ok_and(|fetched| fetched.is_some_and(|at| at.elapsed() < DELIVERY))
+    }
+
+    fn note_before_fetching(&self) {
+        if has_signal(&self.pending, PollTimeout::ZERO)
+            && let Ok(mut fetched) = self.fetched.lock()
+        {
+            *fetched = Some(Instant::now());
+        }
+    }
+}
+
+fn has_signal(fetcher: &SignalFd, patience: PollTimeout) -> bool {
+    poll(&mut [PollFd::new(fetcher.as_fd(), PollFlags::POLLIN)], patience).is_ok_and(|ready| ready > 0)
 }
 
 impl Held {
@@ -62,6 +98,10 @@ impl Held {
         thread::spawn(move || {
             let mut interrupted: Option<Instant> = None;
             loop {
+                if !has_signal(&self.fetcher, PollTimeout::NONE) {
+                    continue;
+                }
+                self.warnings.note_before_fetching();
                 let info = match self.fetcher.read_signal() {
                     Ok(Some(info)) => info,
                     Ok(None) | Err(nix::Error::EINTR) => continue,
@@ -98,7 +138,8 @@ impl Held {
                 Order::Heard => {}
             })?;
         }
-        let (is_program, run) = (self.is_program, remote.clone());
+        let (is_program, run, warnings) = (self.is_program, remote.clone(), self.warnings.clone());
+        remote.heed_warnings(move || warnings.are_out());
         self.each(move |signal, sender| match sender {
             Sender::Terminal if passes_through(signal, is_program) => run.pass_on(signal as i32, true),
             _ => _ = outbox.send((signal, Way::Direct)),

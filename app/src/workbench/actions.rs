@@ -7,10 +7,12 @@ pub enum Screen {
     Checkpoints,
     Timeline,
     Launch,
+    Probes,
 }
 
 impl Screen {
-    pub const ALL: [Self; 5] = [Self::Runs, Self::Devices, Self::Checkpoints, Self::Timeline, Self::Launch];
+    pub const ALL: [Self; 6] =
+        [Self::Runs, Self::Devices, Self::Checkpoints, Self::Timeline, Self::Launch, Self::Probes];
 
     pub fn title(self) -> &'static str {
         match self {
@@ -19,6 +21,7 @@ impl Screen {
             Self::Checkpoints => "Checkpoints",
             Self::Timeline => "Timeline",
             Self::Launch => "Launch",
+            Self::Probes => "Probes",
         }
     }
 }
@@ -37,6 +40,11 @@ pub enum Action {
     ZoomIn,
     ZoomOut,
     Probe,
+    /// Probes the selected device, or all.
+    Measure {
+        all: bool,
+    },
+    Compare,
     Rescan,
     Verify,
     Rewind,
@@ -117,7 +125,7 @@ pub enum Need {
 impl Action {
     pub fn need(self) -> Need {
         match self {
-            Self::Operate(_) | Self::Show(Screen::Launch) => Need::Control,
+            Self::Operate(_) | Self::Show(Screen::Launch) | Self::Measure { .. } => Need::Control,
             Self::Probe | Self::Rescan | Self::Verify | Self::Rewind => Need::Live,
             Self::Play(_) => Need::Replay,
             _ => Need::Nothing,
@@ -167,6 +175,10 @@ pub const ACTIONS: &[Spec] = {
         spec(Verify, "verify", "v", &[Checkpoints], "verify", "Check every stored byte"),
         spec(Operate(Export), "export", "w", &[Checkpoints], "export", "Write a self-contained file"),
         spec(Operate(Delete), "delete", "D", &[Checkpoints], "delete", "Delete the checkpoint"),
+        spec(Measure { all: false }, "measure", "p", &[Probes], "probe", "Probe the device"),
+        spec(Measure { all: true }, "measure-all", "P", &[Probes], "probe all", "Probe every device"),
+        spec(Open, "more-curves", "enter", &[Probes], "more", "Show the next curves"),
+        spec(Compare, "compare", "c", &[Probes], "compare", "Show the probe before too"),
         spec(Play(Toggle), "play", "space", ANY, "play", "Play or pause"),
         spec(Play(Scrub(Way::Back)), "scrub-back", "left h", ANY, "scrub", "Go back a little"),
         spec(Play(Scrub(Way::Forward)), "scrub-forward", "right l", ANY, "scrub", "Go forward a little"),
@@ -200,6 +212,7 @@ pub const ACTIONS: &[Spec] = {
         spec(Show(Devices), "devices", "2", ANY, "", "Show the devices"),
         spec(Show(Checkpoints), "checkpoints", "3", ANY, "", "Show the checkpoints"),
         spec(Show(Timeline), "timeline", "4", ANY, "", "Show the timeline"),
+        spec(Show(Probes), "probes", "6", ANY, "", "Show the probes"),
         spec(NextScreen, "next-screen", "tab", ANY, "", "Next screen"),
         spec(PreviousScreen, "previous-screen", "backtab", ANY, "", "Previous screen"),
         spec(Theme, "theme", "T", ANY, "", "Try the next theme"),

@@ -46,7 +46,18 @@ impl Keymap {
             }
         }
         let bind = |spec: &'static Spec| {
-            let default = || spec.keys.split(' ').map(str::to_owned).collect();
+            // Config files may be older than this screen, so its keys yield to theirs.
+            let yields = spec.screens == [Screen::Probes] || spec.action == Action::Show(Screen::Probes);
+            let is_everywhere = |name: &String| {
+                ACTIONS.iter().any(|it| it.name == name && it.screens.contains(&Screen::Probes))
+            };
+            let is_taken = |key: &String| {
+                custom
+                    .iter()
+                    .any(|(name, keys)| keys.contains(key) && (spec.screens.len() > 1 || is_everywhere(name)))
+            };
+            let default =
+                || spec.keys.split(' ').map(str::to_owned).filter(|key| !(yields && is_taken(key))).collect();
             Binding { spec, keys: custom.get(spec.name).cloned().unwrap_or_else(default) }
         };
         let keymap = Self(ACTIONS.iter().map(bind).collect());

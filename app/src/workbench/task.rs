@@ -19,6 +19,10 @@ pub enum Task {
     /// Builds and plans without running. It cancels any check before it.
     Check(Job),
     Preview(BufferRef),
+    /// Of the device with this uuid, or of all.
+    Probe(Option<String>),
+    /// Brings the stored probes into the session.
+    RecallProbes,
 }
 
 /// Something that the operator asks for. The request and its answer go into the session.
@@ -145,6 +149,7 @@ pub enum Message {
     /// A file of the chosen workload was saved.
     SourceSaved,
     Previewed(BufferRef, Previewed),
+    ProbeEnded,
     /// The session file has reached its limit.
     SessionFull,
     NotRecording(String),

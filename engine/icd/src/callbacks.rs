@@ -27,6 +27,7 @@ pub struct Watcher {
 pub struct Callbacks {
     thread: Option<Thread>,
     due: VecDeque<Call>,
+    is_calling: bool,
     watchers: usize,
     /// The destructors of buffers that are gone, while commands may still have a lease on them.
     dying: Vec<(Arc<Lease>, Vec<Call>)>,
@@ -86,6 +87,11 @@ impl Callbacks {
         ready
     }
 
+    /// Whether every callback that is due has returned.
+    pub fn are_done(&self) -> bool {
+        self.due.is_empty() && !self.is_calling
+    }
+
     fn wake(&self) {
         self.thread.iter().for_each(Thread::unpark);
     }
@@ -95,6 +101,7 @@ impl Callbacks {
         let destructors = self.take_destructors(0);
         self.due.extend(destructors);
         let is_idle = self.watchers == 0 && self.dying.is_empty();
+        self.is_calling = !self.due.is_empty();
         self.due.pop_front().map(Some).or(is_idle.then_some(None))
     }
 }

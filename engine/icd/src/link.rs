@@ -39,6 +39,7 @@ fn connect(socket: &Path) -> io::Result<Link> {
     client.send(&(new_ticket(), Ask::Devices)).map_err(io::Error::other)?;
     match client.wait(true, || client.receive().ok().flatten()).map_err(io::Error::other)? {
         (_, Answer::Devices(devices)) => {
+            process::take_leave_at_exit();
             Ok(Link { client, devices: (0..).zip(devices).map(Device::new).collect() })
         }
         _ => Err(io::ErrorKind::InvalidData.into()),

@@ -177,7 +177,22 @@ pub(crate) trait Device: Send + Sync {
     fn write_in_steps(&self, to: View, produce: &mut Producer) -> Result<Timing, DeviceError> {
         self.write(to, &mut |bytes| produce(bytes, &mut |_| {}))
     }
+
+    /// Host memory that the device's driver has pinned, if it knows such a thing. It must not outlive the device.
+    fn pin(&self, _bytes: u64) -> Result<Option<HostBlock>, DeviceError> {
+        Ok(None)
+    }
+
+    /// Does each of these transfers `count` times, as directly as the device allows, and waits only at the end.
+    fn exchange(&self, write: Option<Put>, read: Option<Get>, count: u32) -> Result<(), DeviceError> {
+        transfer::exchange(self, write, read, count)
+    }
 }
+
+pub(crate) type HostBlock = Box<dyn AsMut<[u8]>>;
+/// Bytes of the host, with their place on a device.
+pub(crate) type Put<'a> = (View, &'a [u8]);
+pub(crate) type Get<'a> = (View, &'a mut [u8]);
 
 /// Fills the bytes from the front, and tells the function each time how many more are final.
 pub(crate) type Producer<'a> = dyn FnMut(&mut [u8], &mut dyn FnMut(usize)) + 'a;

@@ -11,12 +11,19 @@ use std::time::{Duration, Instant};
 
 use clferry_protocol::View;
 use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::{Device, DeviceError, PIECE, Timing};
+use super::{Device, DeviceError, Get, PIECE, Put, Timing};
 
 /// At least two, so that the bus and the host overlap even on one core. Twelve keep the bus nearly full.
 pub static WORKERS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get).clamp(2, 12));
+
+/// For transfers that take less time than starting threads would.
+pub static CREW: LazyLock<ThreadPool> = LazyLock::new(|| {
+    let named = || ThreadPoolBuilder::new().thread_name(|_| "transfer".into());
+    named().num_threads(*WORKERS).build().expect("a run can start threads")
+});
 
 /// What a transfer did, for telemetry.
 #[derive(Debug, Default)]
@@ -84,6 +91,35 @@ pub fn between<E: From<DeviceError> + Send>(
     })?;
     let arrived = Moved { pieces: arrived.into_inner(), ..left };
     Ok((left, arrived))
+}
+
+/// [`Device::exchange`] for a device that only lends its memory. Each way takes one thread.
+pub fn exchange(
+    device: &(impl Device + ?Sized),
+    write: Option<Put>,
+    read: Option<Get>,
+    count: u32,
+) -> Result<(), DeviceError> {
+    let put = |(to, data): Put| {
+        let mut all = (0..count).flat_map(|_| zip(pieces(to), data.chunks(PIECE as usize)));
+        all.try_for_each(|(piece, data)| {
+            device.write(piece, &mut |bytes| bytes.copy_from_slice(data)).map(drop)
+        })
+    };
+    let get = |(from, into): Get| {
+        (0..count).try_for_each(|_| {
+            zip(pieces(from), into.chunks_mut(PIECE as usize)).try_for_each(|(piece, into)| {
+                device.read(piece, &mut |bytes| into.copy_from_slice(bytes)).map(drop)
+            })
+        })
+    };
+    match (write, read) {
+        (Some(write), Some(read)) => {
+            let (written, read) = CREW.join(|| put(write), || get(read));
+            written.and(read)
+        }
+        (write, read) => write.map_or(Ok(()), put).and(read.map_or(Ok(()), get)),
+    }
 }
 
 fn pieces(view: View) -> impl Iterator<Item = View> + Send {

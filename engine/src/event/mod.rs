@@ -188,6 +188,9 @@ pub struct Tick {
     pub buffers: Option<Vec<BufferInfo>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activity: Option<Activity>,
+    /// The size of the buffers on the run's own device that have been written lately. A migration moves those in its pause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changing_bytes: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -22,6 +22,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// A word that no other process has.
+    pub fn token(&self) -> String {
+        blake3::hash(serde_json::json!(self).to_string().as_bytes()).to_hex()[..32].into()
+    }
+
     /// The calling process.
     pub fn current() -> Result<Self, OwnershipError> {
         let stat = procfs::process::Process::myself().and_then(|me| me.stat()).map_err(unidentified)?;

@@ -2,6 +2,7 @@
 
 mod account;
 mod checkpointer;
+mod churn;
 mod errand;
 mod executor;
 mod forecast;
@@ -24,8 +25,8 @@ mod timers;
 mod walk;
 mod window;
 
-use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, OnceLock};
 
 pub use guest::{Outfit, ProgramError};
 pub use main_loop::Runner;
@@ -48,9 +49,16 @@ type Observer = Box<dyn Fn(&str, &Event) + Send + Sync>;
 pub struct Remote {
     outbox: Sender<Message>,
     telemetry: Arc<Telemetry>,
+    is_warned: Arc<OnceLock<Box<dyn Fn() -> bool + Send + Sync>>>,
 }
 
 impl Remote {
+    /// `is_warned` tells whether a signal has come that is about to [stop](Self::stop) the run. A program's requests
+    /// wait meanwhile, so that what it does about the same signal is not in the checkpoint.
+    pub fn heed_warnings(&self, is_warned: impl Fn() -> bool + Send + Sync + 'static) {
+        let _ = self.is_warned.set(Box::new(is_warned));
+    }
+
     /// Checkpoints and ends the run, ahead of other requests.
     pub fn stop(&self, cause: &str) {
         let _ = self.outbox.send(Message::Stop { cause: cause.to_owned() });

@@ -87,6 +87,10 @@ impl Telemetry {
         (tick.launch_progress, tick.launch_device) = (progress, away_on);
     }
 
+    pub fn set_changing(&self, bytes: u64) {
+        self.gathered.lock().tick.changing_bytes = Some(bytes);
+    }
+
     pub fn set_residency(&self, residency: BTreeMap<String, Vec<String>>, buffers: Option<Vec<BufferInfo>>) {
         let tick = &mut self.gathered.lock().tick;
         (tick.residency, tick.buffers) = (Some(residency), buffers);
@@ -141,9 +145,18 @@ impl Telemetry {
 }
 
 fn standing(tick: &Tick) -> Tick {
-    let Tick { progress, launch_progress, launches, queue_depth, .. } = *tick;
+    let Tick { progress, launch_progress, launches, queue_depth, changing_bytes, .. } = *tick;
     let (kernel, launch_device) = (tick.kernel.clone(), tick.launch_device.clone());
-    Tick { progress, launch_progress, launches, queue_depth, kernel, launch_device, ..Tick::default() }
+    Tick {
+        progress,
+        launch_progress,
+        launches,
+        queue_depth,
+        kernel,
+        launch_device,
+        changing_bytes,
+        ..Tick::default()
+    }
 }
 
 pub struct Busy<'a> {

@@ -99,7 +99,7 @@ fn spread(percentiles: Option<Percentiles>) -> [Option<f32>; 3] {
 }
 
 /// A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
-fn cell(users_text: &str) -> String {
+pub(crate) fn cell(users_text: &str) -> String {
     let text = text::plain(users_text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text.into_owned() }
 }

@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use clferry_engine::event::{self, Entry};
 
+pub(crate) use self::csv::cell;
 use self::summary::Summary;
 use crate::state::{Incident, RunState, Sample, Stint, Totals};
 use crate::{Event, Reader, Record, Session, SessionError, Skipped, text};

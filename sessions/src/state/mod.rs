@@ -1,6 +1,7 @@
 //! The one reducer. Its state is bounded however many records it is given, and depends on nothing else.
 
 mod incident;
+mod measures;
 mod recent;
 mod run;
 mod telemetry;
@@ -12,6 +13,7 @@ use clferry_engine::device::{DeviceInfo, MemoryLatency};
 use clferry_engine::event::{self, Entry};
 
 pub use incident::{Incident, IncidentKind};
+pub use measures::Measures;
 pub use recent::Recent;
 pub use run::{CheckpointState, RunState, Stint};
 pub use telemetry::{Lately, Percentiles, Sample, Totals};
@@ -49,6 +51,7 @@ pub struct Session {
     pub journal: Recent<Incident, 1000>,
     /// The last word from a drill.
     pub drill: Option<Drill>,
+    pub measures: Measures,
 }
 
 impl Session {
@@ -115,6 +118,7 @@ impl Session {
                 self.run_mut(run).into_iter().for_each(|run| run.list_checkpoints(checkpoints));
             }
             Event::Verified { run, id, problem } => self.verified(t, run, *id, problem.as_ref()),
+            Event::Measured(curve) => self.measures.add(curve),
             Event::Drill(drill) => {
                 self.drill = Some(drill.clone());
                 self.note(t, None, incident::of_drill(drill));

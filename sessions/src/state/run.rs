@@ -17,6 +17,11 @@ const PACE_S: f64 = 30.0;
 const CHECKPOINT_LIMIT: usize = 256;
 /// Steps beyond this number are left out, so that no log makes the state grow without end.
 const PLACEMENT_LIMIT: usize = 4096;
+/// So are the paces on more devices than this.
+const DEVICE_LIMIT: usize = 64;
+/// A tick that begins within this of the last one's end follows it. A watcher may have missed some.
+const TICK_SLACK_S: f64 = 0.05;
+const LEAST_TIMED_S: f64 = 0.2;
 
 /// A stretch of time that a run spent on one device, either running or paused.
 #[derive(Debug, Clone, PartialEq)]
@@ -78,6 +83,11 @@ pub struct RunState {
     /// The time of its last own event.
     pub last_heard: f64,
     last_advance: f64,
+    /// What a migration would have to move in its pause, if the run has told.
+    pub changing_bytes: Option<u64>,
+    /// By a device's uuid, how far it got there while nothing disturbed it, and in how many seconds.
+    advances: BTreeMap<String, (f64, f64)>,
+    last_tick: f64,
 }
 
 impl RunState {
@@ -135,6 +145,7 @@ impl RunState {
     fn started(&mut self, t: f64, start: &Start) {
         self.close_stint(self.last_heard);
         self.start = start.clone();
+        (self.last_tick, self.changing_bytes) = (t, None);
         (self.progress, self.launches, self.outcome) = (start.progress, start.launches, None);
         self.arrive(t, &start.device, if start.paused { State::Paused } else { State::Running });
     }
@@ -183,6 +194,8 @@ impl RunState {
         if has_moved || tick.kernel.is_some() {
             self.last_advance = t;
         }
+        self.time_advance(t, tick);
+        self.changing_bytes = tick.changing_bytes;
         (self.progress, self.launches, self.queue_depth) = (progress, tick.launches, tick.queue_depth);
         self.kernel.clone_from(&tick.kernel);
         self.launch_progress = tick.launch_progress;
@@ -199,6 +212,29 @@ impl RunState {
         let kernels = telemetry::together(&tick.kernels);
         self.lately.add(t, &kernels);
         self.samples.push(Sample::of(t, tick, &kernels));
+    }
+
+    /// A program tells no progress, so its launches count instead.
+    fn time_advance(&mut self, t: f64, tick: &Tick) {
+        let follows_last = (t - tick.span_s - std::mem::replace(&mut self.last_tick, t)).abs() < TICK_SLACK_S;
+        let is_of_this_stint =
+            self.stints.last().is_some_and(|it| !it.paused && it.from < t - tick.span_s + TICK_SLACK_S);
+        let is_undisturbed =
+            follows_last && is_of_this_stint && self.activity.is_none() && tick.activity.is_none();
+        if is_undisturbed
+            && (self.advances.len() < DEVICE_LIMIT || self.advances.contains_key(&self.device.uuid))
+        {
+            let (way, seconds) = self.advances.entry(self.device.uuid.clone()).or_default();
+            let launches = tick.launches.saturating_sub(self.launches) as f64;
+            *way += tick.progress.map_or(launches, |progress| progress - self.progress.unwrap_or(0.0));
+            *seconds += tick.span_s;
+        }
+    }
+
+    /// How far it gets in a second on the device with this uuid, if it has been there for long enough.
+    pub fn pace_on(&self, uuid: &str) -> Option<f64> {
+        let &(way, seconds) = self.advances.get(uuid)?;
+        (way > 0.0 && seconds >= LEAST_TIMED_S).then(|| way / seconds)
     }
 
     pub(super) fn list_checkpoints(&mut self, listed: &[Stored]) {

@@ -13,6 +13,8 @@ static char arena[1024];
 int main(void) {
     FILE *numbers = fopen("numbers", "r");
     int letters = open("numbers", O_RDONLY), copy = open("copy", O_RDWR | O_CREAT | O_TRUNC, 0644);
+    int made = creat("made", 0644);
+    FILE *turned = freopen("turned", "w+", fopen("numbers", "r"));
     struct vector items = {0};
     struct link *list = NULL;
     char *line = NULL, text[64] = "";
@@ -25,7 +27,7 @@ int main(void) {
 #pragma clferry checkpoint
             if (getline(&line, &room, numbers) < 0) return 1;
             if (read(letters, text, 1) != 1 || write(copy, text, 1) != 1) return 1;
-            fputs(line, out);
+            fputs(line, out), fputs(line, turned), dprintf(made, "%s", line);
             struct item item = {strdup(line)}, first;
             struct link *link = (struct link *)arena + items.count;
             link->next = list, list = link;
@@ -39,5 +41,8 @@ int main(void) {
         while (fgets(text, sizeof text, out)) fputs(text, trace);
         fclose(out);
     }
+    FILE *both[] = {freopen("turned", "r", turned), fopen("made", "r")};
+    for (int i = 0; i < 2; i++)
+        while (fgets(text, sizeof text, both[i])) fputs(text, trace);
     return fwrite(text, 1, pread(copy, text, sizeof text, 0), trace) != 6;
 }

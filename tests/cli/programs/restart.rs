@@ -1,9 +1,10 @@
 //! Restart by the journal.
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 
 use super::{at_gate, wait_for_death, with_steps};
-use crate::support::send;
+use crate::support::{send, wait_until};
 
 fn first_launch(stderr: &str) -> &str {
     stderr.lines().find(|line| line.starts_with("first launch")).unwrap()
@@ -61,7 +62,7 @@ fn a_cut_launch_goes_on_after_migration_kill_and_restart() {
     // Every slice is one strip long, so the launch outlasts any request.
     sandbox.set_env("CLFERRY_STOPS", "everywhere");
     let run = sandbox.spawn("run -n r -d cpu -- ./steps 3 1 3000000");
-    crate::support::wait_until("the long launch", || {
+    wait_until("the long launch", || {
         sandbox.run("checkpoint r").code == Some(0)
             && sandbox.json("inspect r")["kernel"]["progress"].as_f64().is_some_and(|it| it > 0.0)
             && sandbox.json("inspect r")["launches"] == 1
@@ -100,4 +101,47 @@ fn a_journal_of_version_1_is_replayed() {
     sandbox.ok("restart stored -n same -d cpu").says("right on 1 devices");
     sandbox.set_env("CHANGE", "code");
     sandbox.run("restart stored -n changed -d cpu").exits(1).says("whose code has changed");
+}
+
+#[test]
+fn what_a_program_does_about_a_warning_is_not_in_its_checkpoint() {
+    let mut sandbox = with_steps();
+    sandbox.set_env("CHANGE", "handler");
+    let mut run = sandbox.shell("exec setsid \"$CLFERRY\" run -n r -d cpu -- ./steps 4 1 3");
+    at_gate(&mut run);
+    killpg(Pid::from_raw(run.pid() as i32), Signal::SIGTERM).unwrap();
+    run.wait().exits(75);
+    sandbox.write("open", "");
+    sandbox.ok("restart r").says("right on 1 devices");
+}
+
+#[test]
+fn no_checkpoint_follows_a_killed_process_and_a_restart_ends_the_orphans() {
+    let sandbox = with_steps();
+    let script = "./steps 4 1 3 && exit; echo $$ > wrapper; sleep 300";
+    let mut run = sandbox.spawn(&format!("run -n r -d cpu -- sh -c '{script}'"));
+    let pid = at_gate(&mut run);
+    sandbox.ok("checkpoint r");
+    send(Signal::SIGKILL, pid);
+    wait_until("a refusal", || sandbox.run("checkpoint r").stderr.contains("its buffers are gone"));
+    sandbox.kill("r");
+    sandbox.write("open", "");
+    sandbox.ok("restart r").says("right on 1 devices");
+    wait_for_death(String::from_utf8(sandbox.read("wrapper")).unwrap().trim().parse().unwrap());
+}
+
+#[test]
+fn a_detached_program_and_each_recovery_read_the_file_on_stdin() {
+    let sandbox = with_steps();
+    sandbox.write("turns", "4\n");
+    let line = r#""$CLFERRY" run -n r -d cpu --detach --recover -- sh -c 'read n; echo $n >> read; ./steps $n 1 3' < turns"#;
+    sandbox.shell(line).wait().exits(0);
+    wait_until("the gate", || sandbox.ok("logs r").stdout.contains(" is at the gate"));
+    sandbox.ok("checkpoint r");
+    let pid = sandbox.status("r")["pid"].clone();
+    send(Signal::SIGKILL, pid.as_u64().unwrap() as u32);
+    sandbox.wait_for_status("r", |status| status["pid"] != pid && status["state"] == "running");
+    sandbox.write("open", "");
+    sandbox.ok("wait r");
+    assert_eq!(sandbox.read("read"), b"4\n4\n");
 }

@@ -3,6 +3,7 @@
 // then waits for the file `open`. CHANGE in the environment names what this run does differently in turn 1.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +35,10 @@ static cl_uint after(cl_uint x, cl_uint add, cl_uint rounds) {
 
 static int changes(const char *what) { return getenv("CHANGE") && !strcmp(getenv("CHANGE"), what); }
 
+static volatile sig_atomic_t is_warned;
+
+static void warn(int signal) { is_warned = signal; }
+
 int main(int argc, char **argv) {
     if (argc != 4) return 2;
     int turns = atoi(argv[1]), gate = atoi(argv[2]);
@@ -64,6 +69,7 @@ int main(int argc, char **argv) {
         while (access("open", F_OK)) usleep(5000);
         return 0;
     }
+    if (changes("handler")) signal(SIGTERM, warn);
     cl_uint sum = 0;
     for (int turn = 0; turn < turns; turn++) {
         if (turn == 1 && changes("fewer")) return 0;
@@ -96,7 +102,8 @@ int main(int argc, char **argv) {
         TRY(clReleaseEvent(written) | clReleaseEvent(launched));
         if (turn == gate) {
             fprintf(stderr, "process %d is at the gate\n", getpid());
-            while (access("open", F_OK)) usleep(5000);
+            while (access("open", F_OK) && !is_warned) usleep(5000);
+            if (is_warned) return clEnqueueFillBuffer(queues[0], states[0], "", 1, 0, 1, 0, NULL, NULL) | clFinish(queues[0]);
         }
     }
     printf("right on %u devices\n", count);

@@ -5,6 +5,7 @@ use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
+use std::sync::LazyLock;
 use std::sync::{Arc, Mutex, mpsc};
 use std::{env, fs, thread};
 
@@ -12,6 +13,7 @@ use anyhow::Context;
 use clferry_engine::event::Outcome;
 use clferry_engine::runner::Attempt;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::unistd::{Whence, lseek};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +75,10 @@ pub fn spawn(brief: &Brief) -> io::Result<(Child, UnixStream)> {
     fcntl(&theirs, FcntlArg::F_SETFD(FdFlag::empty()))?;
     let mut args = env::args_os();
     // This path holds even after an upgrade has replaced the program's file.
+    // Each attempt reads a file on stdin from where the first one did.
+    static INPUT_BEGINS: LazyLock<nix::Result<i64>> =
+        LazyLock::new(|| lseek(io::stdin(), 0, Whence::SeekCur));
+    let _ = INPUT_BEGINS.and_then(|offset| lseek(io::stdin(), offset, Whence::SeekSet));
     let child = Command::new("/proc/self/exe")
         .arg0(args.next().unwrap_or_default())
         .arg(format!("--supervisor={}", theirs.as_raw_fd()))

@@ -46,8 +46,11 @@ impl App {
     }
 
     pub fn devices(&self) -> Vec<&DeviceState> {
-        let shown =
-            |device: &&DeviceState| self.passes(Screen::Devices, &[&device.info.id, &device.info.name]);
+        let shown = |device: &&DeviceState| {
+            [Screen::Devices, Screen::Probes]
+                .iter()
+                .all(|&it| self.passes(it, &[&device.info.id, &device.info.name]))
+        };
         self.session().devices.iter().filter(shown).collect()
     }
 
@@ -80,7 +83,9 @@ impl App {
         let Selection { run, device, checkpoint, incident, .. } = &self.selection;
         match screen {
             Screen::Runs => find(self.runs(), |row| run.as_ref() == Some(&row.name)),
-            Screen::Devices => find(self.devices(), |row| device.as_ref() == Some(&row.info.uuid)),
+            Screen::Devices | Screen::Probes => {
+                find(self.devices(), |row| device.as_ref() == Some(&row.info.uuid))
+            }
             Screen::Checkpoints => find(self.checkpoints(), |(owner, row)| {
                 checkpoint
                     .as_ref()
@@ -118,7 +123,7 @@ impl App {
     pub(super) fn select(&mut self, index: usize) {
         match self.screen {
             Screen::Runs => self.selection.run = self.runs().get(index).map(|run| run.name.clone()),
-            Screen::Devices => {
+            Screen::Devices | Screen::Probes => {
                 self.selection.device = self.devices().get(index).map(|it| it.info.uuid.clone())
             }
             Screen::Checkpoints => {

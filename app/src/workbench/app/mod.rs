@@ -1,7 +1,6 @@
 //! The workbench's state and how input changes it. It touches nothing outside: it queues [`Task`]s.
 
 pub mod dialog;
-pub mod estimate;
 mod input;
 pub mod launcher;
 mod lists;
@@ -64,6 +63,12 @@ pub struct App {
     pub preview: Option<(BufferRef, Option<Previewed>)>,
     /// How often the run's panels were turned.
     pub page: usize,
+    /// The same for the probes' curves.
+    pub probe_page: usize,
+    /// Whether the probes are shown beside those before them.
+    pub compares: bool,
+    /// Whether a probe is under way.
+    pub is_measuring: bool,
     /// The uuids of the GPUs that the operator asked to sample while idle.
     pub probed: BTreeSet<String>,
     pub tasks: Vec<Task>,
@@ -91,6 +96,9 @@ impl App {
             launcher: Launcher::default(),
             preview: None,
             page: 0,
+            probe_page: 0,
+            compares: false,
+            is_measuring: false,
             probed: BTreeSet::new(),
             tasks: Vec::new(),
             interrupt: None,
@@ -185,6 +193,7 @@ impl App {
                     self.show(Screen::Runs);
                 }
             }
+            Message::ProbeEnded => self.is_measuring = false,
             Message::Previewed(buffer, result) => {
                 if let Some((_, preview)) = self.preview.as_mut().filter(|(wanted, _)| *wanted == buffer) {
                     *preview = Some(result);
@@ -226,7 +235,7 @@ impl App {
             Screen::Launch => {
                 attention.sources.extend(self.launcher.form.iter().flat_map(|form| form.sources.clone()))
             }
-            Screen::Checkpoints | Screen::Timeline => {}
+            Screen::Checkpoints | Screen::Timeline | Screen::Probes => {}
         }
         attention
     }

@@ -5,7 +5,7 @@ use clferry_engine::device::DeviceKind;
 use super::dialog::Dialog;
 use super::player::Player;
 use super::{App, CHART_SPANS, Interrupt, TIMELINE_SPANS};
-use crate::workbench::actions::{Action, Motion, Screen};
+use crate::workbench::actions::{Action, Motion, Operation, Screen};
 use crate::workbench::settings::ThemeName;
 use crate::workbench::task::{BufferRef, Command, Order, Task};
 
@@ -16,7 +16,10 @@ impl App {
             return self.say(refusal);
         }
         match action {
-            Action::Operate(operation) => self.operate(operation),
+            Action::Operate(operation) => {
+                self.tasks.extend((operation == Operation::Migrate).then_some(Task::RecallProbes));
+                self.operate(operation)
+            }
             Action::Play(playback) => {
                 if let Some(Err(error)) = self.player.as_mut().map(|player| player.control(playback)) {
                     self.say(error.to_string());
@@ -31,6 +34,8 @@ impl App {
             Action::ZoomIn => self.zoom(Motion::By(-1)),
             Action::ZoomOut => self.zoom(Motion::By(1)),
             Action::Probe => self.toggle_probe(),
+            Action::Measure { all } => self.measure(all),
+            Action::Compare => self.compares ^= true,
             Action::Rescan => self.tasks.push(Task::ListDevices),
             Action::Verify => {
                 let verify = self.checkpoint().map(|(run, checkpoint)| Order::Run {
@@ -68,6 +73,7 @@ impl App {
                     .and_then(|run| Some((run.name.clone(), run.checkpoints.last()?.stored.summary.id)));
                 self.selection.checkpoint = newest.or(self.selection.checkpoint.take());
             }
+            Screen::Probes if self.player.is_none() => self.tasks.push(Task::RecallProbes),
             // Another shell may have evacuated one.
             Screen::Devices if self.screen != screen && self.player.is_none() => {
                 self.tasks.push(Task::ListDevices)
@@ -88,6 +94,7 @@ impl App {
         match self.screen {
             Screen::Runs => self.page += 1,
             Screen::Devices => {}
+            Screen::Probes => self.probe_page += 1,
             Screen::Checkpoints => self.preview_next_buffer(),
             Screen::Timeline => {
                 self.dialog =
@@ -144,6 +151,14 @@ impl App {
             self.probed.insert(uuid);
             self.say(format!("{id} is sampled while this screen is open, even when no run uses it"));
         }
+    }
+
+    fn measure(&mut self, all: bool) {
+        let Some(uuid) = self.device().map(|device| device.info.uuid.clone()) else { return };
+        if std::mem::replace(&mut self.is_measuring, true) {
+            return self.say("a probe is under way");
+        }
+        self.tasks.push(Task::Probe((!all).then_some(uuid)));
     }
 
     fn rewind(&mut self) {

@@ -14,7 +14,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 
 use super::Post;
-use crate::workbench::task::Job;
+use crate::workbench::task::{Job, Message};
 
 /// The arguments of one command, and its working folder.
 pub struct Call(Vec<OsString>, Option<PathBuf>);
@@ -140,6 +140,17 @@ pub async fn list_devices(home: &Home, post: &Post) {
             }),
         },
     );
+}
+
+pub async fn probe(home: &Home, device: Option<&str>, post: &Post) {
+    let tell =
+        |phase, text| post.record(Event::Action(Action { verb: "probe".into(), phase, run: None, text }));
+    let call = Call::new("probe").flag("--lines", true).option("--device", device.unwrap_or_default());
+    match call.stream(home, |curve| post.record(Event::Measured(curve))).await {
+        Ok(()) => tell(Phase::Done, "the probe is stored".into()),
+        Err(text) => tell(Phase::Failed, text),
+    }
+    post.send(Message::ProbeEnded);
 }
 
 pub async fn check(home: &Home, job: &Job) -> Result<(), String> {

@@ -13,6 +13,7 @@ use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::Duration;
 
+use clferry_engine::probe::{self, Curve};
 use clferry_engine::runs::Home;
 use clferry_sessions::{Event, Phase, Record, Recorder, SessionError, store};
 use tokio::sync::mpsc;
@@ -89,6 +90,7 @@ pub struct Services {
     senses: Senses,
     check: Option<Errand>,
     listing: Option<Errand>,
+    probe: Option<Errand>,
     /// Orders that this process carries out itself, and that quitting would cut short.
     chores: Vec<JoinHandle<()>>,
 }
@@ -103,7 +105,8 @@ impl Services {
         }
         let recording = begin_session(&home, recorder, &post, app);
         let (feed, senses) = (Feed::start(home.clone()), Senses::new(home.clone(), post.clone()));
-        Self { home, post, messages, feed, recording, senses, check: None, listing: None, chores: Vec::new() }
+        let (check, listing, probe, chores) = Default::default();
+        Self { home, post, messages, feed, recording, senses, check, listing, probe, chores }
     }
 
     pub async fn next(&mut self) -> News {
@@ -132,7 +135,7 @@ impl Services {
     /// Starts what the app has asked for, and keeps fresh what it looks at.
     pub fn serve(&mut self, app: &mut App) {
         for task in std::mem::take(&mut app.tasks) {
-            self.begin(task);
+            self.begin(task, app);
         }
         self.senses.attend(app.attention());
     }
@@ -145,7 +148,7 @@ impl Services {
     }
 
     pub async fn close(mut self) {
-        (self.check, self.listing) = (None, None);
+        (self.check, self.listing, self.probe) = (None, None, None);
         self.rest().await;
         for chore in self.chores.iter_mut().filter(|chore| !chore.is_finished()) {
             note("finishing an export or a deletion; Ctrl-C gives it up");
@@ -154,7 +157,7 @@ impl Services {
         self.recording.close();
     }
 
-    fn begin(&mut self, task: Task) {
+    fn begin(&mut self, task: Task, app: &App) {
         let (home, post) = (self.home.clone(), self.post.clone());
         match task {
             Task::Order(order) => self.order(order),
@@ -170,6 +173,20 @@ impl Services {
                     let result = child::check(&home, &job).await;
                     post.send(Message::Checked(job, result));
                 }));
+            }
+            Task::Probe(device) => {
+                self.probe =
+                    Some(Errand::spawn(async move { child::probe(&home, device.as_deref(), &post).await }))
+            }
+            Task::RecallProbes => {
+                let measures = app.session().measures.clone();
+                spawn_blocking(move || {
+                    let is_known = |curve: &Curve| {
+                        measures.latest().any(|it| it.is_like(curve) && it.taken >= curve.taken)
+                    };
+                    let news = probe::store::known(&home).into_iter().filter(|curve| !is_known(curve));
+                    news.for_each(|curve| post.record(Event::Measured(curve)));
+                });
             }
             Task::Preview(buffer) => {
                 spawn_blocking(move || {

@@ -3,11 +3,12 @@
 use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use serde_json::json;
 
+use clferry_sessions::advice::{Advice, Basis};
+
 use super::synthetic::{START, Script, story};
 use super::{after, at, frame, press, records, replaying, screen};
 use crate::workbench::actions::{ACTIONS, Screen};
 use crate::workbench::app::App;
-use crate::workbench::app::estimate::{self, Basis};
 use crate::workbench::task::{Order, Task};
 
 /// In words, such as `heat: migrate to cl:0`.
@@ -135,12 +136,12 @@ fn an_idle_gpu_is_sampled_only_when_asked_and_looked_at() {
 fn a_pause_is_guessed_until_a_migration_has_measured_it() {
     let estimate = |seconds| {
         let app = at(seconds, "");
-        estimate::pause(app.session(), app.run().unwrap(), &app.session().devices[1].info)
+        Advice::new(app.session(), app.run().unwrap(), &app.session().devices[1].info)
     };
     let (guess, measured) = (estimate(30.0), estimate(90.0));
     let expected = 1e-3 + 64.0 * 5e-5 + f64::from(128 << 20) / 5e9;
-    assert!(guess.basis == Basis::Guess && (guess.pause_s - expected).abs() < 1e-9, "{guess:?}");
-    assert_eq!((measured.basis, measured.pause_s), (Basis::Migration, 0.031));
+    assert!(guess.pause_basis == Basis::Guess && (guess.pause_s - expected).abs() < 1e-9, "{guess:?}");
+    assert_eq!((measured.pause_basis, measured.pause_s), (Basis::ThisRun, 0.031));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use clferry_sessions::advice::Advice;
 use clferry_sessions::state::Incident;
 use crossterm::event::KeyCode;
 use ratatui::layout::{Constraint, Rect};
@@ -14,8 +15,8 @@ use super::chrome::Hint;
 use super::table::Column;
 use super::{View, cells, help, pad, split_bottom, split_left, split_top, words, wrapped};
 use crate::text;
+use crate::workbench::actions::{Action, Screen};
 use crate::workbench::app::dialog::{CONSENT, Candidate, Confirm, Dialog, Picker, Purpose};
-use crate::workbench::app::estimate::{self, Basis};
 use crate::workbench::app::{App, Target};
 
 const QUESTION_WIDTH: u16 = 60;
@@ -122,7 +123,7 @@ fn pick(view: &mut View, body: Rect, picker: &Picker) {
         Purpose::Restart { from: Some(id) } => format!("Restart {} from checkpoint {id}", picker.run),
     };
     let (_, inside) =
-        open(view, body, &title, (body.width.saturating_sub(4).clamp(60, 100), cells(candidates.len() + 6)));
+        open(view, body, &title, (body.width.saturating_sub(4).clamp(60, 110), cells(candidates.len() + 7)));
     let Some((run, selected)) = session.runs.get(&picker.run).zip(candidates.get(picker.cursor)) else {
         return view.placeholder(inside, "No device is known yet.");
     };
@@ -130,14 +131,9 @@ fn pick(view: &mut View, body: Rect, picker: &Picker) {
         match (&candidate.obstacle, picker.purpose) {
             (Some(obstacle), _) => format!("✕ {obstacle}").set_style(theme.dim).into(),
             (None, Purpose::Migrate) => {
-                let estimate = estimate::pause(session, run, candidate.device);
-                let basis = match estimate.basis {
-                    Basis::Migration => "as before",
-                    Basis::Transfers => "measured",
-                    Basis::Guess => "a guess",
-                };
-                let pause = format!("✓ about {}", text::seconds(estimate.pause_s));
-                vec![pause.set_style(theme.good), format!(", {basis}").set_style(theme.dim)].into()
+                let Advice { pause_s, pause_basis, .. } = Advice::new(session, run, candidate.device);
+                let pause = format!("✓ about {}", text::seconds(pause_s));
+                vec![pause.set_style(theme.good), format!(", {pause_basis}").set_style(theme.dim)].into()
             }
             (None, _) if candidate.device.uuid == run.device.uuid => {
                 "✓ fits; it ran here".set_style(theme.good).into()
@@ -145,19 +141,41 @@ fn pick(view: &mut View, body: Rect, picker: &Picker) {
             (None, _) => "✓ fits".set_style(theme.good).into(),
         }
     };
-    let columns = vec![
+    let time_left = |candidate: &Candidate| -> Line<'static> {
+        let advice = Advice::new(session, run, candidate.device);
+        let style = advice.pays().map_or(theme.base, |pays| if pays { theme.good } else { theme.warn });
+        match candidate.obstacle {
+            _ if candidate.device.uuid == run.device.uuid => words::seconds(advice.left_here_s).into(),
+            Some(_) => "".into(),
+            None => advice.outlook().map_or("–".into(), |outlook| outlook.set_style(style).into()),
+        }
+    };
+    let mut columns = vec![
         Column::text("DEVICE", 6, |it: &Candidate| it.device.id.clone()),
         Column::text("", 18, |it: &Candidate| it.device.name.clone()).up_to(40).shed(1),
         Column::text(if picker.purpose == Purpose::Migrate { "PAUSE" } else { "" }, 28, outlook).up_to(80),
     ];
+    columns.extend(
+        (picker.purpose == Purpose::Migrate).then(|| Column::text("TO THE END", 22, time_left).up_to(26)),
+    );
     let (list, foot) =
         split_top(inside, cells(candidates.len() + 1).min(inside.height.saturating_sub(3).max(2)));
     view.table(list, columns, &candidates, Some((picker.cursor, Target::Choice)));
     let (explanation, style) = match (&selected.obstacle, picker.purpose) {
         (Some(obstacle), _) => (format!("It cannot go to {}: {obstacle}.", selected.device.id), theme.warn),
         (None, Purpose::Migrate) => {
-            let (bytes, target) = (text::bytes(run.resident_bytes()), &selected.device.id);
-            (format!("It runs on while {target} gets ready, then pauses to move {bytes}."), theme.dim)
+            let advice = Advice::new(session, run, selected.device);
+            let (bytes, target) = (text::bytes(advice.changing_bytes), &selected.device.id);
+            let speed = match (advice.time_basis, advice.pays()) {
+                (None, _) => format!(
+                    "Nothing tells its speed there; a probe would ({}).",
+                    app.settings.keymap.key(Action::Show(Screen::Probes))
+                ),
+                (Some(basis), Some(true)) => format!("It would end sooner there, {basis}."),
+                (Some(basis), Some(false)) => format!("It would end later there, {basis}."),
+                (Some(basis), None) => format!("It may end sooner or later there, {basis}."),
+            };
+            (format!("It runs on while {target} gets ready, then pauses to move {bytes}. {speed}"), theme.dim)
         }
         (None, _) => ("It keeps the options that it had.".into(), theme.dim),
     };

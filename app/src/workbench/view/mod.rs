@@ -3,6 +3,7 @@
 mod chart;
 mod checkpoints;
 mod chrome;
+mod curves;
 mod devices;
 mod dialogs;
 mod glyphs;
@@ -12,6 +13,7 @@ mod lanes;
 mod launcher;
 mod panels;
 mod placement;
+mod probes;
 mod runs;
 mod table;
 mod theme;
@@ -47,6 +49,7 @@ pub fn draw(frame: &mut Frame, app: &App) -> Vec<(Rect, Target)> {
         Screen::Checkpoints => checkpoints::draw(&mut view, body),
         Screen::Timeline => timeline::draw(&mut view, body),
         Screen::Launch => launcher::draw(&mut view, body),
+        Screen::Probes => probes::draw(&mut view, body),
     }
     dialogs::draw(&mut view, body);
     let View { targets, cursor, buffer, .. } = view;

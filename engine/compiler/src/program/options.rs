@@ -66,6 +66,8 @@ impl Options {
                 // Programs pass the compiler's options to the linker too, and drivers let them.
                 (_, Step::Link) if option.for_clang().is_some() || option.include_folder().is_some() => {}
                 ("-cl-std=CL1.0" | "-cl-std=CL1.1" | "-cl-std=CL1.2", _) => kept.push(option.typed),
+                // The C++ bindings ask for this whatever the device has. What needs more than 1.2 then fails to compile.
+                ("-cl-std=CL2.0" | "-cl-std=CL3.0", _) => {}
                 (flag, _) if flag.starts_with("-cl-std=") => {
                     return Err(format!("`{flag}`: this platform has OpenCL C 1.2"));
                 }

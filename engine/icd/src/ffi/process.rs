@@ -7,11 +7,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, Thread};
 
+use clferry_protocol::channel::Client;
 use nix::libc;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use opencl_sys::CL_OUT_OF_RESOURCES;
 
-use crate::{Result, ensure};
+use crate::{Result, ensure, link};
 
 /// What a program's own threads get, because its callbacks run on one of ours.
 const STACK_BYTES: usize = 8 << 20;
@@ -31,6 +32,14 @@ pub fn watch_for_fork(sockets: [RawFd; 2]) {
     SOCKETS.get_or_init(|| sockets);
     // SAFETY: the handler does only what is allowed after a `fork`, and the library is never unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+}
+
+pub fn take_leave_at_exit() {
+    extern "C" fn at_exit() {
+        check_not_forked().and_then(|()| link::client()).into_iter().for_each(Client::take_leave);
+    }
+    // SAFETY: the library is never unloaded.
+    unsafe { libc::atexit(at_exit) };
 }
 
 pub fn check_not_forked() -> Result {

@@ -8,11 +8,11 @@ mod origin;
 mod restore;
 mod saved;
 
-use std::mem;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use clferry_protocol::wire::{Answer, Ask, Host};
 use opencl_sys::{CL_INVALID_OPERATION, CL_OUT_OF_HOST_MEMORY};
@@ -29,6 +29,9 @@ use crate::{Result, ensure, link};
 const LEAST_INTERVAL: Duration = Duration::from_millis(200);
 /// So that marks which nobody has asked for cost a hundredth of the time at most.
 const INTERVAL_PER_COST: u32 = 100;
+
+/// A callback may be waiting for the thread that marks.
+const CALLBACKS_PATIENCE: Duration = Duration::from_millis(20);
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 /// In nanoseconds since the epoch.
@@ -106,7 +109,17 @@ pub fn is_due() -> Result<bool> {
     if !(is_time || link::client()?.wants_mark()) || !can_mark(&mut *lock()?) {
         return Ok(false);
     }
-    idle()?.marks.began = Some(Instant::now());
+    // A callback that has not run by the mark never would after a restart.
+    drop(idle()?);
+    let began = Instant::now();
+    while !idle()?.callbacks.are_done() {
+        if began.elapsed() > CALLBACKS_PATIENCE {
+            schedule_next(CALLBACKS_PATIENCE);
+            return Ok(false);
+        }
+        thread::yield_now();
+    }
+    lock()?.marks.began = Some(Instant::now());
     Ok(true)
 }
 

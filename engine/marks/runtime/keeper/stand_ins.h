@@ -24,6 +24,7 @@ long clferry_real_getdelim(char **, clferry_size *, int, struct _IO_FILE *) __as
 void *clferry_real_mmap(void *, clferry_size, int, int, int, long) __asm__("mmap");
 int clferry_real_munmap(void *, clferry_size) __asm__("munmap");
 struct _IO_FILE *clferry_real_fopen(const char *, const char *) __asm__("fopen");
+struct _IO_FILE *clferry_real_freopen(const char *, const char *, struct _IO_FILE *) __asm__("freopen");
 int clferry_real_open(const char *, int, ...) __asm__("open");
 char *clferry_real_realpath(const char *, char *) __asm__("realpath");
 int clferry_real_fclose(struct _IO_FILE *) __asm__("fclose");
@@ -187,6 +188,15 @@ static __inline__ struct _IO_FILE *clferry_fopen(const char *path, const char *m
     return stream;
 }
 
+static __inline__ struct _IO_FILE *clferry_freopen(const char *path, const char *mode, struct _IO_FILE *stream) {
+    if (!path || !clferry_watched()) return clferry_real_freopen(path, mode, stream);
+    if (*mode == 'w') clferry_will_empty(path);
+    clferry_lost(CLFERRY_STREAM, stream);
+    stream = clferry_real_freopen(path, mode, stream);
+    if (stream) clferry_opened(path, -1, stream, *mode == 'w');
+    return stream;
+}
+
 static __inline__ int clferry_open(const char *path, int flags, ...) {
     enum { o_creat = 0100, o_trunc = 01000, o_tmpfile = 020000000 };
     __builtin_va_list rest;
@@ -198,6 +208,11 @@ static __inline__ int clferry_open(const char *path, int flags, ...) {
     descriptor = clferry_real_open(path, flags, mode);
     if (descriptor >= 0 && clferry_watched()) clferry_opened(path, descriptor, 0, !!(flags & o_trunc));
     return descriptor;
+}
+
+static __inline__ int clferry_creat(const char *path, unsigned mode) {
+    enum { o_wronly_creat_trunc = 01101 };
+    return clferry_open(path, o_wronly_creat_trunc, mode);
 }
 
 static __inline__ int clferry_fclose(struct _IO_FILE *stream) {

@@ -12,8 +12,8 @@ use crate::syntax::tree::{Kind, Node};
 pub const STOOD_IN_FOR: &[&str] = &[
     "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "valloc", "posix_memalign",
     "free", "strdup", "strndup", "asprintf", "__asprintf_chk", "vasprintf", "getline", "getdelim", "mmap",
-    "munmap", "fopen", "fclose", "open", "realpath", "strtok", "_mm_malloc", "_mm_free", "clEnqueueMapBuffer",
-    "clEnqueueUnmapMemObject",
+    "munmap", "fopen", "freopen", "fclose", "open", "creat", "realpath", "strtok", "_mm_malloc", "_mm_free",
+    "clEnqueueMapBuffer", "clEnqueueUnmapMemObject",
 ];
 
 /// The linker gathers the `clferry_globals` of all units, and names their two ends.

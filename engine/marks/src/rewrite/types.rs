@@ -13,7 +13,7 @@ use crate::syntax::tree::{Kind, Node};
 #[rustfmt::skip]
 const OF_ONE_PROCESS: &[&str] = &[
     "pid_t", "sem_t", "thrd_t", "mtx_t", "cnd_t", "tss_t", "timer_t", "jmp_buf", "sigjmp_buf", "ucontext_t",
-    "regex_t", "omp_lock_t", "omp_nest_lock_t",
+    "regex_t", "omp_lock_t", "omp_nest_lock_t", "sig_atomic_t",
 ];
 
 #[derive(Debug, Clone, PartialEq)]

@@ -125,6 +125,11 @@ impl Client {
         self.shared.wants_mark.load(Relaxed) != 0
     }
 
+    /// Tells the run that the end of this process is no accident.
+    pub fn take_leave(&self) {
+        self.shared.is_leaving.store(1, SeqCst);
+    }
+
     pub fn check(&self) -> Result<(), Lost> {
         if self.is_lost.load(SeqCst) { Err(Lost) } else { Ok(()) }
     }

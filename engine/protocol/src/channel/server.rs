@@ -54,6 +54,10 @@ impl Peer {
         self.shared.waiters.0.load(Relaxed) > 0
     }
 
+    pub fn has_taken_leave(&self) -> bool {
+        self.shared.is_leaving.load(SeqCst) != 0
+    }
+
     /// Has the process ring the doorbell when there is news, and tells whether there is some already.
     pub fn doze(&mut self) -> bool {
         self.shared.run_sleeps.0.store(1, SeqCst);

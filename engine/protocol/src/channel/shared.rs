@@ -32,6 +32,8 @@ pub struct Layout {
     /// Not zero if no kernel needs the host's cores.
     pub may_spin: AtomicU32,
     pub wants_mark: AtomicU32,
+    /// Not zero once the process has begun to exit of its own accord.
+    pub is_leaving: AtomicU32,
 }
 
 /// Keeps what one side writes out of the cache lines of the other.

@@ -17,7 +17,7 @@ use opencl3::error_codes::{CL_INVALID_VALUE, ClError};
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_device_id, cl_int};
 use opencl3::{command_queue as queue, event, kernel, memory, program};
 
-use crate::device::{Producer, Timing, now};
+use crate::device::{Get, Producer, Put, Timing, now};
 
 pub type Result<T> = std::result::Result<T, ClError>;
 
@@ -375,6 +375,51 @@ impl CommandQueue {
     }
 }
 
+/// Puts `count` writes on the first queue and as many reads on the second, and waits for all.
+pub fn exchange(
+    [inward, outward]: [&CommandQueue; 2],
+    write: Option<(&Buffer, Put)>,
+    mut read: Option<(&Buffer, Get)>,
+    count: u32,
+) -> Result<()> {
+    let (inward, outward, mut last) = (inward.0.raw, outward.0.raw, [None, None]);
+    // SAFETY: the host's bytes stay borrowed until the last commands have ended, just below.
+    let queued = (0..count).try_for_each(|_| unsafe {
+        if let Some((buffer, (view, data))) = write {
+            let (offset, from) = (view.offset as usize, data.as_ptr().cast());
+            let raw = queue::enqueue_write_buffer(
+                inward,
+                buffer.0.raw,
+                CL_NON_BLOCKING,
+                offset,
+                data.len(),
+                from,
+                0,
+                ptr::null(),
+            );
+            last[0] = Some(Event::new(raw?));
+        }
+        if let Some((buffer, (view, into))) = &mut read {
+            let (offset, to) = (view.offset as usize, into.as_mut_ptr().cast());
+            let raw = queue::enqueue_read_buffer(
+                outward,
+                buffer.0.raw,
+                CL_NON_BLOCKING,
+                offset,
+                into.len(),
+                to,
+                0,
+                ptr::null(),
+            );
+            last[1] = Some(Event::new(raw?));
+        }
+        Ok(())
+    });
+    let flushed = last[1].as_ref().map_or(Ok(()), |_| queue::flush(outward));
+    let ended = last.map(|last| last.map_or(Ok(()), |last| event::wait_for_events(&[last.0.raw])));
+    Ok(ended.into_iter().fold(queued.and(flushed), std::result::Result::and)?)
+}
+
 #[derive(Debug, Clone, Copy)]
 pub enum Access {
     Read,
@@ -419,6 +464,12 @@ impl Mapping {
             Event::new(raw).wait()?;
         }
         Ok(())
+    }
+}
+
+impl AsMut<[u8]> for Mapping {
+    fn as_mut(&mut self) -> &mut [u8] {
+        self.bytes_mut()
     }
 }
 

@@ -26,8 +26,8 @@ pub use discover::discovery;
 use self::api::{Buffer, CommandQueue, Context, Event, HostWords};
 use self::staging::Staging;
 use super::{
-    AbsentDevice, Device, DeviceError, DeviceInfo, DeviceKind, Pending, Producer, Queue, SOME_COMMAND, Stage,
-    Timing, host_memory,
+    AbsentDevice, Device, DeviceError, DeviceInfo, DeviceKind, Get, HostBlock, Pending, Producer, Put, Queue,
+    SOME_COMMAND, Stage, Timing, host_memory,
 };
 
 /// Drivers count the elements of a fill in 32 bits.
@@ -276,6 +276,24 @@ impl Device for OpenClDevice {
             .buffer(to.allocation)
             .and_then(|buffer| self.staging.write(&self.context, &buffer, to, produce));
         written.map_err(|error| fault(&self.info, error))
+    }
+
+    fn pin(&self, bytes: u64) -> Result<Option<HostBlock>, DeviceError> {
+        let _turn = self.turn();
+        let pinned = staging::pin(&self.context, &self.side, bytes);
+        Ok(Some(Box::new(pinned.map_err(|error| refused(&self.info, "pin memory", error))?)))
+    }
+
+    fn exchange(&self, write: Option<Put>, read: Option<Get>, count: u32) -> Result<(), DeviceError> {
+        let _turn = self.turn();
+        let exchange = || {
+            let to = write.as_ref().map(|(view, _)| self.buffer(view.allocation)).transpose()?;
+            let from = read.as_ref().map(|(view, _)| self.buffer(view.allocation)).transpose()?;
+            self.staging.with_queues(&self.context, |queues| {
+                api::exchange(queues, to.as_deref().zip(write), from.as_deref().zip(read), count)
+            })
+        };
+        exchange().map_err(|error| fault(&self.info, error))
     }
 }
 

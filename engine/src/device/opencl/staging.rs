@@ -66,11 +66,18 @@ impl Staging {
         })
     }
 
-    fn with_channel(
+    /// Lends two queues that nothing else is on.
+    pub fn with_queues(
         &self,
         context: &Context,
-        carry: impl FnOnce(&mut Channel) -> Result<Timing>,
-    ) -> Result<Timing> {
+        carry: impl FnOnce([&CommandQueue; 2]) -> Result<()>,
+    ) -> Result<()> {
+        self.with_channel(context, |one| {
+            self.with_channel(context, |other| carry([&one.queue, &other.queue]))
+        })
+    }
+
+    fn with_channel<T>(&self, context: &Context, carry: impl FnOnce(&mut Channel) -> Result<T>) -> Result<T> {
         let idle = self.idle.lock().pop();
         let mut channel = idle.map_or_else(|| Channel::new(context, self.pinned), Ok)?;
         let carried = carry(&mut channel);
@@ -83,8 +90,10 @@ impl Channel {
     fn new(context: &Context, pinned: bool) -> Result<Self> {
         // On a GPU, timestamps would double the time of a short transfer.
         let queue = context.queue(!pinned)?;
-        let pin = || queue.map(&context.pinned_buffer(PIECE)?, 0, PIECE, Access::Overwrite);
-        let block = pinned.then(pin).transpose()?.map(|(mapping, _)| mapping);
-        Ok(Self { block, queue })
+        Ok(Self { block: pinned.then(|| pin(context, &queue, PIECE)).transpose()?, queue })
     }
+}
+
+pub fn pin(context: &Context, queue: &CommandQueue, bytes: u64) -> Result<Mapping> {
+    queue.map(&context.pinned_buffer(bytes)?, 0, bytes, Access::Overwrite).map(|(mapping, _)| mapping)
 }

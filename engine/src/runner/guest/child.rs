@@ -12,10 +12,14 @@ use nix::unistd::Pid;
 
 use super::ProgramError;
 use super::door::{Herald, News};
+use crate::ownership::Process;
 use crate::runs::Invocation;
 
 /// How long a program has between the signal that tells of a stop and SIGKILL.
 const LAST_WORDS: Duration = Duration::from_secs(1);
+
+/// Tells a program's processes from all others, even after the run's is gone.
+const PARENT_VARIABLE: &str = "CLFERRY_RUN_PROCESS";
 
 pub struct Child {
     command: Command,
@@ -34,6 +38,7 @@ impl Child {
             .map_err(|_| ProgramError::NotFound(program.to_string_lossy().into()))?;
         let mut command = Command::new(path);
         command.arg0(program).args(invocation.arguments()).current_dir(folder).envs(variables);
+        command.envs(Process::current().map(|run| (PARENT_VARIABLE, run.token())));
         if env::current_dir().ok().as_deref() != Some(folder) {
             command.env("PWD", folder);
         }
@@ -91,6 +96,25 @@ impl Drop for Child {
             let _ = process.wait();
         }
     }
+}
+
+/// Whether the process has a handler for the signal.
+pub fn catches(pid: Pid, signal: Signal) -> bool {
+    let status = procfs::process::Process::new(pid.as_raw()).and_then(|process| process.status());
+    status.is_ok_and(|status| status.sigcgt & 1 << (signal as i32 - 1) != 0)
+}
+
+/// Kills what is left of the program that a lost run's process had started. It would overwrite the restart's results.
+pub fn kill_orphans(lost: &Process) {
+    let (name, value) = (OsString::from(PARENT_VARIABLE), lost.token().into());
+    // Then this restart is that program's own doing.
+    if env::var_os(&name).as_ref() == Some(&value) {
+        return;
+    }
+    let all = procfs::process::all_processes().into_iter().flatten().flatten();
+    let orphans = all.filter(|process| process.environ().is_ok_and(|all| all.get(&name) == Some(&value)));
+    let family = living_with_descendants(orphans.map(|process| Pid::from_raw(process.pid)).collect());
+    family.into_iter().for_each(|pid| _ = kill(pid, Signal::SIGKILL));
 }
 
 fn pid_of(process: &std::process::Child) -> Pid {

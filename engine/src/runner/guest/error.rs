@@ -26,6 +26,10 @@ pub enum ProgramError {
         "no journal is kept since the program's last mark, so it must run on to its next one; is it paused?"
     )]
     BetweenMarks,
+    #[error(
+        "a process of the program was killed and its buffers are gone, so only earlier checkpoints can restart it"
+    )]
+    Bereft,
     #[error("the checkpoint's journal cannot be read")]
     BadJournal,
     #[error("the program gave OpenCL memory that it does not have, or freed it before the command had ended")]

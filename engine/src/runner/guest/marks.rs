@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clferry_protocol::wire::{Answer, Host};
+use nix::sys::signal::Signal;
 
 use super::journal::Journal;
 use super::requests::Served;
-use super::{Guest, ProcessId, ProgramError};
+use super::{Guest, ProcessId, ProgramError, child};
 use crate::device::host_memory;
 use crate::runner::JobError;
 use crate::runner::executor::Executor;
@@ -19,6 +20,17 @@ use crate::runs::program::{MARK_BLOB, Mark, ProgramState};
 
 /// How long a checkpoint that could do without a mark waits for one. Open MPI kills a second after its warning.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// At leisure, it waits up to this long for a mark that is due by the program's pace.
+const LONG_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How soon the job has to halt.
+#[derive(Clone, Copy)]
+pub enum Haste {
+    Leisure,
+    Hurry,
+    /// The program may have got this signal too.
+    Warning(Signal),
+}
 
 /// With the program's state there.
 type Taken = (Mark, Arc<Vec<u8>>);
@@ -32,6 +44,8 @@ pub struct Marks {
     set_ups: u32,
     count: u64,
     taken_at: Option<Instant>,
+    /// Between the last two.
+    interval: Duration,
     /// Since when a checkpoint is ready to be taken.
     awaited_since: Option<Instant>,
 }
@@ -57,12 +71,24 @@ impl Guest {
         self.marks.count
     }
 
-    /// Whether a checkpoint, if one `is_wanted`, should let the program run on.
-    pub fn awaits_mark(&mut self, is_wanted: bool, is_paused: bool) -> bool {
-        let since = is_wanted.then(|| self.marks.awaited_since.unwrap_or_else(Instant::now));
-        self.marks.awaited_since = since;
-        let is_patient = since.is_some_and(|since| since.elapsed() < PATIENCE || !self.journal.is_kept());
-        is_patient && !is_paused && self.wants_mark()
+    /// Whether a task that is to halt the job, if there is one, should let the program run on.
+    pub fn awaits_mark(&mut self, haste: Option<Haste>, is_paused: bool) -> bool {
+        let Marks { awaited_since, taken_at, interval, .. } = &mut self.marks;
+        *awaited_since = haste.map(|_| awaited_since.unwrap_or_else(Instant::now));
+        let Some((haste, waited)) = haste.zip(awaited_since.map(|since| since.elapsed())) else {
+            return false;
+        };
+        let is_due = *interval < LONG_PATIENCE && taken_at.is_some_and(|at| at.elapsed() < 2 * *interval);
+        let is_patient = || match haste {
+            Haste::Leisure => waited < PATIENCE || is_due && waited < LONG_PATIENCE,
+            Haste::Hurry => waited < PATIENCE,
+            // What its handler does would be repeated by no restart.
+            Haste::Warning(signal) => {
+                waited < PATIENCE
+                    && !self.processes.values().any(|it| child::catches(it.peer.memory.pid(), signal))
+            }
+        };
+        !is_paused && self.wants_mark() && (!self.journal.is_kept() || is_patient())
     }
 
     /// Whether a process that sets marks is running.
@@ -115,6 +141,7 @@ impl Guest {
         self.journal = Journal::new(self.journal.limit)?;
         self.forget_released_code();
         self.marks.last = Some((Mark { process, buffers }, Arc::new(bytes)));
+        self.marks.interval = self.marks.taken_at.map_or(Duration::ZERO, |at| at.elapsed());
         (self.marks.count, self.marks.taken_at) = (self.marks.count + 1, Some(Instant::now()));
         done
     }

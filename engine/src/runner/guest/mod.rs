@@ -29,12 +29,14 @@ use nix::sys::signal::Signal;
 
 use self::backlog::Backlog;
 use self::child::Child;
+pub use self::child::kill_orphans;
 use self::commands::Clock;
 use self::door::{Door, News};
 pub use self::error::ProgramError;
 use self::journal::{DEFAULT_LIMIT, Journal};
 pub use self::limits::virtual_devices;
 use self::lineage::Lineage;
+pub use self::marks::Haste;
 use self::marks::Marks;
 pub use self::outfit::Outfit;
 use self::releases::Releases;
@@ -101,9 +103,12 @@ pub struct Guest {
     backlog: Backlog,
     releases: Releases,
     journal: Journal,
+    has_overflowed: bool,
     marks: Marks,
     clock: Clock,
     next_allocation: u32,
+    /// A process was killed with buffers, which are gone, and no other has made one since.
+    is_bereft: bool,
     /// What its launches have needed so far.
     needs: Needs,
     last_news: Instant,
@@ -145,9 +150,11 @@ impl Guest {
             backlog: Backlog::new(devices.len()),
             releases: Releases::default(),
             journal: Journal::new(journal_limit.unwrap_or(DEFAULT_LIMIT))?,
+            has_overflowed: false,
             marks: Marks::default(),
             clock: Clock::new(devices.len()),
             next_allocation: 0,
+            is_bereft: false,
             needs: Needs::default(),
             last_news: Instant::now(),
             last_listing: Instant::now(),
@@ -213,12 +220,20 @@ impl Guest {
     }
 
     pub fn take_notices(&mut self) -> Vec<String> {
-        // A program with marks begins a new journal at the next one, and one with a limit of zero wants none.
-        if self.journal.take_overflow() && self.journal.limit > 0 && !self.is_marked() {
+        // A limit of zero wants no journal. Each mark begins a new one, which may overflow again.
+        if self.journal.take_overflow()
+            && self.journal.limit > 0
+            && !mem::replace(&mut self.has_overflowed, true)
+        {
+            let outlook = match self.is_marked() {
+                true => "checkpoints now wait for the program's next mark, however long that takes",
+                false => {
+                    "checkpoints and restart now need marks in the program (`clferry cc`), or a larger --journal"
+                }
+            };
             let limit = ByteSize(self.journal.limit);
             self.notices.push(format!(
-                "the journal has passed its limit of {limit}: migration still works, but checkpoints and restart now need \
-                 marks in the program (`clferry cc`), or a larger --journal"
+                "the journal has passed its limit of {limit}: migration still works, but {outlook}"
             ));
         }
         mem::take(&mut self.notices)

@@ -83,6 +83,7 @@ impl Guest {
             process.gone_since.is_some_and(|since| Some(id) != newest || since.elapsed() >= GRACE)
         });
         for (id, process) in Vec::from_iter(dead) {
+            self.is_bereft |= !process.buffers.is_empty() && !process.peer.has_taken_leave();
             self.backlog.cancel(id).into_iter().for_each(|command| executor.abandon(command));
             let buffers = process.buffers.into_values().map(Release::Buffer);
             buffers

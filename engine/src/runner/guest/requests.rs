@@ -50,6 +50,10 @@ impl Guest {
                 else {
                     break;
                 };
+                if self.remote.is_warned.get().is_some_and(|is_warned| is_warned()) {
+                    process.stalled = Some((ticket, ask));
+                    return Ok(false);
+                }
                 // Only what is cheap to copy can stall.
                 let again = matches!(ask, Ask::Allocate { .. } | Ask::Mark { .. } | Ask::Restore)
                     .then(|| ask.clone());
@@ -126,6 +130,7 @@ impl Guest {
             }
         };
         self.journal.enter(&Effect::Allocate { size, allocation })?;
+        self.is_bereft = false;
         let Some(allocation) = allocation else { return Ok(Served::Answered(Answer::Full)) };
         self.processes.entry(process).and_modify(|process| _ = process.buffers.insert(buffer, allocation));
         Ok(Served::Answered(Answer::Done))

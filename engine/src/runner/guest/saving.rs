@@ -67,6 +67,9 @@ impl Guest {
 
     /// Fails if a restart could not bring the program back to this point, nor to its next mark.
     pub fn check_restartable(&self) -> Result<(), JobError> {
+        if self.is_bereft {
+            return Err(ProgramError::Bereft.into());
+        }
         if !self.is_marked() && self.marks.parked.is_none() && !self.journal.is_kept() {
             return Err(ProgramError::JournalFull(self.journal.limit).into());
         }
@@ -87,6 +90,7 @@ impl Guest {
                 ..account(state.clone(), saved.checkpoint.blobs().map(copy).collect())
             });
         }
+        self.check_restartable()?;
         if self.is_marked() && !self.journal.is_kept() {
             return Err(ProgramError::BetweenMarks.into());
         }

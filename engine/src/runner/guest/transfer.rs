@@ -1,7 +1,6 @@
 //! Moves bytes between the program's memory and a device, with one copy on the host.
 
 use std::ops::BitXor;
-use std::sync::LazyLock;
 use std::time::Instant;
 
 use clferry_protocol::View;
@@ -9,10 +8,9 @@ use clferry_protocol::channel::ProcessMemory;
 use clferry_protocol::wire::Host;
 use nix::errno::Errno;
 use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use twox_hash::XxHash3_128;
 
-use crate::device::transfer::{Moved, WORKERS};
+use crate::device::transfer::{CREW, Moved, WORKERS};
 use crate::device::{Device, DeviceError, PIECE, Timing};
 
 /// A digest is made of parts of this size.
@@ -21,12 +19,6 @@ const GRAIN: u64 = 128 << 10;
 const PAGE_TABLE: u64 = 2 << 20;
 /// A write goes to the bus in about this many steps, since each costs a call of the driver.
 const STEPS: u64 = 4;
-
-/// Starting threads would take longer than most transfers.
-pub static CREW: LazyLock<ThreadPool> = LazyLock::new(|| {
-    let named = || ThreadPoolBuilder::new().thread_name(|_| "transfer".into());
-    named().num_threads(*WORKERS).build().expect("a run can start threads")
-});
 
 pub enum Failure {
     Device(DeviceError),

@@ -12,6 +12,7 @@ use crate::event::{Migration, State};
 use crate::runner::JobError;
 use crate::runner::checkpointer::Draft;
 use crate::runner::errand::{Errand, Order};
+use crate::runner::guest::Haste;
 use crate::runner::hold::Hold;
 use crate::runner::migration::{Arrival, Target};
 use crate::runs::Pass;
@@ -45,7 +46,7 @@ pub struct Agenda {
     /// Since when the devices have been idle for the sake of a task.
     pub still_since: Option<Instant>,
     pub saving: Saving,
-    /// The next task is a checkpoint, which lets the program run on to a mark.
+    /// The next task lets the program run on to a mark.
     pub awaits_mark: bool,
     /// Set from the request until the source is released.
     pub migrating: Option<Waiting>,
@@ -80,9 +81,15 @@ impl Agenda {
         self.saving.errand().into_iter().chain(&self.copying_ahead)
     }
 
-    /// Whether the next task would now take the job's state.
-    pub fn wants_state(&self) -> bool {
-        self.tasks.front().is_some_and(|(task, _)| task.takes_checkpoint()) && self.has_means()
+    /// Present if the next task would now halt the job, which is best done at a mark.
+    pub fn haste(&self) -> Option<Haste> {
+        match &self.tasks.front().filter(|_| self.has_means())?.0 {
+            Task::Resume | Task::Move(_) => None,
+            Task::Checkpoint { .. } => Some(Haste::Leisure),
+            Task::Stop { cause } if cause == "request" => Some(Haste::Leisure),
+            Task::Stop { cause } => Some(cause.parse().map_or(Haste::Hurry, Haste::Warning)),
+            Task::Pause | Task::Vacate { .. } => Some(Haste::Hurry),
+        }
     }
 
     /// A checkpoint that is being stored is finished first, and a stop still takes its own.

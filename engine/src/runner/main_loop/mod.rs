@@ -18,6 +18,7 @@ use clferry_protocol::DeviceSlot;
 use self::agenda::{Agenda, Saving, Task, Waiting, answer};
 use self::ending::End;
 use super::checkpointer::Checkpointer;
+use super::churn::Churn;
 use super::job::{Fed, Job};
 use super::journal::Journal;
 use super::sampler::Sampler;
@@ -42,6 +43,7 @@ pub struct Runner {
     paused: bool,
     agenda: Agenda,
     sampler: Option<Sampler>,
+    churn: Churn,
     /// The job's steps at the last checkpoint.
     checkpointed_at: u64,
     full_checkpoint_takes: Option<Duration>,
@@ -77,6 +79,7 @@ impl Runner {
             paused,
             agenda,
             sampler: None,
+            churn: Churn::default(),
             checkpointed_at,
             full_checkpoint_takes: None,
             fault: None,
@@ -123,6 +126,8 @@ impl Runner {
             }
             self.job.take_notices().into_iter().for_each(|notice| self.journal.notice(notice));
             self.job.report();
+            let changing = self.churn.look(Instant::now(), self.job.executor().contents_on(DeviceSlot::HOME));
+            changing.into_iter().for_each(|bytes| self.job.telemetry.set_changing(bytes));
             self.note_arrival();
             self.tell_decisions();
             let is_held = fed == Some(Fed::Held) || self.paused && self.job.has_reached(mark);
@@ -149,11 +154,10 @@ impl Runner {
         }
     }
 
-    /// A checkpoint of a program waits a little for its next mark.
+    /// A checkpoint or a pause of a program waits a little for its next mark.
     fn take_task(&mut self) -> Option<(Task, Waiting)> {
-        let (is_wanted, is_paused) = (self.agenda.wants_state(), self.paused);
-        self.agenda.awaits_mark =
-            self.job.guest().is_some_and(|guest| guest.awaits_mark(is_wanted, is_paused));
+        let (haste, is_paused) = (self.agenda.haste(), self.paused);
+        self.agenda.awaits_mark = self.job.guest().is_some_and(|guest| guest.awaits_mark(haste, is_paused));
         self.agenda.take_task(self.job.executor().is_idle())
     }
 

@@ -17,7 +17,7 @@ use crate::runner::job::Job;
 use crate::runner::journal::Journal;
 use crate::runner::main_loop::{Link, Runner};
 use crate::runner::timers::Timers;
-use crate::runner::{Message, Remote};
+use crate::runner::{Message, Remote, guest};
 use crate::runs::record::Record;
 use crate::runs::{Run, RunError, SavedJob, Status};
 
@@ -31,7 +31,7 @@ impl Starter {
     ) -> Result<Started, StartError> {
         let recovery = self.settings.attempt.as_ref().map(|attempt| attempt.recovery.clone());
         let Self { settings: Settings { paused, .. }, observer, began, inbox, remote, notices, .. } = self;
-        let (Remote { outbox, telemetry }, Loaded { mut job, options, checkpoint }) = (remote, loaded);
+        let (Remote { outbox, telemetry, .. }, Loaded { mut job, options, checkpoint }) = (remote, loaded);
         job.report();
         let checkpointer = Checkpointer {
             run: run.name().into(),
@@ -87,6 +87,11 @@ impl Starter {
         };
         let timers = Timers::new(began, options.every, options.limit);
         let (socket, fingerprint) = (server.path().to_owned(), job.fingerprint());
+        if let Some(lost) =
+            earlier.as_ref().filter(|it| it.status.state == State::Lost && job.walk().is_none())
+        {
+            guest::kill_orphans(&lost.process);
+        }
         let born = earlier.as_ref().map_or(status.started, |record| record.born);
         let record = Record {
             status,

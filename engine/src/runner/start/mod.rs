@@ -109,7 +109,7 @@ impl Starter {
         observer: impl Fn(&str, &Event) + Send + Sync + 'static,
     ) -> Self {
         let (outbox, inbox) = mpsc::channel();
-        let remote = Remote { outbox, telemetry: Arc::default() };
+        let remote = Remote { outbox, telemetry: Arc::default(), is_warned: Arc::default() };
         let (now, elapsed) = (Instant::now(), settings.attempt.as_ref().map(|attempt| attempt.elapsed));
         Self {
             home,

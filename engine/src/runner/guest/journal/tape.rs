@@ -14,7 +14,7 @@ use std::sync::Arc;
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use serde::Serialize;
 
-use crate::runner::guest::transfer::CREW;
+use crate::device::transfer::CREW;
 
 const HUGE_PAGE: usize = 2 << 20;
 /// Pages are cleared ahead for another append like the last, within these bounds. A thread does that at a third of the

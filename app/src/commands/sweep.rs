@@ -1,0 +1,175 @@
+//! `sweep`: a workload over sizes and devices. Each run is a process of its own, in a home of its own.
+
+use std::env;
+use std::iter::successors;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, bail};
+use clferry_engine::device::{DeviceInfo, DeviceKind};
+use clferry_engine::event::Outcome;
+use clferry_engine::probe::{Curve, End, Point, Probe, Test, round_trip};
+use clferry_engine::runs::Home;
+use clferry_engine::workload::Workload;
+use clferry_sessions::{Reader, Session, probe};
+use serde_json::{Value, json};
+
+use super::Result;
+use super::probe::{Format, devices_to_time, keep};
+use crate::cli::WorkloadArgs;
+use crate::exit::Status;
+use crate::output::Output;
+use crate::progress::Progress;
+
+const MOST_VALUES: usize = 64;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    workload: WorkloadArgs,
+    /// The param that sets the size, and its values: n=256..4096 doubles, and class=S,W,A lists them
+    #[arg(long, value_name = "NAME=VALUES", value_parser = values)]
+    over: (String, Vec<String>),
+    /// A device to run on; give it again for more [default: all but emulated ones]
+    #[arg(short, long, value_delimiter = ',')]
+    device: Vec<String>,
+    /// A device gets no larger size after one that took it this long
+    #[arg(long, value_name = "DURATION", default_value = "10s")]
+    give_up: humantime::Duration,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+/// One run that has ended well.
+struct Trial {
+    setting: String,
+    computing_s: f64,
+    elapsed_s: f64,
+    buffers: Vec<u64>,
+}
+
+pub fn sweep(home: &Home, args: &Args, out: &mut Output) -> Result {
+    args.format.settle(out)?;
+    let (WorkloadArgs { workload, set }, (param, values)) = (&args.workload, &args.over);
+    // A mistake in any value shows before the first run.
+    let mut name = String::new();
+    for value in values {
+        name =
+            Workload::load(workload, &[&set[..], &[(param.clone(), value.clone())]].concat())?.name().into();
+    }
+    let mut devices = devices_to_time(home, &args.device)?;
+    devices.retain(|device| !device.emulated || !args.device.is_empty());
+    let mut result = Probe::begin(devices.clone(), false);
+    Progress::during("sweeping", |progress| {
+        for device in &devices {
+            let mut trials = Vec::new();
+            let swept = values.iter().try_for_each(|value| {
+                let setting = format!("{param}={value}");
+                if trials.last().is_none_or(|last: &Trial| last.elapsed_s < args.give_up.as_secs_f64()) {
+                    progress.show("sweeping", None, &format!("{setting} on {}", device.id));
+                    trials.push(attempt(&args.workload, &setting, device).context(setting)?);
+                }
+                anyhow::Ok(())
+            });
+            let kept = curves(&name, device, &trials).map(|curves| result.curves.extend(curves));
+            for error in [swept, kept].into_iter().filter_map(|it| it.err()) {
+                result.problems.push(format!("{}: {error:#}", device.id));
+                progress.note(&format!("error: {}: {error:#}", device.id));
+            }
+        }
+    });
+    keep(&result, home);
+    let verdicts = probe::verdicts(&result.curves);
+    match args.format {
+        Format::Osu => out.line(&probe::osu(&result.curves))?,
+        Format::Csv => out.bytes(&probe::csv(&result.curves, None)?)?,
+        Format::Text | Format::Json => {
+            let mut value = json!(result);
+            value["verdicts"] = json!(verdicts);
+            let said = verdicts.iter().map(|verdict| format!("\n{verdict}"));
+            out.result(&value, || {
+                format!("{}\n{}", probe::sweep_table(&result.curves), said.collect::<String>())
+            })?;
+        }
+    }
+    Ok(Status::passed(result.problems.is_empty()))
+}
+
+fn attempt(
+    WorkloadArgs { workload, set }: &WorkloadArgs,
+    setting: &str,
+    device: &DeviceInfo,
+) -> anyhow::Result<Trial> {
+    let folder = tempfile::tempdir()?;
+    let (home, mut command) = (Home::at(folder.path())?, Command::new(env::current_exe()?));
+    command.args(["run", "--json", "--name", "trial", "--device", &device.uuid, "--out"]).arg(folder.path());
+    command
+        .args(set.iter().map(|(name, value)| format!("--set={name}={value}")))
+        .arg(format!("--set={setting}"));
+    let workload = if workload.exists() { Path::new(".").join(workload) } else { workload.clone() };
+    let output = command.arg(workload).env("CLFERRY_HOME", folder.path()).stdin(Stdio::null()).output()?;
+    let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    if !output.status.success() {
+        bail!(
+            ["error", "cause"]
+                .iter()
+                .find_map(|it| answer[it].as_str())
+                .map_or(output.status.to_string(), str::to_owned)
+        );
+    }
+    let (Outcome { kernels, elapsed_s, .. }, mut session) =
+        (serde_json::from_value(answer)?, Session::default());
+    Reader::open(&home.run("trial")?.log_path())?.flatten().for_each(|record| session.apply(&record));
+    let buffers =
+        session.runs.values().flat_map(|run| &run.start.buffers).map(|buffer| buffer.bytes).collect();
+    Ok(Trial {
+        setting: setting.into(),
+        computing_s: kernels.values().map(|it| it.total_s).sum(),
+        elapsed_s,
+        buffers,
+    })
+}
+
+/// `cpu` computes where the data is, so it has no transfers.
+fn curves(workload: &str, device: &DeviceInfo, trials: &[Trial]) -> anyhow::Result<Vec<Curve>> {
+    let curve = |test, seconds: Vec<f64>| {
+        let point = |(trial, seconds): (&Trial, f64)| {
+            let mut point = Point::of_times(trial.buffers.iter().sum(), vec![seconds]);
+            point.setting = Some(trial.setting.clone());
+            point
+        };
+        let mut curve = Curve::new(test, End::of(device), trials.iter().zip(seconds).map(point).collect());
+        curve.workload = Some(workload.into());
+        curve
+    };
+    let mut curves = vec![curve(Test::Computing, trials.iter().map(|trial| trial.computing_s).collect())];
+    if device.kind != DeviceKind::Cpu {
+        let sizes = Vec::from_iter(trials.iter().map(|trial| trial.buffers.clone()));
+        curves.push(curve(Test::Transfer, round_trip(device, &sizes)?));
+    }
+    curves.retain(|curve| !curve.points.is_empty());
+    Ok(curves)
+}
+
+fn values(text: &str) -> std::result::Result<(String, Vec<String>), String> {
+    let (name, values) = text.split_once('=').ok_or("it is NAME=FROM..TO or NAME=ONE,ANOTHER")?;
+    let values: Vec<_> = match values
+        .split_once("..")
+        .map(|(from, to)| [from, to].map(|it| it.trim().parse::<u64>()))
+    {
+        None => {
+            values.split(',').map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()).collect()
+        }
+        Some([Ok(from @ 1..), Ok(to)]) if from <= to => {
+            let doubled =
+                successors(Some(from), |&value| (value < to).then(|| value.saturating_mul(2).min(to)));
+            doubled.map(|value| value.to_string()).collect()
+        }
+        Some(_) => return Err("a range goes from a whole number above 0 up to another".into()),
+    };
+    let is_repeated = values.iter().enumerate().any(|(index, value)| values[..index].contains(value));
+    match values.len() {
+        1..=MOST_VALUES if !is_repeated => Ok((name.trim().into(), values)),
+        _ => Err(format!("it takes 1 to {MOST_VALUES} different values")),
+    }
+}
