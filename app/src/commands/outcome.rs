@@ -1,7 +1,7 @@
 //! The summary of a run.
 
 use clferry_engine::event::{Estimate, Outcome, Placement, State};
-use clferry_engine::workload::Saved;
+use clferry_engine::workload::{Rate, Saved};
 
 use crate::output::{Output, note, table};
 use crate::text;
@@ -18,6 +18,7 @@ pub fn print(outcome: &Outcome, out: &mut Output) -> anyhow::Result<()> {
             kernels(outcome),
             placements(outcome),
             saved(outcome),
+            rates(outcome),
             verdict(outcome),
             next_step(outcome),
         ];
@@ -86,6 +87,16 @@ fn saved(outcome: &Outcome) -> Option<String> {
     let saved = &outcome.results.saved;
     (!saved.is_empty())
         .then(|| table(["SAVED", "TYPE", "SIZE", "MIN", "MAX", "MEAN", ""], saved.iter().map(row)))
+}
+
+fn rates(outcome: &Outcome) -> Option<String> {
+    let line = |rate: &Rate| {
+        let (mops, time) = (rate.mop_per_s, text::seconds(rate.elapsed_s));
+        let speed = if mops < 100.0 { text::number(Some(mops)) } else { format!("{mops:.2}") };
+        format!("{speed} Mop/s ({}), timed for {time} on {}", rate.name, rate.devices.join(" and "))
+    };
+    let rates = &outcome.results.rates;
+    (!rates.is_empty()).then(|| rates.iter().map(line).collect::<Vec<_>>().join("\n"))
 }
 
 fn verdict(outcome: &Outcome) -> Option<String> {

@@ -158,12 +158,13 @@ impl Job {
         self.walk()?.progress(self.executor())
     }
 
-    /// Tells telemetry where the job stands.
+    /// Tells telemetry where the job stands. If that is with idle devices, no time counts until it is fed again.
     pub fn report(&mut self) {
         let executor = &mut self.stream.executor;
         let named = match &mut self.producer {
             Producer::Workload(walk) => {
                 walk.prune(executor);
+                walk.rest_if_idle(executor);
                 executor.take_moved().then(|| walk.plan.named(&walk.position))
             }
             Producer::Program(guest) => guest.buffers_to_show(executor),

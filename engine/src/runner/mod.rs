@@ -18,6 +18,7 @@ mod progress;
 mod sampler;
 mod snapshot;
 mod start;
+mod stopwatch;
 mod stream;
 mod telemetry;
 mod timers;

@@ -11,6 +11,7 @@ use super::executor::Executor;
 use super::job::Fed;
 use super::placement::Chooser;
 use super::progress::Ledger;
+use super::stopwatch::Stopwatch;
 use super::stream::Stream;
 use crate::device::DeviceError;
 use crate::event::Placement;
@@ -28,6 +29,7 @@ pub struct Walk {
     ledger: Ledger,
     chooser: Option<Chooser>,
     paced_until: Instant,
+    stopwatch: Stopwatch,
 }
 
 impl Walk {
@@ -38,11 +40,13 @@ impl Walk {
             position,
             ledger: Ledger::default(),
             paced_until: Instant::now(),
+            stopwatch: Stopwatch::default(),
         }
     }
 
     /// Takes up the launches that a checkpoint has cut. The job must be at the checkpoint's position.
     pub fn resume(&mut self, stream: &mut Stream, standing: &Standing) -> Result<(), JobError> {
+        self.stopwatch = Stopwatch::resume(standing.times.clone());
         standing.earlier.iter().try_for_each(|cut| self.resume_at(stream, &cut.position, &cut.suspended))?;
         if let Some(suspended) = &standing.suspended {
             self.resume_at(stream, &standing.position, suspended)?;
@@ -60,6 +64,7 @@ impl Walk {
         let slot = self.chooser.as_ref().map_or(slot, |chooser| chooser.first_candidate(step));
         let id = stream.resume(slot, &launch, from)?;
         self.ledger.enter(id, &self.plan, at, &stream.executor);
+        self.stopwatch.turn_to(self.plan.timed_step(at), Instant::now());
         if let Some(chooser) = &mut self.chooser {
             chooser.resumed(step, id, &stream.executor);
         }
@@ -74,11 +79,12 @@ impl Walk {
         }
         let newest = self.ledger.flights(executor).last();
         let is_last_given = newest.is_some_and(|(takeoff, _)| takeoff.to == self.position);
+        let times = self.stopwatch.times(Instant::now());
         Ok(match earlier.pop_if(|_| is_last_given) {
             Some(CutLaunch { position, suspended }) => {
-                Standing { position, suspended: Some(suspended), earlier }
+                Standing { position, suspended: Some(suspended), earlier, times }
             }
-            None => Standing { position: self.position.clone(), suspended: None, earlier },
+            None => Standing { position: self.position.clone(), suspended: None, earlier, times },
         })
     }
 
@@ -94,6 +100,10 @@ impl Walk {
         if let Some(chooser) = &mut self.chooser {
             chooser.steer(&mut stream.executor)?;
         }
+        let executor = &stream.executor;
+        for slot in executor.flights().filter_map(|(id, _)| executor.whereabouts(id)) {
+            self.stopwatch.start(&executor.device(slot).info().id, Instant::now());
+        }
         let flights = stream.executor.flights().count() as f64;
         let share =
             mark.zip(self.progress_given(&stream.executor)).map(|(mark, given)| (mark - given) / flights);
@@ -104,7 +114,7 @@ impl Walk {
     /// In the order of the workload, up to the first step that has to wait.
     fn give_out(&mut self, stream: &mut Stream, mark: Option<f64>) -> Result<Fed, JobError> {
         for _ in 0..STEPS_A_TURN {
-            if stream.executor.is_occupied() {
+            if stream.executor.is_occupied() || !self.turn_stopwatch(&stream.executor) {
                 break;
             }
             let mut answers = Vec::new();
@@ -131,12 +141,29 @@ impl Walk {
         Ok(Fed::Busy)
     }
 
+    /// Tells whether the walk may go on. At either end of a `timed` step, all earlier work must end first.
+    fn turn_stopwatch(&mut self, executor: &Executor) -> bool {
+        let step = self.plan.timed_step(&self.position);
+        if step != self.stopwatch.step() && executor.is_idle() && !executor.has_flights() {
+            self.stopwatch.turn_to(step, Instant::now());
+        }
+        step == self.stopwatch.step()
+    }
+
+    pub fn rest_if_idle(&mut self, executor: &Executor) {
+        if executor.is_idle() {
+            self.stopwatch.stop(Instant::now());
+        }
+    }
+
     /// Tells whether a device took the work at the job's position.
     fn offer(&mut self, stream: &mut Stream, planned: DeviceSlot, work: &Work) -> Result<bool, DeviceError> {
-        let Self { plan, position, ledger, chooser, .. } = self;
+        let Self { plan, position, ledger, chooser, stopwatch, .. } = self;
         let chosen = chooser.as_mut().map(|chooser| chooser.choose(plan, position, work, &stream.executor));
         let Some(slot) = chosen.unwrap_or(Some(planned)) else { return Ok(false) };
+        let offered = Instant::now();
         let Some(id) = stream.offer(slot, Op::Queue(work))? else { return Ok(false) };
+        stopwatch.start(&stream.executor.device(slot).info().id, offered);
         ledger.enter(id, plan, position, &stream.executor);
         if let Some(chooser) = chooser
             && let Some(step) = plan.kernel_step(position)
@@ -188,7 +215,8 @@ impl Walk {
     /// Saves and checks the buffers, once the last command has ended.
     pub fn finish(&self, stream: &mut Stream, out: &Path) -> Result<Results, JobError> {
         let mut read = |from, into: &mut [u8]| Ok(stream.execute(DeviceSlot::HOME, Op::Read { from, into })?);
-        self.plan.finish(&self.position, out, &mut read)
+        let rates = self.plan.rates(&self.stopwatch.times(Instant::now()));
+        self.plan.finish(&self.position, out, &mut read).map(|results| Results { rates, ..results })
     }
 }
 

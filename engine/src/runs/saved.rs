@@ -17,7 +17,7 @@ use crate::device::DeviceInfo;
 use crate::event::Histogram;
 use crate::launch::{StoppedKernel, Suspended};
 use crate::npy;
-use crate::workload::{BufferInfo, Params, Plan, Position, StoredPlan, Workload};
+use crate::workload::{BufferInfo, Params, Plan, Position, StepTime, StoredPlan, Workload};
 
 /// A checkpoint's `state`: with its blobs, all that a restart needs. It only ever gains optional fields.
 #[derive(Serialize, Deserialize)]
@@ -57,6 +57,9 @@ pub struct Standing {
     /// The launches before `position` that are cut, oldest first. No step since depends on them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<CutLaunch>,
+    /// Of the `timed` steps that have begun.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub times: Vec<StepTime>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -29,6 +29,9 @@ pub struct Results {
     pub checks: Vec<CheckResult>,
     /// How many checks were meant for other values of the params.
     pub skipped: usize,
+    /// Of the `timed` steps, in their order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rates: Vec<Rate>,
 }
 
 impl Results {
@@ -36,6 +39,20 @@ impl Results {
     pub fn verified(&self) -> Option<bool> {
         (!self.checks.is_empty()).then(|| self.checks.iter().all(|check| check.passed))
     }
+}
+
+/// How fast a `timed` step was, over all the devices and restarts that it saw.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rate {
+    /// What the operations are called.
+    pub name: String,
+    pub operations: f64,
+    /// Without pauses.
+    pub elapsed_s: f64,
+    /// Millions of operations a second.
+    pub mop_per_s: f64,
+    pub devices: Vec<String>,
 }
 
 /// A buffer written to a file. `min`, `max` and `mean` are of its finite values, if it has any.

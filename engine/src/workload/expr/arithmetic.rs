@@ -7,6 +7,7 @@ pub(super) enum Unary {
     Negate,
     Abs,
     Sqrt,
+    Log,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,6 +33,10 @@ impl Unary {
                 return Err(format!("square root of the negative number {number}"));
             }
             (Self::Sqrt, _) => Some(Real(number.real().sqrt())),
+            (Self::Log, _) if number.real() <= 0.0 => {
+                return Err(format!("logarithm of {number}, which is not above zero"));
+            }
+            (Self::Log, _) => Some(Real(number.real().ln())),
         };
         result.ok_or_else(|| format!("overflow in negating {number}"))
     }

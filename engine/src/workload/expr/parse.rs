@@ -9,8 +9,8 @@ use crate::workload::number::Number;
 
 const MAX_BYTES: usize = 1000;
 const MAX_DEPTH: usize = 64;
-const FUNCTIONS: [&str; 5] = ["min", "max", "abs", "sqrt", "roundup"];
-const GRAMMAR: &str = "expressions have + - * / %, brackets, min, max, abs, sqrt and roundup";
+const FUNCTIONS: [&str; 6] = ["min", "max", "abs", "sqrt", "log", "roundup"];
+const GRAMMAR: &str = "expressions have + - * / %, brackets, min, max, abs, sqrt, log and roundup";
 const COMPARISONS: [Comparison; 6] = [
     Comparison { symbol: "<=", holds: Ordering::is_le },
     Comparison { symbol: ">=", holds: Ordering::is_ge },
@@ -189,6 +189,7 @@ impl<'a, 'names> Parser<'a, 'names> {
         let op = match (name, others.len()) {
             ("abs", 0) => return Ok(unary(Unary::Abs, first)),
             ("sqrt", 0) => return Ok(unary(Unary::Sqrt, first)),
+            ("log", 0) => return Ok(unary(Unary::Log, first)),
             ("min", 1..) => Binary::Min,
             ("max", 1..) => Binary::Max,
             ("roundup", 1) => Binary::RoundUp,

@@ -2,10 +2,12 @@
 
 mod arguments;
 mod choices;
+mod complex;
 mod inputs;
 mod needs;
 mod outputs;
 mod position;
+mod rates;
 mod survey;
 mod tasks;
 mod verify;
@@ -18,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use self::arguments::Call;
 use self::needs::Usage;
 pub(crate) use self::position::{Next, Position, misplaced};
+pub(crate) use self::rates::StepTime;
 use self::survey::Peak;
 use self::verify::Verifier;
 use super::expr::Turn;
@@ -98,10 +101,14 @@ impl Plan {
             _ => Call::bind(step, &interface, &buffers),
         });
         let calls: Vec<_> = calls.collect::<Result<_, _>>().map_err(report)?;
-        let open_ended = |step: &Step| step.as_repeat().is_some_and(|repeat| repeat.until.is_some());
         let mut plan = Self {
             usage: Usage::new(syntax, &calls),
-            foreseeable_from: syntax.steps.steps.iter().rposition(open_ended).map_or(0, |last| last + 1),
+            foreseeable_from: syntax
+                .steps
+                .steps
+                .iter()
+                .rposition(Step::is_open_ended)
+                .map_or(0, |last| last + 1),
             start: Position::origin(buffers.len()),
             inputs: Vec::new(),
             attachments: Vec::new(),

@@ -85,7 +85,7 @@ impl Plan {
             }
         }
         let checks = verifiers.into_iter().map(Verifier::conclude).collect();
-        Ok(Results { saved, checks, skipped: self.syntax().skipped_checks })
+        Ok(Results { saved, checks, skipped: self.syntax().skipped_checks, rates: Vec::new() })
     }
 }
 

@@ -152,6 +152,11 @@ impl Plan {
         }
     }
 
+    /// The `timed` step that this position is in, by its place among the outermost steps.
+    pub(crate) fn timed_step(&self, at: &Position) -> Option<usize> {
+        at.loops.first().map(|outermost| outermost.step).filter(|&step| self.timed(step).is_some())
+    }
+
     fn converged(
         &self,
         repeat: &Repeat,

@@ -3,9 +3,9 @@
 use clferry_compiler::Scalar;
 use sha2::{Digest, Sha256};
 
-use super::Plan;
 use super::work::index_into;
-use crate::document::Fault;
+use super::{Plan, complex};
+use crate::document::{Fault, Spanned};
 use crate::workload::expr::Expr;
 use crate::workload::number::{Number, for_each_real};
 use crate::workload::syntax::{Check, Test, Tolerance};
@@ -21,6 +21,7 @@ pub(super) struct Verifier<'a> {
 enum Probe<'a> {
     Equals { file: &'a str, wanted: &'a [u8], misses: Misses },
     Values { wanted: Vec<(u64, Number)>, misses: Misses },
+    Complex { wanted: Vec<f64>, got: Vec<f64> },
     Sha256 { wanted: &'a str, hasher: Sha256 },
     Sum { wanted: f64, sum: f64 },
     Norm { wanted: f64, squares: f64 },
@@ -35,11 +36,16 @@ impl Tolerance {
             _ if !got.real().is_finite() || !wanted.real().is_finite() => return Some(f64::INFINITY),
             _ => (got.real() - wanted.real()).abs(),
         };
-        let allowed = self.absolute + self.relative * wanted.real().abs();
+        let allowed = self.allowance(wanted.real().abs());
         (distance > allowed).then_some(distance - allowed)
     }
 
-    fn describe(self) -> String {
+    /// How far a value may lie from a wanted one of this magnitude.
+    pub(super) fn allowance(self, magnitude: f64) -> f64 {
+        self.absolute + self.relative * magnitude
+    }
+
+    pub(super) fn describe(self) -> String {
         match (self.relative, self.absolute) {
             (0.0, 0.0) => "exactly".to_owned(),
             (relative, 0.0) => format!("within rtol {relative:e}"),
@@ -113,6 +119,17 @@ fn as_element(value: &Expr, scalar: Scalar) -> Result<Number, Fault> {
     Ok(Number::decode(scalar, &bytes))
 }
 
+/// The parts of the complex numbers that must fill the buffer.
+fn complex_parts(parts: &Spanned<Vec<Expr>>, info: &BufferInfo) -> Result<Vec<f64>, Fault> {
+    let (name, count, listed) = (&info.name, info.count(), parts.value.len());
+    if count != listed as u64 {
+        return Err(parts
+            .span
+            .fault(format!("these numbers have {listed} parts, and the count of `{name}` is {count}")));
+    }
+    parts.value.iter().map(|part| Ok(as_element(part, info.scalar)?.real())).collect()
+}
+
 impl<'a> Verifier<'a> {
     /// One for each of the plan's checks.
     pub fn all(plan: &'a Plan) -> Result<Vec<Self>, Fault> {
@@ -144,6 +161,9 @@ impl<'a> Verifier<'a> {
                     });
                     Probe::Values { wanted: wanted.collect::<Result<_, Fault>>()?, misses: Misses::default() }
                 }
+                Test::Complex(parts) => {
+                    Probe::Complex { wanted: complex_parts(parts, info)?, got: Vec::new() }
+                }
                 Test::Sha256(wanted) => Probe::Sha256 { wanted, hasher: Sha256::new() },
                 Test::Sum(wanted) => Probe::Sum { wanted: wanted.evaluate(&[])?.real(), sum: 0.0 },
                 Test::Norm(wanted) => Probe::Norm { wanted: wanted.evaluate(&[])?.real(), squares: 0.0 },
@@ -173,6 +193,7 @@ impl<'a> Verifier<'a> {
                         misses.compare(index, got, wanted, tolerance);
                     }
                 }
+                Probe::Complex { got, .. } => for_each_real(scalar, block, |part| got.push(part)),
                 Probe::Sha256 { hasher, .. } => hasher.update(block),
                 Probe::Sum { sum, .. } => for_each_real(scalar, block, |value| *sum += value),
                 Probe::Norm { squares, .. } => {
@@ -196,6 +217,7 @@ impl<'a> Verifier<'a> {
             Probe::Values { wanted, misses } => {
                 misses.verdict(wanted.len() as u64, "the listed values", info, tolerance)
             }
+            Probe::Complex { wanted, got } => complex::verdict(&got, &wanted, tolerance),
             Probe::Sha256 { wanted, hasher } => match format!("{:x}", hasher.finalize()) {
                 got if got == wanted => (true, "the SHA-256 matches".to_owned()),
                 got => (false, format!("the SHA-256 is {got}, wanted {wanted}")),

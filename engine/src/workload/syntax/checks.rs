@@ -6,7 +6,7 @@ use crate::workload::expr::{Expr, Scope};
 use crate::workload::params::Params;
 
 pub(super) const KEYS: &[&str] =
-    &["buffer", "equals", "sha256", "sum", "norm", "values", "rtol", "atol", "when"];
+    &["buffer", "equals", "sha256", "sum", "norm", "values", "complex", "rtol", "atol", "when"];
 
 #[derive(Debug, Clone)]
 pub struct Check {
@@ -24,6 +24,8 @@ pub enum Test {
     Norm(Expr),
     /// Indices and their values.
     Values(Vec<(Expr, Expr)>),
+    /// Real and imaginary parts in turn.
+    Complex(Spanned<Vec<Expr>>),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -62,13 +64,14 @@ fn check(record: &Record, scope: &mut Scope) -> Result<Check, Fault> {
         record.optional("sum", |node| scope.expr(node))?.map(Test::Sum),
         record.optional("norm", |node| scope.expr(node))?.map(Test::Norm),
         record.optional("values", |node| values(node, scope))?.map(Test::Values),
+        record.optional("complex", |node| complex(node, scope))?.map(Test::Complex),
     ];
     let tests: Vec<_> = tests.into_iter().flatten().collect();
     match (tests.as_slice(), record.get("rtol").or(record.get("atol"))) {
         ([], _) => {
             return Err(record
                 .span
-                .fault("a check needs one of `equals`, `sha256`, `sum`, `norm` and `values`"));
+                .fault("a check needs one of `equals`, `sha256`, `sum`, `norm`, `values` and `complex`"));
         }
         ([Test::Sha256(_)], Some(tolerance)) => {
             return Err(tolerance.span.fault("a `sha256` check is exact, and takes no tolerance"));
@@ -106,6 +109,17 @@ fn values(node: &Node, scope: &mut Scope) -> Result<Vec<(Expr, Expr)>, Fault> {
         Ok((scope.expr(&index)?, scope.expr(value)?))
     });
     values.collect()
+}
+
+fn complex(node: &Node, scope: &mut Scope) -> Result<Spanned<Vec<Expr>>, Fault> {
+    let mut parts = Vec::new();
+    for number in node.list()? {
+        match number.one_or_more() {
+            pair @ [_, _] => parts.extend(scope.exprs(pair)?),
+            _ => return Err(number.span.fault("a complex number is written `[real, imaginary]`")),
+        }
+    }
+    Ok(Spanned { value: parts, span: node.span })
 }
 
 fn applies(when: &Node, params: &Params) -> Result<bool, Fault> {

@@ -4,6 +4,7 @@ mod buffers;
 mod checks;
 mod launch;
 mod placement;
+mod presets;
 mod steps;
 
 use std::path::Path;
@@ -14,15 +15,26 @@ pub(super) use self::buffers::Buffer;
 pub(super) use self::checks::{Check, Test, Tolerance};
 pub(super) use self::launch::{Argument, Kernel, Language, Literal};
 pub(crate) use self::placement::SPARE;
-pub(super) use self::steps::{Action, Block, Repeat, Step, Until};
+pub(super) use self::steps::{Action, Block, Repeat, Step, Timed, Until};
 use super::expr::{Scope, is_identifier};
 use super::number::Number;
 use super::params::{Param, Params};
 use crate::document::{Document, Fault, Node, Record, Span, Spanned, Value};
 use crate::workload::WorkloadError;
 
-const KEYS: &[&str] =
-    &["$schema", "name", "description", "source", "tasks", "options", "params", "buffers", "steps", "checks"];
+const KEYS: &[&str] = &[
+    "$schema",
+    "name",
+    "description",
+    "source",
+    "tasks",
+    "options",
+    "params",
+    "presets",
+    "buffers",
+    "steps",
+    "checks",
+];
 
 #[derive(Debug, Clone)]
 pub(super) struct Syntax {
@@ -61,7 +73,9 @@ impl Syntax {
         file.optional("$schema", Node::text)?;
         let declared = file.optional("buffers", Node::entries)?.unwrap_or_default();
         let names: IndexSet<_> = declared.iter().map(|(name, _)| name.value.clone()).collect();
-        let mut scope = Scope { params: &params, buffers: &names, indices: Vec::new() };
+        let with_presets = file.optional("presets", |node| presets::select(node, &params))?;
+        let known = with_presets.as_ref().unwrap_or(&params);
+        let mut scope = Scope { params: known, buffers: &names, indices: Vec::new() };
         let tasks = file.optional("tasks", file_name)?;
         let source = if tasks.is_some() { file.get("source") } else { Some(file.require("source")?) };
         let source = source.map(file_name).transpose()?;
@@ -76,7 +90,7 @@ impl Syntax {
             source,
             tasks,
             options: file
-                .optional("options", |node| with_params(node, &params, "options"))?
+                .optional("options", |node| with_params(node, known, "options"))?
                 .unwrap_or_default(),
             buffers,
             steps,
@@ -190,12 +204,14 @@ mod tests {
         let buffer = json!({"type": "int", "count": 1, "shape": [1], "from": "a.npy", "save": "a.npy"});
         let whole = json!({
             "$schema": "s", "name": "n", "description": "d", "source": "k.cl", "tasks": "t.c", "options": "", "params": {},
+            "presets": {},
             "buffers": {"a": buffer, "b": {"type": "int", "count": 1}},
             "steps": [
                 {"kernel": "k", "global": [1], "local": [1], "offset": [0], "args": [], "on": "cpu"},
                 {"repeat": 1, "index": "i", "steps": [], "until": "a[0] > 0", "pace": 0},
                 {"fill": "a", "value": 0},
                 {"copy": "a", "to": "b"},
+                {"timed": "sums", "operations": 1, "steps": []},
             ],
             "checks": [{"buffer": "a", "equals": "a.npy", "sum": 0, "norm": 0, "rtol": 0, "atol": 0, "when": {}}],
         });
@@ -205,6 +221,7 @@ mod tests {
             ("/steps/1", "/$defs/repeat"),
             ("/steps/2", "/$defs/fill"),
             ("/steps/3", "/$defs/copy"),
+            ("/steps/4", "/$defs/timed"),
             ("/checks/0", "/$defs/check"),
             ("", ""),
         ];

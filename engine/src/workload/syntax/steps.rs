@@ -2,24 +2,27 @@
 
 use indexmap::IndexSet;
 
-use super::identifier;
 use super::launch::{self, Kernel};
+use super::{identifier, name};
 use crate::document::{Fault, Node, Record, Span, Spanned, Value};
 use crate::workload::expr::{Condition, Expr, Index, Scope};
 use crate::workload::number::Number;
 
 /// The keys of each kind of step. The first tells the kind.
-pub(super) const KINDS: [&[&str]; 6] = [
+pub(super) const KINDS: [&[&str]; 7] = [
     launch::KEYS,
     launch::TASK_KEYS,
     &["repeat", "index", "steps", "until", "check_every", "pace"],
     &["swap"],
     &["fill", "value"],
     &["copy", "to"],
+    &["timed", "operations", "steps"],
 ];
 const MAX_LOOP_DEPTH: usize = 16;
 /// Keeps a block's weight within 64 bits, however many steps a file holds.
 const MAX_STEP_WEIGHT: u64 = 1 << 40;
+/// Keeps a rate finite, however short the time.
+const MAX_OPERATIONS: f64 = 1e30;
 
 /// Steps in sequence. A weight estimates how much work is done, for showing progress.
 #[derive(Debug, Clone, Default)]
@@ -57,6 +60,15 @@ pub struct Repeat {
     pub until: Option<Until>,
     /// In seconds.
     pub pace: Option<Expr>,
+    /// A `timed` step is a loop of one turn.
+    pub timed: Option<Timed>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Timed {
+    /// What the operations are called.
+    pub name: String,
+    pub operations: f64,
 }
 
 #[derive(Debug, Clone)]
@@ -83,6 +95,14 @@ impl Step {
             Action::Repeat(repeat) => Some(repeat),
             _ => None,
         }
+    }
+
+    /// Whether it is a loop with an `until`, or times one.
+    pub fn is_open_ended(&self) -> bool {
+        self.as_repeat().is_some_and(|repeat| {
+            repeat.until.is_some()
+                || repeat.timed.is_some() && repeat.body.steps.iter().any(Self::is_open_ended)
+        })
     }
 }
 
@@ -125,9 +145,9 @@ impl Reader<'_> {
         let mut named = entries.iter().filter(|(key, _)| key.value != "task" || !has_kernel);
         let Some(keys) = named.find_map(|(key, _)| kind_of(&key.value)) else {
             node.record("a step", &KINDS.concat())?;
-            return Err(node
-                .span
-                .fault("a step needs one of `kernel`, `task`, `repeat`, `swap`, `fill` and `copy`"));
+            return Err(node.span.fault(
+                "a step needs one of `kernel`, `task`, `repeat`, `swap`, `fill`, `copy` and `timed`",
+            ));
         };
         let what = format!("a `{}` step", keys[0]);
         let step = node.record(&what, keys)?;
@@ -138,6 +158,7 @@ impl Reader<'_> {
                 Action::Kernel(self.kernels.len() - 1)
             }
             "repeat" => Action::Repeat(Box::new(self.repeat(&step)?)),
+            "timed" => Action::Repeat(Box::new(self.timed(&step)?)),
             "swap" => match subject.list()? {
                 [a, b] => self.pair(a, b, "swapped with").map(|(a, b)| Action::Swap(a, b))?,
                 _ => return Err(subject.span.fault("`swap` takes the names of two buffers")),
@@ -180,7 +201,26 @@ impl Reader<'_> {
                 Some(Until { condition, every })
             }
         };
-        Ok(Repeat { count, index, uses_index, body, until, pace })
+        Ok(Repeat { count, index, uses_index, body, until, pace, timed: None })
+    }
+
+    fn timed(&mut self, step: &Record) -> Result<Repeat, Fault> {
+        if !self.scope.indices.is_empty() {
+            return Err(step.span.fault("a `timed` step cannot be inside a loop or another `timed` step"));
+        }
+        let name = name(step.require("timed")?)?;
+        let formula = self.scope.expr(step.require("operations")?)?;
+        let operations = formula.evaluate(&[])?.real();
+        if operations <= 0.0 || operations > MAX_OPERATIONS {
+            let rule = format!("`operations` must be above 0 and at most {MAX_OPERATIONS:e}");
+            return Err(formula.span.fault(format!("{rule}, and this is {operations:?}")));
+        }
+        self.scope.indices.push(Index { name: None, used: false });
+        let body = self.block(step.require("steps")?)?;
+        self.scope.indices.pop();
+        let (count, timed) =
+            (Expr::constant(Number::Integer(1), step.span), Some(Timed { name, operations }));
+        Ok(Repeat { count, index: None, uses_index: false, body, until: None, pace: None, timed })
     }
 
     fn index(&self, node: &Node) -> Result<String, Fault> {

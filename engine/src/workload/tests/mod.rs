@@ -2,6 +2,7 @@
 
 mod arguments;
 mod arrays;
+mod benchmarks;
 mod faults;
 mod loading;
 mod results;
