@@ -14,6 +14,7 @@ mod gpu;
 mod machine;
 mod marks;
 mod migration;
+mod npb;
 mod npy;
 mod placement;
 mod portable;
