@@ -3,7 +3,7 @@ CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: run test conformance bench bench-checkpoints bench-clblast bench-cpu bench-placement bench-programs dist
+.PHONY: run test conformance bench bench-checkpoints bench-clblast bench-cpu bench-npb bench-placement bench-programs dist
 
 # Starts the workbench, or a command: make run ARGS='run demo'
 run:
@@ -42,6 +42,12 @@ bench-clblast:
 bench-cpu:
 	@.ci/packages test
 	$(CARGO) bench --locked -p clferry-engine --features internals --bench cpu -- $(PEERS:%=--peer %) $(ARGS)
+
+# Needs a GPU, CuPy and SciPy, or SciPy alone: make bench-npb ARGS='--only ft-cpu'
+bench-npb:
+	@.ci/packages run
+	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
+	python3 engine/benches/npb.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
 
 # Needs a GPU, or another device: make bench-placement ARGS='--device cl --auto cpu,cl --turns 20'
 bench-placement:
