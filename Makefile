@@ -3,7 +3,7 @@ CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: run test conformance bench bench-checkpoints bench-clblast bench-cpu bench-npb bench-placement bench-programs dist
+.PHONY: run test conformance bench bench-checkpoints bench-clblast bench-cpu bench-npb bench-placement bench-probes bench-programs dist
 
 # Starts the workbench, or a command: make run ARGS='run demo'
 run:
@@ -54,6 +54,12 @@ bench-placement:
 	@.ci/packages run
 	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
 	python3 engine/benches/placement.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
+
+# Needs clpeak, and a GPU or another driver: make bench-probes ARGS='--device cl --driver libpocl.so.2 --mib 256 1024'
+bench-probes:
+	@.ci/packages run
+	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
+	python3 engine/benches/probes.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
 
 # Needs a GPU, or another driver: make bench-programs ARGS='--device cl --driver libpocl.so.2 --small'
 bench-programs:

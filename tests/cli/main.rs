@@ -19,6 +19,7 @@ mod npy;
 mod placement;
 mod portable;
 mod preemption;
+mod probes;
 mod programs;
 mod recovery;
 mod restart;

@@ -164,3 +164,24 @@ fn a_program_is_launched_by_its_command_line() {
     assert!(String::from_utf8(sandbox.read("all devices")).unwrap().contains("OpenCL C 1.2 clferry"));
     bench.press("q").exits(0);
 }
+
+#[test]
+fn stored_probes_are_shown_and_a_key_takes_a_new_one() {
+    let sandbox = Sandbox::new();
+    sandbox.remove_drivers();
+    sandbox.ok("probe -d cpu --only latency --max-size 64KiB");
+    let mut bench = Console::open(&sandbox, "--record live.jsonl", (160, 48));
+    bench.sees("No runs yet").sees("ve:emu").press("6").sees("Latency with the host").sees("in pageable");
+    bench
+        .press("j")
+        .sees("Not probed yet")
+        .press("kp")
+        .sees("probing…")
+        .sees("Memory latency, by working set");
+    bench.press("q").exits(0);
+    Console::open(&sandbox, "replay live.jsonl --follow", (160, 48))
+        .press("6")
+        .sees("Memory latency")
+        .press("q")
+        .exits(0);
+}

@@ -43,6 +43,7 @@ pub struct Args {
 /// One run that has ended well.
 struct Trial {
     setting: String,
+    /// By medians, since a first launch takes far longer.
     computing_s: f64,
     elapsed_s: f64,
     buffers: Vec<u64>,
@@ -79,17 +80,13 @@ pub fn sweep(home: &Home, args: &Args, out: &mut Output) -> Result {
         }
     });
     keep(&result, home);
-    let verdicts = probe::verdicts(&result.curves);
     match args.format {
         Format::Osu => out.line(&probe::osu(&result.curves))?,
         Format::Csv => out.bytes(&probe::csv(&result.curves, None)?)?,
         Format::Text | Format::Json => {
             let mut value = json!(result);
-            value["verdicts"] = json!(verdicts);
-            let said = verdicts.iter().map(|verdict| format!("\n{verdict}"));
-            out.result(&value, || {
-                format!("{}\n{}", probe::sweep_table(&result.curves), said.collect::<String>())
-            })?;
+            value["verdicts"] = json!(probe::verdicts(&result.curves));
+            out.result(&value, || probe::sweep_table(&result.curves))?;
         }
     }
     Ok(Status::passed(result.problems.is_empty()))
@@ -124,7 +121,7 @@ fn attempt(
         session.runs.values().flat_map(|run| &run.start.buffers).map(|buffer| buffer.bytes).collect();
     Ok(Trial {
         setting: setting.into(),
-        computing_s: kernels.values().map(|it| it.total_s).sum(),
+        computing_s: kernels.values().map(|it| it.launches as f64 * it.median_s).sum(),
         elapsed_s,
         buffers,
     })

@@ -15,7 +15,8 @@ const SMALLEST: u64 = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// A launch may begin with a cold first cache. So a ring of up to so many lines is gone round before each sample.
 const MOST_LINES_REWARMED: u64 = 8192;
-/// A larger ring is gone round once at first, but for no more lines than any cache has.
+/// A last cache takes some rounds to settle. A ring of more lines than this gets them only in a full probe.
+const WARMING_ROUNDS: u64 = 3;
 const MOST_LINES_WARMED: u64 = 1 << 19;
 /// Of one sample.
 const SPAN_S: f64 = 1e-3;
@@ -34,7 +35,9 @@ pub fn point(
     lines: u64,
     mut chase: impl FnMut(u64) -> Result<Duration, DeviceError>,
 ) -> Result<Point, DeviceError> {
-    chase(lines.min(MOST_LINES_WARMED))?;
+    if plan.is_full || lines <= MOST_LINES_WARMED {
+        chase((WARMING_ROUNDS * lines).min(if plan.is_full { u32::MAX.into() } else { MOST_LINES_WARMED }))?;
+    }
     let base = if lines <= MOST_LINES_REWARMED { lines } else { 0 };
     let mut shortest = |hops| Ok::<_, DeviceError>(chase(hops)?.min(chase(hops)?).as_secs_f64());
     let (overhead, first) = (shortest(base)?, shortest(base + FIRST_HOPS)?);

@@ -38,7 +38,7 @@ pub struct Bench<'a> {
 impl<'a> Bench<'a> {
     pub fn new(device: &'a Shared, plan: &'a Plan) -> Self {
         let is_gpu = device.info().kind == DeviceKind::Gpu;
-        let bytes = plan.largest_on(device.info(), if is_gpu { 8 } else { 2 });
+        let bytes = plan.largest_on(device.info(), if is_gpu { 8 } else { 1 });
         Self { device, plan, is_gpu, bytes, ready: OnceCell::new() }
     }
 

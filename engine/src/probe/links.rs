@@ -19,7 +19,7 @@ const MIGRATION_PARTS: u64 = 32;
 pub struct Station {
     /// For each kind of host memory, a block for any message and one for those that go the other way.
     blocks: Vec<(HostMemory, [HostBlock; 2])>,
-    /// Of a message. The inbox has twice that, for migrations.
+    /// Of a message.
     largest: u64,
     device: Shared,
 }
@@ -37,9 +37,9 @@ struct Link<'a> {
 
 impl Station {
     pub fn new(device: Shared, plan: &Plan) -> Result<Self> {
-        let largest = plan.largest_on(device.info(), 2) / 2;
+        let largest = plan.largest_on(device.info(), 1);
         let sizes = [largest, largest.min(OSU_LARGEST)];
-        device.allocate(INBOX, 2 * largest)?;
+        device.allocate(INBOX, largest)?;
         device.allocate(OUTBOX, largest)?;
         let mut blocks = Vec::new();
         if let (Some(first), Some(second)) = (device.pin(sizes[0])?, device.pin(sizes[1])?) {
@@ -119,10 +119,8 @@ impl Station {
                     };
                     Ok(Point::of_rates(size, size as f64, plan.time(Rounds(0, 10), carry)?))
                 };
-                let points = [2 * largest / MIGRATION_PARTS, 2 * largest]
-                    .into_iter()
-                    .map(point)
-                    .collect::<Result<_>>()?;
+                let points =
+                    [largest / MIGRATION_PARTS, largest].into_iter().map(point).collect::<Result<_>>()?;
                 Ok(Curve { to: Some(to), ..Curve::new(Test::Migration, from, points) })
             })?;
         }

@@ -5,7 +5,9 @@ mod rows;
 mod summary;
 mod sweep;
 
-use clferry_engine::probe::{Curve, End, HostMemory, Level, Test, Unit};
+use std::collections::BTreeSet;
+
+use clferry_engine::probe::{Curve, HostMemory, Level, Test, Unit};
 
 pub use self::osu::osu;
 pub use self::rows::csv;
@@ -34,14 +36,17 @@ pub fn title(test: Test) -> String {
     test.name().replace('_', " ")
 }
 
-pub fn name(end: &End) -> String {
-    if end.emulated { format!("{} (emulated)", end.id) } else { end.id.clone() }
+/// A sentence for each emulated device of these curves.
+fn caveats(curves: &[Curve]) -> Vec<String> {
+    let ends = curves.iter().flat_map(|curve| curve.to.iter().chain([&curve.from]));
+    let emulated = BTreeSet::from_iter(ends.filter(|end| end.emulated).map(|end| &end.id));
+    emulated.iter().map(|id| format!("{id} is emulated, so its figures are those of the host")).collect()
 }
 
 /// The device, or the link.
 pub fn place(curve: &Curve) -> String {
     let arrow = if curve.test == Test::BidirectionalBandwidth { "<->" } else { "->" };
-    curve.to.as_ref().map_or(name(&curve.from), |to| format!("{} {arrow} {}", name(&curve.from), name(to)))
+    curve.to.iter().fold(curve.from.id.clone(), |from, to| format!("{from} {arrow} {}", to.id))
 }
 
 pub fn memory(curve: &Curve) -> &'static str {

@@ -2,7 +2,7 @@
 
 use clferry_engine::probe::{Curve, End, Probe, Test};
 
-use super::{change, memory, name, place, size, title, value};
+use super::{caveats, change, memory, place, size, title, value};
 use crate::state::Measures;
 use crate::text;
 
@@ -11,12 +11,13 @@ pub fn summary(probe: &Probe, earlier: Option<&Measures>) -> String {
     let depth = if probe.full { "full" } else { "quick" };
     let head = format!("{depth} probe {} of {}, {}", probe.name, probe.host, text::timestamp(probe.taken));
     let measures = Measures::from_iter(&probe.curves);
-    let ends = ends(&measures);
     let matrices = [Test::Latency, Test::Bandwidth, Test::Migration].into_iter().filter_map(|test| {
-        let header = Vec::from_iter([format!("{} to", title(test))].into_iter().chain(ends.iter().map(name)));
+        let ends = ends(&measures, test);
+        let header = Vec::from_iter(
+            [format!("{} to", title(test))].into_iter().chain(ends.iter().map(|end| end.id.clone())),
+        );
         let rows = matrix(&measures, test, &ends);
-        let has_any = rows.iter().any(|row| row[1..].iter().any(|cell| cell != "-"));
-        has_any.then(|| text::table(&Vec::from_iter(header.iter().map(String::as_str)), rows))
+        (!rows.is_empty()).then(|| text::table(&Vec::from_iter(header.iter().map(String::as_str)), rows))
     });
     // Between two devices the matrices say enough, unless there is a change to show.
     let is_listed = |curve: &&Curve| {
@@ -24,7 +25,10 @@ pub fn summary(probe: &Probe, earlier: Option<&Measures>) -> String {
             || curve.to.as_ref().is_none_or(|to| to.is_host() || curve.from.is_host() || *to == curve.from)
     };
     let listed = Vec::from_iter(probe.curves.iter().filter(is_listed));
-    let parts = [head, headlines(&listed, earlier), caches(probe)].into_iter().chain(matrices);
+    let parts = [head, headlines(&listed, earlier), caches(probe)]
+        .into_iter()
+        .chain(matrices)
+        .chain(caveats(&probe.curves));
     Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n\n")
 }
 
@@ -35,14 +39,14 @@ pub fn matrix(measures: &Measures, test: Test, ends: &[End]) -> Vec<Vec<String>>
         point.map_or("-".into(), |point| value(test.unit(), point.p50))
     };
     ends.iter()
-        .map(|from| [name(from)].into_iter().chain(ends.iter().map(|to| cell(from, to))).collect())
+        .map(|from| [from.id.clone()].into_iter().chain(ends.iter().map(|to| cell(from, to))).collect())
         .collect()
 }
 
 /// In the order of their first link.
-fn ends(measures: &Measures) -> Vec<End> {
-    let mut ends = vec![End::host()];
-    for end in measures.latest().filter_map(|curve| curve.to.as_ref()) {
+fn ends(measures: &Measures, test: Test) -> Vec<End> {
+    let mut ends = Vec::new();
+    for end in measures.latest().filter(|curve| curve.test == test).map(|curve| &curve.from) {
         ends.extend((!ends.contains(end)).then(|| end.clone()));
     }
     ends
@@ -74,11 +78,13 @@ fn caches(probe: &Probe) -> String {
     let rows = Vec::from_iter(levels.map(|(curve, level)| {
         let [found, stated] =
             [level.bytes, level.stated_bytes].map(|bytes| bytes.map(size).unwrap_or_default());
-        [place(curve), level.name.clone(), text::seconds(level.latency_s), found, stated]
+        let is_shared = level.bytes.zip(level.stated_bytes).is_some_and(|(found, stated)| found < stated / 2);
+        let remark = if is_shared { "other cores or guests may hold the rest" } else { "" };
+        [place(curve), level.name.clone(), text::seconds(level.latency_s), found, stated, remark.into()]
     }));
     if rows.is_empty() {
         String::new()
     } else {
-        text::table(&["MEMORY OF", "LEVEL", "LATENCY", "UP TO", "SYSTEM SAYS"], rows)
+        text::table(&["MEMORY OF", "LEVEL", "LATENCY", "UP TO", "SYSTEM SAYS", ""], rows)
     }
 }

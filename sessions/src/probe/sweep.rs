@@ -5,7 +5,7 @@ use std::fmt;
 use clferry_engine::probe::{Curve, End, Point, Test};
 use serde::Serialize;
 
-use super::{name, size};
+use super::{caveats, size};
 use crate::text;
 
 const BAR: usize = 30;
@@ -91,19 +91,22 @@ pub fn sweep_table(curves: &[Curve]) -> String {
         let times = [row.computing.p50, row.transfer_s, total_s].map(text::seconds);
         let mut line = Vec::from(if is_first { problem } else { Default::default() });
         line.extend(
-            [name(row.device)]
+            [row.device.id.clone()]
                 .into_iter()
                 .chain(times)
                 .chain([if is_fastest { "fastest" } else { "" }.into(), bar]),
         );
         line
     });
-    text::table(&["SETTING", "BUFFERS", "DEVICE", "COMPUTING #", "TRANSFER -", "TOTAL", "", ""], lines)
+    let table =
+        text::table(&["SETTING", "BUFFERS", "DEVICE", "COMPUTING #", "TRANSFER -", "TOTAL", "", ""], lines);
+    let sentences = verdicts(curves).into_iter().map(|verdict| verdict.to_string()).chain(caveats(curves));
+    [table, Vec::from_iter(sentences).join("\n")].join("\n\n").trim_end().into()
 }
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (device, against) = (name(&self.device), name(&self.against));
+        let (device, against) = (&self.device.id, &self.against.id);
         match (&self.wins_from, &self.wins_without_transfer_from) {
             (Some(with), Some(without)) if with != without => {
                 write!(

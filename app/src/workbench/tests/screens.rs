@@ -1,6 +1,7 @@
 //! What the screens look like. Review a change with `cargo insta review`.
 
 use clferry_engine::Scalar;
+use clferry_engine::probe::{Curve, End, HostMemory, Point, Test, Unit};
 use clferry_engine::workload::{BufferInfo, Statistics};
 use clferry_sessions::{Drill, DrillKind, Event, Record};
 use ratatui::style::Color;
@@ -27,6 +28,9 @@ fn scenes() -> Vec<(&'static str, App)> {
         ("launcher", keys("n")),
         ("form", failing_to_build(keys("n/heat\n\n↓64"))),
         ("migrate", keys("m")),
+        ("migrate_probed", after(probed(keys("")), "m")),
+        ("probes", after(probed(keys("")), "6")),
+        ("probes_compared", after(probed(keys("")), "6c\n")),
         ("restart", after(at(72.0, ""), "/heat\nr")),
         ("kill", keys("X")),
         ("export", keys("3w")),
@@ -74,6 +78,44 @@ fn choosing(mut app: App) -> App {
         script.say(90.0, Some("heat"), "placed", placed);
     }
     app.absorb(&records(&script.text));
+    app
+}
+
+/// Twice, and the first time was slower.
+fn probed(mut app: App) -> App {
+    let ends = Vec::from_iter(app.session().devices.iter().take(2).map(|device| End::of(&device.info)));
+    let mut curves = Vec::new();
+    let mut add = |test, from: &End, to: Option<&End>, value: &dyn Fn(f64) -> f64| {
+        for (taken, slowness) in [(START - 7200.0, 1.3), (START - 60.0, 1.0)] {
+            let scale = if Test::unit(test) == Unit::Seconds { slowness } else { 1.0 / slowness };
+            let point = |log: u32| Point::of_times(1 << log, vec![scale * value(f64::from(1 << log))]);
+            let mut curve = Curve::new(test, from.clone(), (10..=28).step_by(2).map(point).collect());
+            (curve.taken, curve.to, curve.memory) = (taken, to.cloned(), to.map(|_| HostMemory::Pinned));
+            let levels = json!([{"name": "L1", "bytes": 1 << 16}, {"name": "L2", "bytes": 1 << 24}]);
+            curve.levels =
+                serde_json::from_value(if test == Test::GlobalLatency { levels } else { json!([]) }).unwrap();
+            curves.push(Record::Watcher { t: START + 90.0, event: Event::Measured(curve) });
+        }
+    };
+    for (own, other, speed) in [(&ends[0], &ends[1], 1.0), (&ends[1], &ends[0], 0.1)] {
+        for (from, to, rate) in [(&End::host(), own, 5e10), (own, &End::host(), 3e10), (own, other, 1e10)] {
+            add(Test::Latency, from, Some(to), &|bytes| 8e-6 + bytes / rate);
+            add(Test::Bandwidth, from, Some(to), &|bytes| bytes / (2e-6 + bytes / rate));
+        }
+        add(Test::Migration, own, Some(other), &|_| 2e10);
+        add(Test::GlobalLatency, own, None, &|bytes| {
+            if bytes < 1e5 {
+                2e-8
+            } else if bytes < 2e7 {
+                1.5e-7
+            } else {
+                3e-7
+            }
+        });
+        add(Test::MemoryBandwidth, own, None, &|_| 4e12 * speed);
+        add(Test::Arithmetic, own, None, &|_| 6e13 * speed * speed);
+    }
+    app.absorb(&curves);
     app
 }
 
