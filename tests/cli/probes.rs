@@ -132,6 +132,9 @@ fn a_sweep_splits_each_size_into_computing_and_transfer() {
     assert_eq!(column(&curves(&sweep)[0], "bytes"), [32, 64, 128].map(|n| 3 * 4 * n * n));
     assert!(sandbox.ok("probe --show").stdout.contains("n=128"));
     assert_eq!(sandbox.json("ps"), json!([]));
+    let partial =
+        sandbox.run("sweep heat --over n=32,64 --set launches=1 -d cpu --json").exits(1).says("cpu: n=32:");
+    assert_eq!(column(&curves(&partial.json())[0], "setting"), ["n=64"]);
     sandbox.run("sweep sgemm --over size=1..4").exits(2).says("size");
     sandbox.run("sweep sgemm --over n=64..32").exits(2).says("a range goes");
 }

@@ -63,22 +63,25 @@ pub fn sweep(home: &Home, args: &Args, out: &mut Output) -> Result {
     let mut result = Probe::begin(devices.clone(), false);
     Progress::during("sweeping", |progress| {
         for device in &devices {
-            let mut trials = Vec::new();
-            let swept = values.iter().try_for_each(|value| {
-                let setting = format!("{param}={value}");
-                if trials.last().is_none_or(|last: &Trial| last.elapsed_s < args.give_up.as_secs_f64()) {
-                    progress.show("sweeping", None, &format!("{setting} on {}", device.id));
-                    trials.push(attempt(&args.workload, &setting, device).context(setting)?);
+            let (mut trials, mut errors) = (Vec::<Trial>::new(), Vec::new());
+            for setting in values.iter().map(|value| format!("{param}={value}")) {
+                progress.show("sweeping", None, &format!("{setting} on {}", device.id));
+                match attempt(&args.workload, &setting, device).context(setting) {
+                    Ok(trial) => trials.push(trial),
+                    Err(error) => errors.push(error),
                 }
-                anyhow::Ok(())
-            });
-            let kept = curves(&name, device, &trials).map(|curves| result.curves.extend(curves));
-            for error in [swept, kept].into_iter().filter_map(|it| it.err()) {
-                result.problems.push(format!("{}: {error:#}", device.id));
-                progress.note(&format!("error: {}: {error:#}", device.id));
+                if trials.last().is_some_and(|last| last.elapsed_s >= args.give_up.as_secs_f64()) {
+                    break;
+                }
+            }
+            errors.extend(curves(&name, device, &trials).map(|curves| result.curves.extend(curves)).err());
+            for problem in errors.iter().map(|error| format!("{}: {error:#}", device.id)) {
+                progress.note(&format!("error: {problem}"));
+                result.problems.push(problem);
             }
         }
     });
+    anyhow::ensure!(!result.curves.is_empty(), "no run of the sweep succeeded");
     keep(&result, home);
     match args.format {
         Format::Osu => out.line(&probe::osu(&result.curves))?,

@@ -67,9 +67,9 @@ fn tabs(view: &mut View, area: Rect) {
     }
     let (left, corner) = split_right(area, cells(right.width()));
     view.line(corner, right);
-    let has_room =
-        left.width >= 9 + app.screens().iter().map(|screen| cells(screen.title().len() + 4)).sum::<u16>();
-    let (name, mut rest) = split_left(left, if has_room { 9 } else { 0 });
+    let needed: u16 = app.screens().iter().map(|screen| cells(screen.title().len() + 4)).sum();
+    let has_room = left.width >= needed;
+    let (name, mut rest) = split_left(left, if left.width >= needed + 9 { 9 } else { 0 });
     view.line(name, " clferry".set_style(theme.strong));
     for screen in app.screens() {
         let number =
