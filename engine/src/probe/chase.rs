@@ -101,7 +101,7 @@ fn next_line(mut line: u32, lines: u32) -> u32 {
 }
 
 /// Of the first core's data cache with this name. `lscpu` reads the same files.
-fn stated_size(name: &str) -> Option<u64> {
+pub fn stated_size(name: &str) -> Option<u64> {
     fs::read_dir("/sys/devices/system/cpu/cpu0/cache").ok()?.flatten().find_map(|cache| {
         let read = |file| fs::read_to_string(cache.path().join(file)).ok();
         let is_it = name.strip_prefix('L')? == read("level")?.trim() && read("type")?.trim() != "Instruction";

@@ -30,7 +30,7 @@ pub struct Bench<'a> {
     device: &'a Shared,
     plan: &'a Plan,
     is_gpu: bool,
-    /// Of its data. A GPU reads the plan's limit so fast that the launch's start and end would count.
+    /// Of its data.
     bytes: u64,
     ready: OnceCell<Result>,
 }
@@ -38,7 +38,9 @@ pub struct Bench<'a> {
 impl<'a> Bench<'a> {
     pub fn new(device: &'a Shared, plan: &'a Plan) -> Self {
         let is_gpu = device.info().kind == DeviceKind::Gpu;
-        let bytes = plan.largest_on(device.info(), if is_gpu { 8 } else { 1 });
+        // A GPU reads the plan's limit so fast that the launch's start and end would count, and a large cache may hold it.
+        let is_cached = chase::stated_size("L3").is_some_and(|cache| 4 * cache > plan.most_bytes);
+        let bytes = plan.largest_on(device.info(), if is_gpu || is_cached { 8 } else { 1 });
         Self { device, plan, is_gpu, bytes, ready: OnceCell::new() }
     }
 

@@ -25,7 +25,7 @@ pub struct Plan {
     pub is_full: bool,
     /// All, if it is empty.
     pub tests: Vec<Test>,
-    /// Of a message or a working set. A GPU's memory bandwidth takes eight times this.
+    /// Of a message or a working set. Memory bandwidth may take eight times this.
     pub most_bytes: u64,
 }
 

@@ -79,7 +79,7 @@ fn caches(probe: &Probe) -> String {
         let [found, stated] =
             [level.bytes, level.stated_bytes].map(|bytes| bytes.map(size).unwrap_or_default());
         let is_shared = level.bytes.zip(level.stated_bytes).is_some_and(|(found, stated)| found < stated / 2);
-        let remark = if is_shared { "other cores or guests may hold the rest" } else { "" };
+        let remark = if is_shared { "far less: it may be shared, as in a virtual machine" } else { "" };
         [place(curve), level.name.clone(), text::seconds(level.latency_s), found, stated, remark.into()]
     }));
     if rows.is_empty() {

@@ -143,7 +143,9 @@ impl View<'_> {
             let (room, both) =
                 (split_left(split_left(plot, x).0, left).1, format!("{} {}", level.name, size(bytes)));
             let label = if both.len() <= room.width.into() { both } else { level.name.clone() };
-            self.line(split_right(room, cells(label.len())).1, label.set_style(self.theme.title));
+            let place = row(split_right(room, cells(label.len())).1, 0);
+            self.clear(place);
+            self.line(place, label.set_style(self.theme.title));
             left = x + 1;
         }
     }

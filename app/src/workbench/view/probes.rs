@@ -20,7 +20,7 @@ const LEAST_HEIGHT: u16 = 12;
 
 enum Panel<'a> {
     Curves(String, Vec<Trace<'a>>),
-    Matrix,
+    Matrix(Test),
 }
 
 pub fn draw(view: &mut View, area: Rect) {
@@ -54,7 +54,7 @@ pub fn draw(view: &mut View, area: Rect) {
         {
             match panel {
                 Panel::Curves(title, traces) => view.curves(place, title, traces),
-                Panel::Matrix => matrix(view, place, &devices, measures),
+                &Panel::Matrix(test) => matrix(view, place, test, &devices, measures),
             }
         }
     }
@@ -162,29 +162,26 @@ fn panels<'a>(measures: &'a Measures, own: &End) -> Vec<Panel<'a>> {
     let mut panels = Vec::from_iter(
         all.into_iter().filter(|it| !it.1.is_empty()).map(|(title, it)| Panel::Curves(title, it)),
     );
-    panels.insert(panels.len().min(3), Panel::Matrix);
+    panels.insert(panels.len().min(3), Panel::Matrix(Test::Bandwidth));
+    panels.extend([Test::Latency, Test::Migration].map(Panel::Matrix));
     panels
 }
 
-fn matrix(view: &mut View, area: Rect, devices: &[&DeviceState], measures: &Measures) {
+fn matrix(view: &mut View, area: Rect, test: Test, devices: &[&DeviceState], measures: &Measures) {
     const COLUMN: usize = 11;
-    let (inside, theme) = (pad(view.panel(area, "Links, from the row to the column"), 1), view.theme);
-    let ends =
-        Vec::from_iter([End::host()].into_iter().chain(devices.iter().map(|device| End::of(&device.info))));
-    let line = |first: &str, rest: &mut dyn Iterator<Item = &String>| {
-        format!("{first:COLUMN$}{}", String::from_iter(rest.map(|cell| format!("{cell:>COLUMN$}"))))
+    let title = format!("Links, from the row to the column: {}", probe::title(test));
+    let (inside, theme) = (pad(view.panel(area, &title), 1), view.theme);
+    // No migration leads to the host itself.
+    let host = (test != Test::Migration).then(End::host);
+    let ends = Vec::from_iter(host.into_iter().chain(devices.iter().map(|device| End::of(&device.info))));
+    let line = |cells: &[String]| {
+        format!(
+            "{:7}{}",
+            cells[0],
+            String::from_iter(cells[1..].iter().map(|cell| format!("{cell:>COLUMN$}")))
+        )
     };
-    let mut lines: Vec<Line> = Vec::new();
-    for test in [Test::Bandwidth, Test::Latency, Test::Migration] {
-        // No migration leads to the host itself.
-        let ends = &ends[usize::from(test == Test::Migration)..];
-        if !lines.is_empty() && lines.len() + ends.len() + 1 > inside.height.into() {
-            break;
-        }
-        lines
-            .push(line(&probe::title(test), &mut ends.iter().map(|end| &end.id)).set_style(theme.dim).into());
-        let rows = probe::matrix(measures, test, ends);
-        lines.extend(ends.iter().zip(rows).map(|(end, row)| line(&end.id, &mut row[1..].iter()).into()));
-    }
-    view.lines(inside, lines);
+    let header = Vec::from_iter([String::new()].into_iter().chain(ends.iter().map(|end| end.id.clone())));
+    let rows = probe::matrix(measures, test, &ends).into_iter().map(|row| line(&row).into());
+    view.lines(inside, [line(&header).set_style(theme.dim).into()].into_iter().chain(rows));
 }
