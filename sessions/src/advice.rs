@@ -3,7 +3,7 @@
 use std::fmt;
 
 use clferry_engine::device::DeviceInfo;
-use clferry_engine::event::{Direction, Migration, State};
+use clferry_engine::event::{Direction, Migration};
 use clferry_engine::probe::{Curve, Test};
 use serde::Serialize;
 
@@ -16,6 +16,8 @@ const GUESSED_BYTES_PER_S: f64 = 5e9;
 const FIXED_S: f64 = 1e-3;
 /// Less than this measures latency and not bandwidth.
 const ENOUGH_BYTES: u64 = 1 << 20;
+/// A sweep's point stands for a job whose buffers are within this factor of its own.
+const SIZE_SLACK: u64 = 2;
 
 /// What a figure rests on, the best first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -54,10 +56,7 @@ pub struct Advice {
 impl Advice {
     pub fn new(session: &Session, run: &RunState, target: &DeviceInfo) -> Self {
         let bytes = run.resident_bytes();
-        let changing_bytes = match run.state {
-            State::Paused if run.launch_progress.is_none() => 0,
-            _ => run.changing_bytes.map_or(bytes, |changing| changing.min(bytes)),
-        };
+        let changing_bytes = run.changing_bytes.map_or(bytes, |changing| changing.min(bytes));
         let stays = run.device.uuid == target.uuid;
         let (pause_s, pause_basis) =
             if stays { (0.0, Basis::ThisRun) } else { pause(session, run, target, changing_bytes) };
@@ -159,13 +158,17 @@ fn time_ratio(session: &Session, run: &RunState, target: &DeviceInfo) -> Option<
         };
         session.runs.values().filter(|other| job(other) == job(run)).find_map(|other| by_pace(other))
     };
+    let bytes = run.resident_bytes();
     // Both devices' values of one test, at the size that is nearest to the job's.
     let values = |test, workload: Option<&String>| {
         let value = |uuid: &String| {
             let is_it =
                 |it: &&Curve| it.test == test && it.from.uuid == *uuid && it.workload.as_ref() == workload;
-            let point = session.measures.latest().find(is_it)?.nearest(run.resident_bytes())?;
-            Some((point.bytes, point.p50)).filter(|_| point.p50 > 0.0)
+            let curve = session.measures.latest().find(is_it)?;
+            let point = curve.nearest(bytes)?;
+            // A sweep over a param that changes no buffer does not tell which point is the job's.
+            let is_clear = curve.points.iter().filter(|it| it.bytes == point.bytes).count() == 1;
+            (is_clear && point.p50 > 0.0).then_some((point.bytes, point.p50))
         };
         value(ends[0]).zip(value(ends[1]))
     };
@@ -173,7 +176,8 @@ fn time_ratio(session: &Session, run: &RunState, target: &DeviceInfo) -> Option<
     let overall = |ratio: f64| run.busy().map_or(ratio, |busy| 1.0 - busy + busy * ratio);
     let by_sweep = || {
         let ((size, here), (same_size, there)) = values(Test::Computing, Some(&run.start.workload))?;
-        (size == same_size).then(|| [overall(there / here); 2])
+        let is_near = size.max(bytes) <= size.min(bytes).saturating_mul(SIZE_SLACK);
+        (size == same_size && is_near).then(|| [overall(there / here); 2])
     };
     // A kernel is bound by memory, by arithmetic, or by something in between.
     let by_probe = || {
@@ -187,5 +191,7 @@ fn time_ratio(session: &Session, run: &RunState, target: &DeviceInfo) -> Option<
         (by_sweep(), Basis::Sweep),
         (by_probe(), Basis::Probe),
     ];
-    ratios.into_iter().find_map(|(ratios, basis)| Some((ratios?, basis)))
+    // Nothing else tells which part of its time is on its own device.
+    let usable = if run.spans_devices() { 1 } else { ratios.len() };
+    ratios.into_iter().take(usable).find_map(|(ratios, basis)| Some((ratios?, basis)))
 }

@@ -1,9 +1,10 @@
 //! `probe`, `sweep` and `migrate --dry-run`. How close their figures come is for `engine/benches/probes.py`.
 
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::churn;
-use crate::support::{Sandbox, wait_for};
+use crate::support::{Sandbox, wait_for, wait_until};
 
 const SMALL: &str = "--max-size 256KiB";
 
@@ -110,6 +111,7 @@ fn probes_are_stored_and_compared_also_with_another_machines() {
     sandbox.write("newer.json", r#"{"clferry_probe": 2}"#);
     sandbox.run(&format!("{probe} --compare newer.json")).exits(2).says("newer clferry");
     sandbox.run("probe --only speed").exits(2).says("launch_latency");
+    sandbox.run("probe -d cpu --only migration").exits(2).says("two devices");
     sandbox.run("probe -d gpu").exits(2).says("cl:1");
     assert_eq!(sandbox.json("probe --list"), listed);
 }
@@ -135,6 +137,11 @@ fn a_sweep_splits_each_size_into_computing_and_transfer() {
     let partial =
         sandbox.run("sweep heat --over n=32,64 --set launches=1 -d cpu --json").exits(1).says("cpu: n=32:");
     assert_eq!(column(&curves(&partial.json())[0], "setting"), ["n=64"]);
+    sandbox.run("probe --show --compare").exits(2).says("no column for --compare");
+    sandbox
+        .run("sweep phases --over n=64 --set turns=1 --set serial=cl:0 --set parallel=cpu -d cpu")
+        .exits(1)
+        .says("steps run on another device");
     sandbox.run("sweep sgemm --over size=1..4").exits(2).says("size");
     sandbox.run("sweep sgemm --over n=64..32").exits(2).says("a range goes");
 }
@@ -167,4 +174,38 @@ fn advice_rests_on_the_best_that_is_known_and_moves_nothing() {
     assert_eq!(sandbox.json("migrate r cpu --dry-run")["changing_bytes"], 0);
     sandbox.ok("stop r --discard");
     sandbox.run("migrate r cpu --dry-run").exits(1).says("r is stopped");
+}
+
+#[test]
+fn a_sweep_that_is_ended_leaves_nothing_behind() {
+    let mut sandbox = churn::sandbox();
+    let scratch = sandbox.path("scratch");
+    std::fs::create_dir(&scratch).unwrap();
+    sandbox.set_env("TMPDIR", &scratch);
+    let sweep = sandbox.spawn("sweep churn.json --over turns=1000000000 --set hold=0 -d cpu");
+    let trials =
+        || std::fs::read_dir(&scratch).unwrap().flatten().map(|entry| entry.path().join("runs/trial"));
+    wait_until("the trial", || trials().any(|run| run.exists()));
+    sweep.signal(Signal::SIGTERM);
+    sweep.wait().exits(1).says("interrupted");
+    assert!(!trials().any(|run| run.exists()));
+}
+
+#[test]
+fn a_sweep_advises_only_jobs_of_about_its_sizes() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("sweep sgemm --over n=32,64 --set launches=1 -d cpu,cl:0");
+    for (size, basis) in [(64, json!("sweep")), (256, Value::Null)] {
+        sandbox.ok(&format!("run sgemm -n r{size} -d cpu --set n={size} --paused --detach"));
+        assert_eq!(sandbox.json(&format!("migrate r{size} cl:0 --dry-run"))["time_basis"], basis);
+    }
+}
+
+#[test]
+fn what_a_cut_launch_writes_counts_for_the_pause() {
+    let sandbox = churn::sandbox();
+    sandbox.ok(&format!("run {} -n r -d cpu --detach", churn::SPIN));
+    sandbox.wait_for_status("r", |status| status["kernel"].is_string());
+    sandbox.ok("pause r");
+    assert!(sandbox.json("migrate r cl:0 --dry-run")["changing_bytes"].as_u64() > Some(0));
 }

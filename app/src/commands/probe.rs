@@ -81,6 +81,10 @@ pub fn probe(home: &Home, args: &Args, out: &mut Output) -> Result {
     let named = args.compare.iter().flatten().next().map(|name| store::find(home, name)).transpose()?;
     let probe =
         args.show.as_ref().map_or_else(|| measure(home, args, out), |name| Ok(store::find(home, name)?))?;
+    let is_sweep = probe.curves.first().is_some_and(|it| it.workload.is_some());
+    if is_sweep && args.compare.is_some() && args.format == Format::Text && !out.json {
+        return Err(BadInput("a sweep's table has no column for --compare; take csv or json".into()).into());
+    }
     let earlier =
         args.compare.as_ref().map(|_| named.map_or_else(|| before(home, &probe), |it| as_peer(it, &probe)));
     if earlier
@@ -97,7 +101,7 @@ pub fn probe(home: &Home, args: &Args, out: &mut Output) -> Result {
         Format::Text | Format::Json => {
             let mut value = json!(probe);
             earlier.into_iter().for_each(|it| value["earlier"] = json!(Vec::from_iter(it.latest())));
-            out.result(&value, || match probe.curves.first().is_some_and(|it| it.workload.is_some()) {
+            out.result(&value, || match is_sweep {
                 true => probe::sweep_table(&probe.curves),
                 false => probe::summary(&probe, earlier),
             })?;
@@ -154,6 +158,9 @@ fn measure(home: &Home, args: &Args, out: &mut Output) -> anyhow::Result<Probe> 
             _ => {}
         });
     });
+    if probe.curves.is_empty() && probe.problems.is_empty() {
+        return Err(BadInput("these tests need two devices; give --device again".into()).into());
+    }
     keep(&probe, home);
     Ok(probe)
 }

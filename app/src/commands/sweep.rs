@@ -1,27 +1,34 @@
 //! `sweep`: a workload over sizes and devices. Each run is a process of its own, in a home of its own.
 
-use std::env;
+use std::fs::{self, File};
 use std::iter::successors;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{env, thread};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use clferry_engine::device::{DeviceInfo, DeviceKind};
-use clferry_engine::event::Outcome;
+use clferry_engine::event::{Event, Outcome};
 use clferry_engine::probe::{Curve, End, Point, Probe, Test, round_trip};
 use clferry_engine::runs::Home;
 use clferry_engine::workload::Workload;
-use clferry_sessions::{Reader, Session, probe};
+use clferry_sessions::{Reader, Record, probe};
 use serde_json::{Value, json};
 
-use super::Result;
 use super::probe::{Format, devices_to_time, keep};
+use super::{Result, signals};
 use crate::cli::WorkloadArgs;
 use crate::exit::Status;
 use crate::output::Output;
 use crate::progress::Progress;
 
 const MOST_VALUES: usize = 64;
+/// A run that is over sooner is done twice, since the first fills the driver's cache.
+const SHORT_S: f64 = 3.0;
+const POLL: Duration = Duration::from_millis(5);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -43,13 +50,15 @@ pub struct Args {
 /// One run that has ended well.
 struct Trial {
     setting: String,
-    /// By medians, since a first launch takes far longer.
     computing_s: f64,
     elapsed_s: f64,
     buffers: Vec<u64>,
 }
 
 pub fn sweep(home: &Home, args: &Args, out: &mut Output) -> Result {
+    let interrupt = Arc::new(AtomicBool::new(false));
+    let raised = interrupt.clone();
+    signals::hold(false)?.each(move |_, _| raised.store(true, Ordering::Relaxed));
     args.format.settle(out)?;
     let (WorkloadArgs { workload, set }, (param, values)) = (&args.workload, &args.over);
     // A mistake in any value shows before the first run.
@@ -66,7 +75,9 @@ pub fn sweep(home: &Home, args: &Args, out: &mut Output) -> Result {
             let (mut trials, mut errors) = (Vec::<Trial>::new(), Vec::new());
             for setting in values.iter().map(|value| format!("{param}={value}")) {
                 progress.show("sweeping", None, &format!("{setting} on {}", device.id));
-                match attempt(&args.workload, &setting, device).context(setting) {
+                let trial = best_trial(|| attempt(&args.workload, &setting, device, &interrupt));
+                ensure!(!interrupt.load(Ordering::Relaxed), "the sweep was interrupted");
+                match trial.context(setting) {
                     Ok(trial) => trials.push(trial),
                     Err(error) => errors.push(error),
                 }
@@ -80,8 +91,9 @@ pub fn sweep(home: &Home, args: &Args, out: &mut Output) -> Result {
                 result.problems.push(problem);
             }
         }
-    });
-    anyhow::ensure!(!result.curves.is_empty(), "no run of the sweep succeeded");
+        Ok(())
+    })?;
+    ensure!(!result.curves.is_empty(), "no run of the sweep succeeded");
     keep(&result, home);
     match args.format {
         Format::Osu => out.line(&probe::osu(&result.curves))?,
@@ -95,39 +107,65 @@ pub fn sweep(home: &Home, args: &Args, out: &mut Output) -> Result {
     Ok(Status::passed(result.problems.is_empty()))
 }
 
+fn best_trial(attempt: impl Fn() -> anyhow::Result<Trial>) -> anyhow::Result<Trial> {
+    let first = attempt()?;
+    let second = (first.elapsed_s < SHORT_S).then(attempt).transpose()?;
+    Ok(second.filter(|second| second.computing_s < first.computing_s).unwrap_or(first))
+}
+
 fn attempt(
     WorkloadArgs { workload, set }: &WorkloadArgs,
     setting: &str,
     device: &DeviceInfo,
+    interrupt: &AtomicBool,
 ) -> anyhow::Result<Trial> {
     let folder = tempfile::tempdir()?;
     let (home, mut command) = (Home::at(folder.path())?, Command::new(env::current_exe()?));
-    command.args(["run", "--json", "--name", "trial", "--device", &device.uuid, "--out"]).arg(folder.path());
+    command.args(["run", "--json", "--name", "trial", "--device", &device.uuid, "--out"]);
     command
+        .arg(folder.path().join("out"))
         .args(set.iter().map(|(name, value)| format!("--set={name}={value}")))
         .arg(format!("--set={setting}"));
     let workload = if workload.exists() { Path::new(".").join(workload) } else { workload.clone() };
-    let output = command.arg(workload).env("CLFERRY_HOME", folder.path()).stdin(Stdio::null()).output()?;
-    let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    if !output.status.success() {
+    let answer = folder.path().join("answer");
+    command.arg(workload).env("CLFERRY_HOME", folder.path());
+    command.stdin(Stdio::null()).stdout(File::create(&answer)?).stderr(Stdio::null());
+    let status = run_unless(interrupt, &mut command)?;
+    let answer: Value = serde_json::from_slice(&fs::read(answer)?).unwrap_or_default();
+    if !status.success() {
         bail!(
             ["error", "cause"]
                 .iter()
                 .find_map(|it| answer[it].as_str())
-                .map_or(output.status.to_string(), str::to_owned)
+                .map_or(status.to_string(), str::to_owned)
         );
     }
-    let (Outcome { kernels, elapsed_s, .. }, mut session) =
-        (serde_json::from_value(answer)?, Session::default());
-    Reader::open(&home.run("trial")?.log_path())?.flatten().for_each(|record| session.apply(&record));
-    let buffers =
-        session.runs.values().flat_map(|run| &run.start.buffers).map(|buffer| buffer.bytes).collect();
-    Ok(Trial {
-        setting: setting.into(),
-        computing_s: kernels.values().map(|it| it.launches as f64 * it.median_s).sum(),
-        elapsed_s,
-        buffers,
-    })
+    let (Outcome { kernels, elapsed_s, .. }, mut buffers) = (serde_json::from_value(answer)?, Vec::new());
+    for record in Reader::open(&home.run("trial")?.log_path())?.flatten() {
+        let Record::Run(entry) = record else { continue };
+        match entry.event {
+            Event::Started(start) => buffers = start.buffers.iter().map(|buffer| buffer.bytes).collect(),
+            Event::Tick(tick) => {
+                ensure!(tick.kernels_by_device.is_empty(), "some of its steps run on another device");
+            }
+            _ => {}
+        }
+    }
+    let computing_s = kernels.values().map(|it| it.total_s).sum();
+    Ok(Trial { setting: setting.into(), computing_s, elapsed_s, buffers })
+}
+
+fn run_unless(interrupt: &AtomicBool, command: &mut Command) -> std::io::Result<ExitStatus> {
+    let mut child = command.spawn()?;
+    loop {
+        if interrupt.load(Ordering::Relaxed) {
+            child.kill()?;
+        }
+        match child.try_wait()? {
+            Some(status) => return Ok(status),
+            None => thread::sleep(POLL),
+        }
+    }
 }
 
 /// `cpu` computes where the data is, so it has no transfers.

@@ -100,7 +100,11 @@ impl RunState {
         match event {
             Event::Started(start) => self.started(t, start),
             Event::Tick(tick) => self.tick(t, tick),
-            Event::Paused => self.go_on(t, State::Paused),
+            Event::Paused => {
+                // What a cut launch writes is not copied ahead.
+                self.changing_bytes = self.launch_progress.map_or(Some(0), |_| self.changing_bytes);
+                self.go_on(t, State::Paused);
+            }
             Event::Resumed => self.go_on(t, State::Running),
             Event::Checkpointed(summary) => {
                 self.activity = None;
@@ -145,7 +149,8 @@ impl RunState {
     fn started(&mut self, t: f64, start: &Start) {
         self.close_stint(self.last_heard);
         self.start = start.clone();
-        (self.last_tick, self.changing_bytes) = (t, None);
+        (self.last_tick, self.changing_bytes) =
+            (t, (start.paused && start.checkpoint.is_none()).then_some(0));
         (self.progress, self.launches, self.outcome) = (start.progress, start.launches, None);
         self.arrive(t, &start.device, if start.paused { State::Paused } else { State::Running });
     }
@@ -195,7 +200,9 @@ impl RunState {
             self.last_advance = t;
         }
         self.time_advance(t, tick);
-        self.changing_bytes = tick.changing_bytes;
+        if self.state != State::Paused {
+            self.changing_bytes = tick.changing_bytes;
+        }
         (self.progress, self.launches, self.queue_depth) = (progress, tick.launches, tick.queue_depth);
         self.kernel.clone_from(&tick.kernel);
         self.launch_progress = tick.launch_progress;
