@@ -1,0 +1,8 @@
+//! Work that spans the ranks of an MPI job. Without the feature `mpi`, this crate links no MPI and joins no job.
+
+// What the engine builds a run of several ranks from. Not an interface.
+#[doc(hidden)]
+pub mod job;
+mod topology;
+
+pub use topology::{Distance, Place, Topology};
