@@ -149,6 +149,9 @@ pub enum Command {
         /// Which of a program's devices to leave [default: its first]
         #[arg(long, value_name = "DEVICE")]
         from: Option<String>,
+        /// Which rank of an MPI run moves, to a device of its own node [default: 0]
+        #[arg(long, value_name = "N", conflicts_with_all = ["from", "dry_run"])]
+        rank: Option<usize>,
         /// Only tell how long it would pause, and how long it would take there
         #[arg(long, conflicts_with = "from")]
         dry_run: bool,
@@ -291,8 +294,8 @@ pub struct RestartArgs {
 
 #[derive(Debug, Args)]
 pub struct RunArgs {
-    /// An id such as gpu:0, a kind such as gpu, or a uuid; a program gets one device for each [default: the first GPU,
-    /// else the CPU]
+    /// An id such as gpu:0, a kind such as gpu, or a uuid; a program gets one device for each, and a node's ranks take
+    /// them in turn [default: the first GPU, else the CPU]
     #[arg(short, long)]
     pub device: Vec<String>,
     /// What to call the run [default: after the workload or the program]

@@ -63,9 +63,10 @@ fn is_bad_start(error: &StartError) -> bool {
 
 fn is_bad_job(error: &JobError) -> bool {
     match error {
-        JobError::Workload(_) | JobError::Program(ProgramError::NotFound(_) | ProgramError::NoFolder(_)) => {
-            true
-        }
+        JobError::Workload(_)
+        | JobError::Program(
+            ProgramError::NotFound(_) | ProgramError::NoFolder(_) | ProgramError::AmongRanks,
+        ) => true,
         JobError::Device(error) => is_bad_device(error),
         JobError::Run(error) => is_bad_run(error),
         _ => false,

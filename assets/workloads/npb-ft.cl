@@ -9,6 +9,8 @@
 #define MULTIPLIER 1220703125ul
 #define LOW_46_BITS ((1ul << 46) - 1)
 #define ALPHA 1e-6
+// Of a checksum.
+#define POINTS 1024
 
 // The most points along an axis.
 #define LONGEST 512
@@ -149,19 +151,37 @@ kernel void transform_yz(global Complex *field, global const Complex *roots, uin
     transform(v, line, stride, roots, &tile);
 }
 
-// A transform with a minus sign is one with a plus sign, read backwards. So the 1024 points are mirrored.
+// A transform with a minus sign is one with a plus sign, read backwards. So the points are mirrored.
+INLINE uint3 sampled(uint point, uint3 size) { return -(uint3)(1, 3, 5) * (point + 1) % size; }
+
 // One group of 64 work-items sums them.
 kernel void checksum(global const Complex *field, global Complex *sums, uint t, uint3 size, uint row, uint plane) {
     local Complex shares[64];
     uint item = get_local_id(0);
     Complex sum = 0;
-    for (uint turn = 0; turn < 16; turn++) {
-        uint3 at = -(uint3)(1, 3, 5) * (turn * 64 + item + 1) % size;
+    for (uint turn = 0; turn < POINTS / 64; turn++) {
+        uint3 at = sampled(turn * 64 + item, size);
         sum += field[at.x + at.y * row + at.z * plane];
     }
     shares[item] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item > 0) return;
     for (uint other = 1; other < 64; other++) sum += shares[other];
+    sums[t - 1] = sum / (double)(size.x * size.y * size.z);
+}
+
+// For several ranks, of which each has some planes: the sum of each plane's points, and then the sum of those.
+kernel void sum_planes(global const Complex *field, global Complex *shares, uint3 size, uint row, uint plane) {
+    Complex sum = 0;
+    for (uint point = 0; point < POINTS; point++) {
+        uint3 at = sampled(point, size);
+        if (at.z == get_global_id(0)) sum += field[at.x + at.y * row + at.z * plane];
+    }
+    shares[get_global_id(0)] = sum;
+}
+
+kernel void sum_shares(global const Complex *shares, global Complex *sums, uint t, uint3 size) {
+    Complex sum = 0;
+    for (uint z = 0; z < size.z; z++) sum += shares[z];
     sums[t - 1] = sum / (double)(size.x * size.y * size.z);
 }

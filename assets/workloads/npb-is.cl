@@ -96,10 +96,13 @@ kernel void join_runs(global int *counts, global const int *totals) {
 }
 
 // The partial verification. `counts[v]` is now the number of keys up to v.
+bool has_its_rank(global const int *keys, global const int *counts, Test test, int t, int n) {
+    int key = keys[test.index];
+    return 0 < key && key < n && counts[key - 1] == test.rank + test.slope * (t - test.lag);
+}
+
 kernel void test_ranks(global const int *keys, global const int *counts, global int *passes, int t, int table, int n) {
-    Test test = OFFICIAL[table][get_global_id(0)];
-    int key = keys[test.index], wanted = test.rank + test.slope * (t - test.lag);
-    passes[(t - 1) * TESTS + get_global_id(0)] = 0 < key && key < n && counts[key - 1] == wanted;
+    passes[(t - 1) * TESTS + get_global_id(0)] = has_its_rank(keys, counts, OFFICIAL[table][get_global_id(0)], t, n);
 }
 
 // The full verification is the last pass. It stands until `test_order` finds a descent.
@@ -114,3 +117,32 @@ kernel void test_order(global const int *sorted, global int *passes) {
     size_t i = get_global_id(0);
     if (i > 0 && sorted[i - 1] > sorted[i]) atomic_and(passes + ITERATIONS * TESTS, 0);
 }
+
+// The rest is for several ranks. Each has a block of the keys, and work-item i of the next two kernels has run i of them.
+#define RUN 4096
+
+kernel void alter_block(global int *keys, int t, int bound) {
+    if (get_global_id(0) == 0) alter(keys, t, bound);
+}
+
+kernel void test_block(global const int *keys, global const int *counts, global int *passes, int t, int table, int n) {
+    for (int k = 0; k < TESTS; k++)
+        if (OFFICIAL[table][k].index / RUN == get_global_id(0))
+            passes[(t - 1) * TESTS + k] = has_its_rank(keys, counts, OFFICIAL[table][k], t, n);
+}
+
+// The full verification, without sending keys. Each key claims a slot as in `place`, and then each slot finds its key.
+kernel void claim(global const int *keys, global int *starts) { atomic_dec(starts + keys[get_global_id(0)]); }
+
+kernel void collect(global const int *starts, global const int *ends, global int *sorted, int bound) {
+    int slot = get_global_id(0), key = 0;
+    for (int step = bound / 2; step > 0; step /= 2) key += ends[key + step - 1] <= slot ? step : 0;
+    sorted[slot] = starts[key] <= slot && slot < ends[key] ? key : -1;
+}
+
+kernel void count_descents(global const int *sorted, global int *descents) {
+    size_t i = get_global_id(0);
+    if (sorted[i] < (i > 0 ? sorted[i - 1] : 0)) atomic_inc(descents);
+}
+
+kernel void conclude(global const int *descents, global int *passes) { passes[ITERATIONS * TESTS] = *descents == 0; }

@@ -93,7 +93,8 @@ pub fn event(event: &Event) -> Option<String> {
         Event::Migrated(moved) if moved.from == moved.to => format!("is already on {}", moved.to),
         Event::Migrated(moved) => {
             format!(
-                "moved from {} to {}{}: {}, pause {}",
+                "moved{} from {} to {}{}: {}, pause {}",
+                moved.rank.map(|rank| format!(" rank {rank}")).unwrap_or_default(),
                 moved.from,
                 moved.to,
                 if moved.in_kernel { " in mid-kernel" } else { "" },

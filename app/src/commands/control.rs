@@ -23,7 +23,9 @@ pub fn ps(home: &Home, out: &mut Output) -> Result {
             [
                 run.name.clone(),
                 standing(run),
-                run.device.clone(),
+                run.ranks
+                    .filter(|_| run.program.is_empty())
+                    .map_or(run.device.clone(), |it| format!("{it} ranks")),
                 text::percent(run.progress),
                 or_dash(run.kernel.clone()),
                 or_dash(run.checkpoint.map(|id| id.to_string())),
@@ -61,13 +63,24 @@ pub fn ask(run: &Run, what: &Request, out: &mut Output) -> Result {
     Ok(Status::SUCCESS)
 }
 
-pub fn migrate(home: &Home, run: &str, from: Option<&str>, device: &str, out: &mut Output) -> Result {
+pub fn migrate(
+    home: &Home,
+    run: &str,
+    (from, rank): (Option<&str>, Option<usize>),
+    device: &str,
+    out: &mut Output,
+) -> Result {
     let run = &home.run(run)?;
     out.guard_stdout()?;
-    let uuid = home.gate().select(&device::discover().devices, Some(device))?.uuid;
-    let wish = match from.map(|from| device::select(&device::discover().devices, Some(from))).transpose()? {
-        Some(from) => Request::MigrateFrom { from: from.uuid.clone(), uuid },
-        None => Request::Migrate { uuid },
+    let present = || &device::discover().devices;
+    let uuid = || home.gate().select(present(), Some(device)).map(|target| target.uuid);
+    let wish = match (from, rank) {
+        // The rank's node may have other devices than this one.
+        (_, Some(rank)) => Request::MigrateRank { rank, device: device.into() },
+        (Some(from), _) => {
+            Request::MigrateFrom { uuid: uuid()?, from: device::select(present(), Some(from))?.uuid.clone() }
+        }
+        (None, None) => Request::Migrate { uuid: uuid()? },
     };
     let Reply::Migrated(migration) = request(run, &wish)? else {
         anyhow::bail!("{} answered with something other than a migration", run.name());

@@ -13,6 +13,7 @@ mod evacuate;
 mod logs;
 mod outcome;
 pub mod probe;
+mod ranks;
 mod readings;
 mod recover;
 pub mod replay;
@@ -61,7 +62,7 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Compile(args) => compile::compile(&args, out),
         Command::Cc(args) => cc::compile(&args),
         Command::Run { options, .. } | Command::Restart(crate::cli::RestartArgs { options, .. })
-            if options.detach && !cli.detached =>
+            if options.detach && !cli.detached && run::may_detach() =>
         {
             detach::start_child(out)
         }
@@ -75,8 +76,8 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Probe(args) => probe::probe(&home, &args, out),
         Command::Sweep(args) => sweep::sweep(&home, &args, out),
         Command::Migrate { run, device, dry_run: true, .. } => advise::migration(&home, &run, &device, out),
-        Command::Migrate { run, device, from, .. } => {
-            control::migrate(&home, &run, from.as_deref(), &device, out)
+        Command::Migrate { run, device, from, rank, .. } => {
+            control::migrate(&home, &run, (from.as_deref(), rank), &device, out)
         }
         Command::Drill(args) => drill::drill(home, &args, out),
         Command::Evacuate(args) => evacuate::evacuate(&home, &args, out),

@@ -1,6 +1,6 @@
 //! The summary of a run.
 
-use clferry_engine::event::{Estimate, Outcome, Placement, State};
+use clferry_engine::event::{Estimate, Outcome, Placement, Rank, Sent, State};
 use clferry_engine::workload::{Rate, Saved};
 
 use crate::output::{Output, note, table};
@@ -17,6 +17,7 @@ pub fn print(outcome: &Outcome, out: &mut Output) -> anyhow::Result<()> {
             (!has_failed).then_some(headline),
             kernels(outcome),
             placements(outcome),
+            ranks(outcome),
             saved(outcome),
             rates(outcome),
             verdict(outcome),
@@ -66,6 +67,26 @@ fn placements(outcome: &Outcome) -> Option<String> {
     // A run that had one device to choose from is like any other.
     let had_choice = placements.iter().any(|it| it.candidates.len() > 1 || it.device != outcome.device);
     had_choice.then(|| table(["STEP", "DEVICE", "LAUNCH", "TRANSFERS", "WORK AHEAD", ""], rows))
+}
+
+fn ranks(outcome: &Outcome) -> Option<String> {
+    let row = |rank: &Rank| {
+        let Sent { within_node, between_nodes, between_sites, .. } = rank.sent_bytes;
+        [
+            rank.rank.to_string(),
+            if rank.site.is_empty() { rank.node.clone() } else { format!("{}/{}", rank.site, rank.node) },
+            rank.device.clone(),
+            text::percent(rank.share),
+            text::seconds(rank.compute_s),
+            text::seconds(rank.waiting_s),
+            text::bytes(within_node + between_nodes + between_sites),
+            text::bytes(between_nodes + between_sites),
+            text::bytes(between_sites),
+        ]
+    };
+    let headings =
+        ["RANK", "NODE", "DEVICE", "SHARE", "COMPUTING", "WAITING", "SENT", "OFF NODE", "OFF SITE"];
+    (!outcome.ranks.is_empty()).then(|| table(headings, outcome.ranks.iter().map(row)))
 }
 
 fn saved(outcome: &Outcome) -> Option<String> {

@@ -8,9 +8,12 @@ use std::{io, thread};
 
 use anyhow::Context;
 use clferry_engine::event::Event;
-use clferry_engine::runner::{JobError, Origin, Outfit, Remote, Settings, StartError, Started, Starter};
+use clferry_engine::runner::{
+    Crew, JobError, Origin, Outfit, ProgramError, Remote, Settings, StartError, Started, Starter,
+};
 use clferry_engine::runs::{Home, Invocation};
 
+use super::ranks::{self, Rank};
 use super::recover::{self, Link, Word};
 use super::source::Source;
 use super::{Result, detach, outcome, signals};
@@ -22,9 +25,12 @@ use crate::text;
 
 const OPENCL_LIBRARY: &[u8] = include_bytes!(env!("CLFERRY_ICD_PATH"));
 
+/// A launcher would take the end of the first process for that of its rank.
+pub fn may_detach() -> bool {
+    Crew::from_env().is_none() || !Crew::CAN_JOIN
+}
+
 pub fn run(home: Home, job: JobArgs, args: RunArgs, link: Option<Arc<Link>>, out: &mut Output) -> Result {
-    let mut settings = settings(&args, link.as_deref())?;
-    settings.targets = job.targets;
     let mut words = job.program.into_iter();
     let origin = match words.next() {
         Some(program) => {
@@ -33,37 +39,50 @@ pub fn run(home: Home, job: JobArgs, args: RunArgs, link: Option<Arc<Link>>, out
         }
         None => Origin::Workload { path: job.workload.unwrap_or_default(), set: job.set },
     };
-    execute(home, (origin, ()), settings, args, link, out)
+    let is_program = origin.is_program();
+    let start = |args, rank| {
+        let mut settings = settings(&args, link.as_deref())?;
+        settings.targets = job.targets;
+        execute(home.clone(), (origin, ()), settings, args, (link, rank), out)
+    };
+    if is_program { ranks::as_many_runs(args, start) } else { ranks::as_one_run(&home, args, start) }
 }
 
 pub fn restart(home: Home, args: RestartArgs, link: Option<Arc<Link>>, out: &mut Output) -> Result {
-    if !args.set.is_empty() {
-        return Err(BadInput(
-            "a restart refuses --set: its buffers were computed with the params that it has".into(),
-        )
-        .into());
-    }
-    let source = match link.as_ref().map(|link| &link.brief.again) {
-        None => args.source.find(&home)?,
-        Some(None) => args.source.find_again(&home)?,
-        Some(Some((name, _))) => Source::Run { run: home.run(name)?, checkpoint: None },
-    };
-    let settings = settings(&args.options, link.as_deref())?;
-    execute(home, (source.origin(), source), settings, args.options, link, out)
+    ranks::as_one_run(&home, args.options, |options, rank| {
+        if !args.set.is_empty() {
+            let reason = "a restart refuses --set: its buffers were computed with the params that it has";
+            return Err(BadInput(reason.into()).into());
+        }
+        let name = args.source.source.to_string_lossy();
+        let is_program =
+            |rank: &Rank| home.run(&name).is_err() && home.run(&rank.crew.own_name(&name)).is_ok();
+        if rank.as_ref().is_some_and(is_program) {
+            return Err(BadInput(ProgramError::AmongRanks.to_string()).into());
+        }
+        let source = match link.as_ref().map(|link| &link.brief.again) {
+            None => args.source.find(&home)?,
+            Some(None) => args.source.find_again(&home)?,
+            Some(Some((name, _))) => Source::Run { run: home.run(name)?, checkpoint: None },
+        };
+        let settings = settings(&options, link.as_deref())?;
+        execute(home.clone(), (source.origin(), source), settings, options, (link, rank), out)
+    })
 }
 
 /// `backing` keeps the origin readable until the job is loaded. `link` leads to this process's supervisor.
 fn execute(
     home: Home,
     (origin, backing): (Origin, impl Sized),
-    settings: Settings,
+    mut settings: Settings,
     args: RunArgs,
-    link: Option<Arc<Link>>,
+    (link, rank): (Option<Arc<Link>>, Option<Rank>),
     out: &mut Output,
 ) -> Result {
     let is_program = origin.is_program();
-    let signals = signals::hold(is_program)?;
-    if link.is_none() {
+    let (crew, signals) = rank.map(|Rank { crew, signals }| (crew, signals)).unzip();
+    let signals = signals.map_or_else(|| signals::hold(is_program), Ok)?;
+    if link.is_none() && crew.is_none() {
         if args.detach {
             nix::unistd::setsid()?;
         }
@@ -72,6 +91,7 @@ fn execute(
             return recover::supervise(home, signals, allowed, &args, backing, out);
         }
     }
+    settings.crew = crew;
     out.guard_stdout()?;
     let is_quiet = Arc::new(AtomicBool::new(link.as_ref().is_some_and(|link| link.brief.is_detached)));
     // The terminal is the program's.

@@ -76,6 +76,12 @@ impl Translator {
         })
     }
 
+    /// The program as it runs on a rank's blocks.
+    pub fn on_blocks(&self) -> Result<Program, Failure> {
+        let source = self.cached("blocks", || Ok(self.translation()?.kernels.on_blocks()?))?;
+        Ok(Program { source, options: lasting_options(std::slice::from_ref(&self.program)) })
+    }
+
     pub fn stoppable(&self, kernel: &str, variant: &Variant) -> Result<Stoppable, Failure> {
         let name = format!("stoppable {kernel} {variant:?}");
         self.cached(&name, || Ok(self.translation()?.kernels.stoppable(kernel, variant)?))

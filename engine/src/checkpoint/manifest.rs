@@ -19,6 +19,8 @@ pub(super) const IN_KERNEL: &str = "in_kernel";
 pub(crate) const OVERLAP: &str = "overlap";
 /// Such a reader would take `auto`, a list or a param for the name of a device.
 pub(crate) const PLACEMENT: &str = "placement";
+/// Such a reader would find unknown keys in the workload.
+pub(crate) const CLUSTER: &str = "cluster";
 /// The job is a program, and the state names no workload.
 pub(crate) const PROGRAM: &str = "program";
 const MAGIC: [u8; 8] = *b"\x89CLFERRY";
@@ -161,7 +163,7 @@ impl Manifest {
         let Features { requires } = serde_json::from_slice(index).map_err(malformed)?;
         match requires
             .into_iter()
-            .find(|feature| ![IN_KERNEL, OVERLAP, PLACEMENT, PROGRAM].contains(&feature.as_str()))
+            .find(|feature| ![CLUSTER, IN_KERNEL, OVERLAP, PLACEMENT, PROGRAM].contains(&feature.as_str()))
         {
             Some(feature) => Err(CheckpointError::UnknownFeature { path: path.to_owned(), feature }),
             None => serde_json::from_slice(index).map_err(malformed),

@@ -19,7 +19,7 @@ mod writer;
 use serde::{Deserialize, Serialize};
 
 pub use error::CheckpointError;
-pub(crate) use manifest::{OVERLAP, PLACEMENT, PROGRAM};
+pub(crate) use manifest::{CLUSTER, OVERLAP, PLACEMENT, PROGRAM};
 pub(crate) use reader::Checkpoint;
 pub(crate) use store::Store;
 pub(crate) use writer::{BlobId, Writer};

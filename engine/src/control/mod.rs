@@ -46,6 +46,11 @@ pub enum Request {
         from: String,
         uuid: String,
     },
+    /// As `Migrate`, for one rank. The device is an id, a kind or a uuid on that rank's node.
+    MigrateRank {
+        rank: usize,
+        device: String,
+    },
     /// Has the run sample memory latency for the next five seconds. Answered at once.
     Watch,
     /// As `Stop` if the run still holds this device once it is idle, and otherwise nothing.

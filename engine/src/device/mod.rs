@@ -28,7 +28,7 @@ use clferry_protocol::{AllocationId, Program, ProgramId, Range, View, Work};
 use parking_lot::Mutex;
 
 pub(crate) use cache::Key;
-pub(crate) use cpu::dividing_local;
+pub(crate) use cpu::{dividing_local, share_cores};
 use info::derived_uuid;
 pub use info::{DeviceInfo, DeviceKind, Needs, Unfit};
 pub use latency::{LatencyProbe, MemoryLatency};
@@ -142,6 +142,9 @@ pub(crate) trait Device: Send + Sync {
     fn foresee(&self, _program: ProgramId, _launches: &[(Arc<str>, Range)]) -> Result<(), DeviceError> {
         Ok(())
     }
+
+    /// Tells the device that kernels index buffers of this size, although it holds only blocks of them.
+    fn expect_offsets(&self, _bytes: u64) {}
 
     /// The bytes of local memory that a kernel declares for itself.
     fn local_memory(&self, program: ProgramId, kernel: &str) -> Result<u64, DeviceError>;

@@ -104,6 +104,10 @@ impl Node {
         }
     }
 
+    pub fn flag(&self) -> Result<bool, Fault> {
+        if let Value::Bool(flag) = self.value { Ok(flag) } else { Err(self.expected("`true` or `false`")) }
+    }
+
     pub fn list(&self) -> Result<&[Node], Fault> {
         match &self.value {
             Value::List(items) => Ok(items),

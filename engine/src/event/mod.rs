@@ -5,6 +5,7 @@
 mod histogram;
 mod log;
 mod placement;
+mod ranks;
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use histogram::Histogram;
 pub use log::Log;
 pub use placement::{Estimate, Grounds, Placement};
+pub use ranks::{Rank, Ranks, Sent};
 
 use crate::checkpoint::Summary;
 use crate::device::{DeviceInfo, MemoryLatency, Needs};
@@ -67,6 +69,8 @@ pub enum Event {
     Migrated(Box<Migration>),
     /// The run has chosen a device for a step.
     Placed(Placement),
+    /// How a run of several ranks stands.
+    Ranks(Ranks),
     /// Something went wrong or deserves a word, and the run goes on.
     Notice(Notice),
     Ended(Box<Outcome>),
@@ -258,11 +262,20 @@ pub struct Migration {
     pub live_bytes: u64,
     /// How long the target took to get ready, while the job still ran.
     pub prepare_s: f64,
-    /// The run's own device stays, and another of a program's has moved.
+    /// The run's own device stays, and another of a program's or another rank has moved.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub aside: bool,
+    /// Which, if the run has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
     /// The target.
     pub device: DeviceInfo,
+}
+
+impl Migration {
+    pub(crate) fn staying_on(device: &DeviceInfo) -> Self {
+        Self { from: device.id.clone(), to: device.id.clone(), device: device.clone(), ..Self::default() }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -287,6 +300,9 @@ pub struct Outcome {
     /// The last decision for each step whose device the run chose.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub placements: Vec<Placement>,
+    /// If there are several. `kernels` has the launches of rank 0.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<Rank>,
     pub progress: Option<f64>,
     /// The checkpoint that holds the job as it was at the end.
     pub checkpoint: Option<u64>,
@@ -333,6 +349,7 @@ mod tests {
             Event::Checkpointed(Summary::default()),
             Event::Migrated(Box::default()),
             Event::Placed(Placement { candidates: vec![Estimate::default()], ..Placement::default() }),
+            Event::Ranks(Ranks { ranks: vec![Rank::default()] }),
             Event::Notice(Notice::default()),
             Event::Ended(Box::default()),
             Event::Lost,

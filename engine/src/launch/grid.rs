@@ -9,7 +9,7 @@ use clferry_protocol::{Arg, Launch, Range};
 use crate::device::{DeviceInfo, dividing_local};
 
 /// Of work-items in a group whose size the user left open. Every device takes so many.
-const LARGEST_CHOSEN: u64 = 256;
+pub const LARGEST_CHOSEN: u64 = 256;
 /// A kernel that cannot tell gets groups of this width, rather than smaller ones that divide its range.
 const RAGGED_WIDTH: u64 = 64;
 
@@ -107,6 +107,21 @@ impl Grid {
         let args = whole.args.iter().cloned().chain(takes_extent.then(|| self.extent(origin))).collect();
         Launch { program: whole.program, kernel: whole.kernel.clone(), range, args }
     }
+}
+
+/// The launch of a plain kernel over those groups whose ids in the last dimension are among `ids`, if any are.
+pub fn slab(
+    whole: &Launch,
+    local: Option<[u64; 3]>,
+    ids: std::ops::Range<u64>,
+    takes_extent: bool,
+) -> Option<Launch> {
+    let (grid, axis) =
+        (Grid::new(&whole.range, local.unwrap_or([1; 3])), usize::from(whole.range.dimensions) - 1);
+    let group = |id: u64| (id.saturating_sub(grid.offset[axis]) / grid.local[axis]).min(grid.groups[axis]);
+    let (mut origin, mut size) = ([0; 3], grid.groups);
+    (origin[axis], size[axis]) = (group(ids.start), group(ids.end) - group(ids.start));
+    (size[axis] > 0).then(|| grid.part(whole, (origin, size), local, takes_extent))
 }
 
 #[cfg(test)]

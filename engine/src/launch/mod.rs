@@ -25,6 +25,7 @@ use clferry_protocol::{Arg, Launch, Program, ProgramId, View, Work};
 use parking_lot::{Mutex, RwLock};
 
 pub use self::flight::Flight;
+pub use self::grid::{LARGEST_CHOSEN, slab};
 pub use self::suspended::{StoppedKernel, StoppedPlace, Suspended};
 
 use self::analysis::Analysis;

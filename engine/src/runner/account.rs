@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
+use clferry_protocol::View;
+
 use super::JobError;
 use super::executor::Executor;
 use super::job::{Job, Producer};
+use super::ranks::Gathered;
 use super::walk::Walk;
-use crate::checkpoint::{CHUNK, OVERLAP, PLACEMENT, Writer};
-use crate::runs::saved::{ProducerState, WorkloadState, attachment_blob};
+use crate::checkpoint::{CHUNK, CLUSTER, OVERLAP, PLACEMENT, Writer};
+use crate::device::transfer;
+use crate::runs::saved::{ProducerState, WorkloadState, allocation_blob, attachment_blob};
 
 pub struct Account {
     pub producer: ProducerState,
@@ -29,7 +33,7 @@ pub struct Blob {
 }
 
 /// Fills a piece, given its offset.
-type Reader = Box<dyn Fn(u64, &mut [u8]) -> Result<(), JobError> + Send>;
+type Reader = Box<dyn Fn(u64, &mut [u8]) -> Result<(), JobError> + Send + Sync>;
 
 impl Account {
     /// The job's executor must be idle.
@@ -50,9 +54,16 @@ impl Account {
         let attachments = plan.attachments().len();
         let records =
             standing.cuts().map(|(name, cut)| Blob::of(name, Arc::new(std::mem::take(&mut cut.records))));
-        let blobs = (0..attachments).map(attachment).chain(records).collect();
-        let features =
-            [(OVERLAP, !standing.earlier.is_empty()), (PLACEMENT, !plan.workload().is_plainly_placed())];
+        let mut blobs = Vec::from_iter((0..attachments).map(attachment).chain(records));
+        if let Some(part) = &walk.part {
+            let gathered = Arc::new(part.gather(plan, executor, true)?);
+            blobs.extend(gathered.buffers().map(|whole| Blob::gathered(&gathered, whole)));
+        }
+        let features = [
+            (OVERLAP, !standing.earlier.is_empty()),
+            (PLACEMENT, !plan.workload().is_plainly_placed()),
+            (CLUSTER, plan.workload().knows_of_ranks()),
+        ];
         Ok(Self {
             producer: ProducerState::Workload(Box::new(WorkloadState {
                 workload: plan.stored(),
@@ -64,7 +75,7 @@ impl Account {
                 .into_iter()
                 .filter_map(|(feature, is_used)| is_used.then_some(feature))
                 .collect(),
-            has_buffers: true,
+            has_buffers: walk.part.is_none(),
             in_kernel: executor.has_flights(),
         })
     }
@@ -74,7 +85,7 @@ impl Blob {
     pub fn new(
         name: String,
         size: u64,
-        read: impl Fn(u64, &mut [u8]) -> Result<(), JobError> + Send + 'static,
+        read: impl Fn(u64, &mut [u8]) -> Result<(), JobError> + Send + Sync + 'static,
     ) -> Self {
         Self { name, size, is_constant: false, read: Box::new(read) }
     }
@@ -83,10 +94,16 @@ impl Blob {
         Self::within(name, bytes, Vec::as_slice)
     }
 
+    fn gathered(ranks: &Arc<Gathered>, whole: View) -> Self {
+        let ranks = ranks.clone();
+        let read = move |offset, into: &mut [u8]| ranks.read(whole.slice(offset, into.len() as u64), into);
+        Self::new(allocation_blob(whole.allocation), whole.size, read)
+    }
+
     fn within<T: Send + Sync + 'static>(
         name: String,
         owner: Arc<T>,
-        bytes: impl Fn(&T) -> &[u8] + Send + 'static,
+        bytes: impl Fn(&T) -> &[u8] + Send + Sync + 'static,
     ) -> Self {
         Self::new(name, bytes(&owner).len() as u64, move |offset, into| {
             into.copy_from_slice(&bytes(&owner)[offset as usize..][..into.len()]);
@@ -102,11 +119,11 @@ impl Blob {
             Some(writer.add_blob(name, *size))
         };
         let Some(blob) = blob else { return Ok(()) };
-        let mut chunk = vec![0; CHUNK.min(*size) as usize];
-        (0..*size).step_by(CHUNK as usize).try_for_each(|offset| {
-            let chunk = &mut chunk[..CHUNK.min(size - offset) as usize];
-            (self.read)(offset, chunk)?;
-            Ok(writer.write(blob, offset, chunk)?)
-        })
+        let store = |offset| {
+            let mut chunk = vec![0; CHUNK.min(size - offset) as usize];
+            (self.read)(offset, &mut chunk)?;
+            Ok(writer.write(blob, offset, &chunk)?)
+        };
+        transfer::in_parallel((0..*size).step_by(CHUNK as usize), store).map(drop)
     }
 }

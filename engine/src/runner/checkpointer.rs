@@ -78,7 +78,8 @@ pub struct Committed {
 
 impl Checkpointer {
     pub fn preparation(&self, job: &Job) -> Preparation {
-        let buffers = job.executor().contents().collect();
+        // Ranks keep their own copies.
+        let buffers = job.executor().contents().filter(|_| job.part().is_none()).collect();
         Preparation { owner: self.clone(), buffers, telemetry: job.telemetry.clone() }
     }
 

@@ -90,8 +90,12 @@ impl Job {
         self.executor().slots().map(|slot| self.executor().device(slot).info().clone()).collect()
     }
 
+    /// On all ranks.
     pub fn bytes(&self) -> u64 {
-        self.executor().allocations().map(|(whole, _)| whole.size).sum()
+        match self.walk() {
+            Some(walk) => walk.plan.buffers().iter().map(|buffer| buffer.bytes).sum(),
+            None => self.executor().allocations().map(|(whole, _)| whole.size).sum(),
+        }
     }
 
     /// Fails if no checkpoint can be taken.

@@ -87,7 +87,12 @@ impl Journal {
         // Telemetry goes first, so that it counts for the device and the state that it was measured in.
         if !matches!(
             event,
-            Event::Started(_) | Event::Lost | Event::Latency(_) | Event::Notice(_) | Event::Placed(_)
+            Event::Started(_)
+                | Event::Lost
+                | Event::Latency(_)
+                | Event::Notice(_)
+                | Event::Placed(_)
+                | Event::Ranks(_)
         ) {
             self.tick(&mut written);
         }

@@ -109,7 +109,7 @@ impl Preparation {
         match &self.code {
             Code::Workload(plan, slots) => {
                 if !launcher.has(PROGRAM) {
-                    launcher.build(PROGRAM, plan.workload().program())?;
+                    launcher.build(PROGRAM, plan.program())?;
                 }
                 check_kernels(plan, slots, &**device)?
             }
@@ -157,6 +157,7 @@ impl Target {
         let report = Migration {
             from: job.executor().device(self.slot).info().id.clone(),
             aside: self.slot != DeviceSlot::HOME,
+            rank: job.part().map(|_| 0),
             to: self.id().to_owned(),
             bytes: self.contents(job).map(size).sum(),
             live_bytes: self.contents(job).filter(|buffer| buffer.is_among(&self.copied)).map(size).sum(),

@@ -16,6 +16,7 @@ mod migration;
 mod placement;
 mod prepare;
 mod progress;
+mod ranks;
 mod sampler;
 mod snapshot;
 mod start;
@@ -29,8 +30,11 @@ mod window;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 
+use clferry_cluster::job::Disbanded;
+
 pub use guest::{Outfit, ProgramError};
 pub use main_loop::Runner;
+pub use ranks::{Crew, CrewError};
 pub use start::{Attempt, Origin, Settings, StartError, Started, Starter, check};
 
 use self::telemetry::Telemetry;
@@ -115,12 +119,20 @@ pub enum JobError {
     Run(#[from] RunError),
     #[error(transparent)]
     Program(#[from] ProgramError),
+    #[error("rank {rank} has failed: {reason}")]
+    Rank { rank: usize, reason: String },
     #[error("another process has taken the run over, or its folder is gone")]
     Superseded,
     #[error("the device failed or the run ended before the snapshot was stored")]
     SnapshotLost,
     #[error("{variable} is a size such as 2GiB, not {text:?}")]
     NotASize { variable: &'static str, text: String },
+}
+
+impl From<Disbanded> for JobError {
+    fn from(Disbanded { rank, reason }: Disbanded) -> Self {
+        Self::Rank { rank, reason }
+    }
 }
 
 impl From<CheckpointError> for JobError {

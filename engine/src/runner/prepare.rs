@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::thread;
 
 use clferry_compiler::Interface;
-use clferry_protocol::{AllocationId, DeviceSlot, Op, Program, ProgramId};
+use clferry_protocol::{DeviceSlot, Op, Program, ProgramId, View};
 
 use super::JobError;
 use super::executor::Executor;
 use super::job::{Job, Producer};
 use super::placement::Spares;
+use super::ranks::Part;
 use super::stream::Stream;
 use super::telemetry::Telemetry;
 use super::walk::Walk;
@@ -18,7 +19,7 @@ use crate::event::Direction;
 use crate::launch::{Launcher, headline};
 use crate::runs::SavedJob;
 use crate::runs::saved::{WorkloadState, allocation_blob};
-use crate::workload::{Plan, Workload};
+use crate::workload::{Plan, Position, Workload};
 
 /// A workload has one program.
 pub const PROGRAM: ProgramId = ProgramId(0);
@@ -92,6 +93,22 @@ pub fn restore(
     Ok(Job { producer: Producer::Workload(walk.into()), stream, telemetry: telemetry.clone() })
 }
 
+/// One rank's part of a job, with its buffers still empty.
+pub fn part(
+    plan: Plan,
+    position: Position,
+    part: Part,
+    device: &DeviceInfo,
+    telemetry: &Arc<Telemetry>,
+) -> Result<Job, JobError> {
+    let mut stream = build(plan.program(), std::slice::from_ref(device), telemetry)?;
+    check_all(&plan, &stream.executor, telemetry)?;
+    settle_in(&plan, &mut stream, Spares { devices: Vec::new(), notices: &mut Vec::new() }, telemetry)?;
+    let mut walk = Walk::new(plan, position, &stream.executor);
+    walk.part = Some(part);
+    Ok(Job { producer: Producer::Workload(walk.into()), stream, telemetry: telemetry.clone() })
+}
+
 /// Gives every allocation the contents that a checkpoint has for it.
 pub fn load_buffers(saved: &SavedJob, executor: &Executor, telemetry: &Telemetry) -> Result<(), JobError> {
     let bytes = executor.allocations().map(|(whole, _)| whole.size).sum();
@@ -141,6 +158,9 @@ fn settle_in(
 pub fn furnish(plan: &Plan, slot: DeviceSlot, launcher: &Launcher) -> Result<(), DeviceError> {
     plan.allocations_on(slot)
         .try_for_each(|whole| launcher.device().allocate(whole.allocation, whole.size))?;
+    if plan.is_on_block() {
+        plan.buffers().iter().for_each(|buffer| launcher.device().expect_offsets(buffer.bytes));
+    }
     launcher.build_tasks(plan.tasks())?;
     launcher.foresee(&plan.samples(&[slot]))
 }
@@ -166,13 +186,11 @@ fn build(text: &Program, devices: &[DeviceInfo], telemetry: &Arc<Telemetry>) -> 
 }
 
 fn allocate(plan: &Plan, stream: &mut Stream, telemetry: &Telemetry) -> Result<(), DeviceError> {
-    let busy = telemetry.begin("allocating buffers", plan.buffers().iter().map(|buffer| buffer.bytes).sum());
-    for (index, buffer) in (0..).zip(plan.buffers()) {
-        stream.execute(
-            DeviceSlot::HOME,
-            Op::Allocate { allocation: AllocationId(index), size: buffer.bytes },
-        )?;
-        busy.advance(buffer.bytes);
+    let allocations = (0..plan.buffers().len()).map(|buffer| plan.allocation(buffer));
+    let busy = telemetry.begin("allocating buffers", allocations.clone().map(|whole| whole.size).sum());
+    for View { allocation, size, .. } in allocations {
+        stream.execute(DeviceSlot::HOME, Op::Allocate { allocation, size })?;
+        busy.advance(size);
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use clferry_protocol::{Command, CommandId, DeviceSlot, Launch, Op};
+use clferry_protocol::{Command, CommandId, DeviceSlot, Launch, Op, View};
 
 use super::executor::Executor;
 use crate::device::DeviceError;
@@ -22,6 +22,12 @@ impl Stream {
     pub fn execute(&mut self, device: DeviceSlot, op: Op) -> Result<(), DeviceError> {
         let command = self.command(device, op);
         self.issue(command)
+    }
+
+    /// While the executor is idle.
+    pub fn read(&mut self, from: View) -> Result<Vec<u8>, DeviceError> {
+        let mut bytes = vec![0; from.size as usize];
+        self.execute(DeviceSlot::HOME, Op::Read { from, into: &mut bytes }).map(|()| bytes)
     }
 
     /// Executes `op` if that needs no waiting, and gives its id.

@@ -185,14 +185,14 @@ impl Escort<'_> {
 
     /// Gives the move, or why there was none. A move that is still under way is left in `late`.
     fn try_targets(&self, late: &mut Option<Asked>) -> Result<Box<Migration>, String> {
-        let mut refusals = Vec::new();
+        let (mut refusals, mut last_rank) = (Vec::new(), None);
         loop {
             let status = self.run.status().map_err(|error| error.to_string())?;
             if !status.device_uuids.contains(&self.device.uuid) {
-                return Err("it is leaving by itself".into());
+                return last_rank.ok_or("it is leaving by itself".into());
             }
             let is_own = status.device_uuids.first() == Some(&self.device.uuid);
-            if !is_own && status.program.is_empty() {
+            if !is_own && status.program.is_empty() && status.ranks.is_none() {
                 return Err(format!("its workload puts steps on {}", self.device.id));
             }
             let Some(target) = self.targets.get(refusals.len()) else { break };
@@ -203,6 +203,8 @@ impl Escort<'_> {
                 Request::MigrateFrom { from, uuid }
             });
             match asked.answer_by(self.deadlines.moved) {
+                // More ranks may be on the device.
+                Some(Ok(Reply::Migrated(migration))) if status.ranks.is_some() => last_rank = Some(migration),
                 Some(Ok(Reply::Migrated(migration))) => return Ok(migration),
                 Some(Ok(_)) => refusals.push(format!("it did not move to {}", target.id)),
                 Some(Err(RunError::Refused(why)))

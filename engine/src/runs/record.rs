@@ -96,6 +96,9 @@ pub struct Status {
     pub supervisor: Option<u32>,
     /// It is lost or has failed, and its supervisor is about to restart it.
     pub recovering: bool,
+    /// How many it has, or its program is one of, if several. A workload's `host`, `pid` and `device` are rank 0's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<usize>,
 }
 
 impl Status {

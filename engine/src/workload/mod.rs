@@ -26,12 +26,14 @@ use clferry_protocol::Program;
 pub use self::bundled::{Bundled, bundled, schema};
 pub use self::compare::Difference;
 pub use self::params::{Param, Params};
-pub(crate) use self::plan::{Next, Plan, Position, StepTime, StoredPlan, misplaced};
+pub(crate) use self::plan::{
+    Block, BlockCode, Habits, Joint, Next, Plan, Position, Split, StepTime, StoredPlan, Transpose, misplaced,
+};
 pub use self::results::{BufferInfo, CheckResult, Rate, Results, Saved};
 pub use self::scaffold::{ScaffoldError, scaffold};
 pub use self::statistics::Statistics;
-pub(crate) use self::syntax::SPARE;
-use self::syntax::Syntax;
+use self::syntax::{Form, Syntax};
+pub(crate) use self::syntax::{Reduction, SPARE};
 pub use crate::document::DocumentError as WorkloadError;
 use crate::document::{self, Document, Fault, Spanned, read_text};
 
@@ -121,6 +123,23 @@ impl Workload {
     /// The workload file, its source, headers and arrays. A bundled workload has none.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
+    }
+
+    /// The workload as several ranks run it, if they can divide it.
+    pub(crate) fn for_ranks(&self) -> Result<Option<Self>, WorkloadError> {
+        let form = if self.syntax.has_cluster_form { Form::Cluster } else { Form::Plain };
+        let syntax = Syntax::parse_form(&self.document, &self.params().assignments(), form)?;
+        Ok(syntax.is_spread().then(|| Self { syntax, ..self.clone() }))
+    }
+
+    /// Whether several ranks can divide it as it is.
+    pub(crate) fn is_spread(&self) -> bool {
+        self.syntax.is_spread()
+    }
+
+    /// Whether it has anything that the first versions of clferry would misread.
+    pub(crate) fn knows_of_ranks(&self) -> bool {
+        self.syntax.is_spread() || self.syntax.has_cluster_form
     }
 
     /// The program that launches know as `ProgramId(0)`.

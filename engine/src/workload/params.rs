@@ -93,6 +93,11 @@ impl<'de> Deserialize<'de> for Param {
 pub struct Params(pub(super) IndexMap<String, Param>);
 
 impl Params {
+    /// As `--set` would give them.
+    pub(super) fn assignments(&self) -> Vec<(String, String)> {
+        self.iter().map(|(name, value)| (name.to_owned(), value.to_string())).collect()
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Param)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }

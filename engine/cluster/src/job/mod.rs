@@ -39,7 +39,7 @@ pub enum JoinError {
     NoThreads,
     #[error(
         "the launcher started {launched} ranks, and MPI has joined {joined}; use the launcher of the MPI that clferry \
-         was built with, or srun's --mpi option"
+         was built with, or srun's --mpi option. CLFERRY_MPI=off has a process work by itself"
     )]
     OtherMpi { launched: usize, joined: usize },
     #[error(transparent)]

@@ -111,6 +111,10 @@ impl Team {
         &self.topology
     }
 
+    pub fn shares_node(&self, other: usize) -> bool {
+        self.topology.places()[other].node == self.topology.places()[self.rank()].node
+    }
+
     /// How many ranks may run on this one's cores, itself included.
     pub fn sharers(&self) -> usize {
         self.sharers

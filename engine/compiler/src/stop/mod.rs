@@ -4,6 +4,7 @@
 
 pub mod abi;
 mod addresses;
+mod blocks;
 mod build;
 mod convergence;
 mod effort;
@@ -115,13 +116,25 @@ impl Kernels {
 
     /// OpenCL C in which no kernel can stop, but any box of groups can be launched by itself.
     pub fn plain(&self) -> Result<String, CompileError> {
+        back::opencl::emit(&self.in_parts())
+    }
+
+    /// As [`Self::plain`], for buffers of which only a block is there. After its extent, if it has one, each kernel
+    /// takes a `ulong` for each buffer: minus the offset at which the block begins.
+    pub fn on_blocks(&self) -> Result<String, CompileError> {
+        let mut module = self.in_parts();
+        module.functions.values_mut().for_each(blocks::allow_blocks);
+        back::opencl::emit(&module)
+    }
+
+    fn in_parts(&self) -> Module {
         let mut module = self.0.clone();
         for (kernel, survey) in module.functions.values_mut().zip(self.survey()) {
             if survey.takes_extent {
                 ids::allow_parts(kernel);
             }
         }
-        back::opencl::emit(&module)
+        module
     }
 
     pub fn stoppable(&self, name: &str, variant: &Variant) -> Result<Stoppable, CompileError> {

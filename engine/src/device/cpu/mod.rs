@@ -21,7 +21,7 @@ mod workspace;
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::{env, thread};
 
 use clferry_compiler::Interface;
@@ -45,9 +45,16 @@ use super::{
 
 const ID: &str = "cpu";
 
-/// As many as the process's affinity and its control group's quota allow.
-pub static THREADS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get));
+/// This process's share of what its affinity and its control group's quota allow.
+pub static THREADS: LazyLock<usize> = LazyLock::new(|| {
+    (thread::available_parallelism().map_or(1, NonZeroUsize::get) / SHARERS.get().unwrap_or(&1)).max(1)
+});
+static SHARERS: OnceLock<usize> = OnceLock::new();
+
+/// Says how many processes divide the cores. It must come before any device is looked for.
+pub fn share_cores(processes: usize) {
+    let _ = SHARERS.set(processes.max(1));
+}
 
 pub struct CpuDevice {
     info: DeviceInfo,
@@ -195,6 +202,10 @@ impl Device for CpuDevice {
         builds.sort_by_key(Arc::as_ptr);
         builds.dedup_by_key(|build| Arc::as_ptr(build));
         super::build_each(&builds, |build| build.code().map(drop).map_err(Clone::clone))
+    }
+
+    fn expect_offsets(&self, bytes: u64) {
+        self.largest_buffer.fetch_max(bytes, Ordering::Relaxed);
     }
 
     fn local_memory(&self, program: ProgramId, kernel: &str) -> Result<u64, DeviceError> {

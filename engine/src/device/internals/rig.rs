@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::device::cpu::{self, CpuDevice};
 use crate::device::{self, Device, DeviceInfo, Queue, Toolchain, read_interface, transfer};
 use crate::launch::{Departure, Launcher};
-use crate::workload::{Next, Plan, Position, Workload};
+use crate::workload::{Joint, Next, Plan, Position, Workload};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -83,7 +83,8 @@ impl Rig {
             let mut answers = Vec::new();
             match plan.next(position)? {
                 Next::Done => return Ok(launches),
-                Next::Pace(_) => {}
+                Next::Joint(Joint::Transpose(_)) => return Err("a rig does not transpose".into()),
+                Next::Pace(_) | Next::Joint(_) => {}
                 Next::Read(views) => {
                     for view in views {
                         device.read(view, &mut |bytes| answers.push(bytes.to_vec()))?;

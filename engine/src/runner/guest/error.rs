@@ -30,6 +30,11 @@ pub enum ProgramError {
         "a process of the program was killed and its buffers are gone, so only earlier checkpoints can restart it"
     )]
     Bereft,
+    #[error(
+        "a program under MPI can migrate, but cannot be saved or restarted: clferry does not see the messages between \
+         its ranks, so it cannot bring them to one moment or repeat them"
+    )]
+    AmongRanks,
     #[error("the checkpoint's journal cannot be read")]
     BadJournal,
     #[error("the program gave OpenCL memory that it does not have, or freed it before the command had ended")]

@@ -88,6 +88,8 @@ pub struct Lodging<'a> {
     /// By slot.
     pub devices: &'a [DeviceInfo],
     pub journal_limit: Option<u64>,
+    /// Whether the program is one rank of several.
+    pub is_rank: bool,
 }
 
 pub struct Guest {
@@ -109,6 +111,7 @@ pub struct Guest {
     next_allocation: u32,
     /// A process was killed with buffers, which are gone, and no other has made one since.
     is_bereft: bool,
+    is_rank: bool,
     /// What its launches have needed so far.
     needs: Needs,
     last_news: Instant,
@@ -133,7 +136,7 @@ impl Guest {
         invocation: Invocation,
         faces: Vec<VirtualDevice>,
     ) -> Result<(Self, Stream), JobError> {
-        let Lodging { home, outfit, remote, devices, journal_limit } = lodging;
+        let Lodging { home, outfit, remote, devices, journal_limit, is_rank } = lodging;
         let door =
             Door::open(remote.outbox.clone()).map_err(ProgramError::cannot("listen for the program"))?;
         let mut variables = outfit.ok_or(ProgramError::NoLibrary)?.install(home)?;
@@ -142,6 +145,7 @@ impl Guest {
             child: Child::prepare(&invocation, variables)?,
             invocation,
             faces,
+            is_rank,
             door,
             processes: BTreeMap::new(),
             exit: None,

@@ -67,6 +67,9 @@ impl Guest {
 
     /// Fails if a restart could not bring the program back to this point, nor to its next mark.
     pub fn check_restartable(&self) -> Result<(), JobError> {
+        if self.is_rank {
+            return Err(ProgramError::AmongRanks.into());
+        }
         if self.is_bereft {
             return Err(ProgramError::Bereft.into());
         }

@@ -46,7 +46,7 @@ pub struct Agenda {
     /// Since when the devices have been idle for the sake of a task.
     pub still_since: Option<Instant>,
     pub saving: Saving,
-    /// The next task lets the program run on to a mark.
+    /// The next task lets the program run on to a mark, or the ranks to one step.
     pub awaits_mark: bool,
     /// Set from the request until the source is released.
     pub migrating: Option<Waiting>,
@@ -72,9 +72,18 @@ impl Agenda {
 
     /// A stop does not wait for what only shortens a pause.
     pub fn hurry_for_stop(&self) {
-        if self.tasks.iter().any(|(task, _)| matches!(task, Task::Stop { .. } | Task::Vacate { .. })) {
+        if self.is_stopping() {
             self.errands().for_each(|errand| errand.order(Order::Hurry));
         }
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.tasks.iter().any(|(task, _)| matches!(task, Task::Stop { .. } | Task::Vacate { .. }))
+    }
+
+    /// Whether the next task takes a checkpoint, and waits only for the job to stand still.
+    pub fn is_about_to_save(&self) -> bool {
+        self.has_means() && self.tasks.front().is_some_and(|(task, _)| task.takes_checkpoint())
     }
 
     fn errands(&self) -> impl Iterator<Item = &Arc<Errand>> {

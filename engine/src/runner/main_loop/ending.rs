@@ -12,6 +12,7 @@ use crate::device::DeviceError;
 use crate::event::{Event, Outcome, State};
 use crate::runner::errand::Order;
 use crate::runner::job::{Job, Producer};
+use crate::runner::ranks::Lead;
 use crate::runner::walk::Walk;
 use crate::runner::{JobError, Message};
 use crate::workload::Results;
@@ -69,10 +70,15 @@ impl Runner {
     /// was taken before the error and has left the device is good either way, and is waited for.
     pub(super) fn rescue(&mut self, error: &JobError) -> End {
         let failed = End { lost_device: self.lost_device(error), ..End::because(State::Failed, error) };
-        let mut is_sound = !matches!(
-            error,
-            JobError::Device(DeviceError::Fault { .. }) | JobError::Superseded | JobError::Program(_)
-        );
+        // Ranks that have failed apart stand at no common step.
+        let mut is_sound = !self.awaits_ranks()
+            && !matches!(
+                error,
+                JobError::Device(DeviceError::Fault { .. })
+                    | JobError::Superseded
+                    | JobError::Program(_)
+                    | JobError::Rank { .. }
+            );
         loop {
             let saving = &self.agenda.saving;
             if let Some(errand) = saving.errand() {
@@ -128,6 +134,7 @@ impl Runner {
         self.job.guest().into_iter().for_each(|guest| guest.dismiss(warning));
         // A migration that has moved the job is answered as done, however soon the end came.
         self.note_arrival();
+        self.lead.iter().for_each(Lead::disband);
         self.abandon_checkpoint();
         let outcome = Outcome {
             name: self.name().to_owned(),
@@ -136,6 +143,7 @@ impl Runner {
             verified: results.verified(),
             kernels: self.job.telemetry.totals(),
             placements: self.job.walk().map(Walk::decisions).unwrap_or_default(),
+            ranks: self.lead.as_ref().map(|lead| lead.ranks(&self.job)).unwrap_or_default(),
             progress: self.job.telemetry.glance().progress,
             checkpoint: checkpoint.as_ref().map(|summary| summary.id),
             cause,

@@ -5,6 +5,7 @@
 
 mod agenda;
 mod ending;
+mod leading;
 mod moving;
 mod saving;
 
@@ -13,6 +14,7 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use clferry_cluster::job::Patience;
 use clferry_protocol::DeviceSlot;
 
 use self::agenda::{Agenda, Saving, Task, Waiting, answer};
@@ -21,6 +23,7 @@ use super::checkpointer::Checkpointer;
 use super::churn::Churn;
 use super::job::{Fed, Job};
 use super::journal::Journal;
+use super::ranks::Lead;
 use super::sampler::Sampler;
 use super::timers::Timers;
 use super::{JobError, Message};
@@ -36,6 +39,8 @@ const IDLE_WAKE: Duration = Duration::from_millis(50);
 /// A run that accepts requests, and executes once [`Runner::run`] is called.
 pub struct Runner {
     job: Job,
+    /// Present if the job has other ranks.
+    lead: Option<Lead>,
     journal: Arc<Journal>,
     checkpointer: Checkpointer,
     timers: Timers,
@@ -62,7 +67,7 @@ pub(super) struct Link {
 
 impl Runner {
     pub(super) fn new(
-        job: Job,
+        (job, lead): (Job, Option<Lead>),
         journal: Arc<Journal>,
         checkpointer: Checkpointer,
         timers: Timers,
@@ -72,6 +77,7 @@ impl Runner {
         let (checkpointed_at, agenda) = (job.steps(), Agenda::default());
         Self {
             job,
+            lead,
             journal,
             checkpointer,
             timers,
@@ -97,7 +103,7 @@ impl Runner {
     }
 
     fn drive(&mut self) -> Result<End, JobError> {
-        let mut patience = Duration::ZERO;
+        let (mut patience, mut is_at_end, mut is_held) = (Duration::ZERO, false, false);
         loop {
             let mut message = self.link.inbox.recv_timeout(patience).ok();
             while let Some(next) = message {
@@ -109,6 +115,7 @@ impl Runner {
             self.fault.take().map_or_else(|| self.job.reap(), Err)?;
             self.consult_timers();
             self.agenda.hurry_for_stop();
+            self.lead_ranks(is_at_end, is_held)?;
             while let Some((task, asker)) = self.take_task() {
                 if let Some(end) = self.serve(task, asker) {
                     return Ok(end);
@@ -118,7 +125,7 @@ impl Runner {
             let must_halt = self.agenda.holds_job();
             let is_still = must_halt && self.job.executor().is_idle();
             self.agenda.still_since = is_still.then(|| self.agenda.still_since.unwrap_or_else(Instant::now));
-            let is_held_back = self.paused && !self.job.has_lost_program();
+            let is_held_back = self.paused && !self.job.has_lost_program() && !self.job.is_halting();
             let (may_feed, mark) = (!is_held_back && !must_halt, self.agenda.hold.at);
             let fed = may_feed.then(|| self.job.feed(mark)).transpose()?;
             if !may_feed {
@@ -130,14 +137,13 @@ impl Runner {
             changing.into_iter().for_each(|bytes| self.job.telemetry.set_changing(bytes));
             self.note_arrival();
             self.tell_decisions();
-            let is_held = fed == Some(Fed::Held) || self.paused && self.job.has_reached(mark);
+            is_held = fed == Some(Fed::Held) || self.paused && self.job.has_reached(mark);
             self.agenda.hold.tell(is_held && self.job.executor().depth() <= 1, self.paused);
 
             let (now, busy) = (Instant::now(), self.job.executor().patience(Instant::now()));
+            is_at_end = fed == Some(Fed::All) && busy.is_none() && matches!(self.agenda.saving, Saving::Idle);
             patience = match fed {
-                Some(Fed::All) if busy.is_none() && matches!(self.agenda.saving, Saving::Idle) => {
-                    return self.finish();
-                }
+                _ if is_at_end && !self.awaits_ranks() => return self.finish(),
                 Some(Fed::Exited(status)) if self.agenda.lets_program_end() => {
                     return Ok(End::of_program(status));
                 }
@@ -148,6 +154,10 @@ impl Runner {
                 Some(Fed::Busy) => busy.unwrap_or_default(),
                 Some(Fed::All | Fed::Held | Fed::Dozing | Fed::Exited(_)) | None => busy.unwrap_or(IDLE_WAKE),
             };
+            if self.lead.is_some() {
+                // No message from a rank wakes the loop.
+                patience = patience.min(Patience::LONGEST);
+            }
             if patience.is_zero() {
                 thread::yield_now();
             }
@@ -157,7 +167,8 @@ impl Runner {
     /// A checkpoint or a pause of a program waits a little for its next mark.
     fn take_task(&mut self) -> Option<(Task, Waiting)> {
         let (haste, is_paused) = (self.agenda.haste(), self.paused);
-        self.agenda.awaits_mark = self.job.guest().is_some_and(|guest| guest.awaits_mark(haste, is_paused));
+        self.agenda.awaits_mark = self.job.guest().is_some_and(|guest| guest.awaits_mark(haste, is_paused))
+            || self.agenda.is_about_to_save() && self.awaits_ranks();
         self.agenda.take_task(self.job.executor().is_idle())
     }
 
@@ -191,12 +202,16 @@ impl Runner {
             Request::Stop => tasks.push_back((Task::Stop { cause: "request".into() }, Some(asker))),
             Request::Vacate { uuid } => tasks.push_back((Task::Vacate { uuid }, Some(asker))),
             Request::Migrate { uuid } => self.begin_migration(DeviceSlot::HOME, &uuid, Some(asker)),
-            Request::MigrateFrom { from, uuid } => match self.job.movable_slot(&from) {
-                Some(slot) => self.begin_migration(slot, &uuid, Some(asker)),
-                None => {
-                    asker.answer(Err("the run has nothing on that device that can move by itself".into()))
+            Request::MigrateRank { rank, device } => self.migrate_rank(rank, &device, asker),
+            Request::MigrateFrom { from, uuid } => {
+                match (self.job.movable_slot(&from), self.rank_on(&from)) {
+                    (Some(slot), _) => self.begin_migration(slot, &uuid, Some(asker)),
+                    (None, Some(rank)) => self.migrate_rank(rank, &uuid, asker),
+                    (None, None) => {
+                        asker.answer(Err("the run has nothing on that device that can move by itself".into()))
+                    }
                 }
-            },
+            }
             Request::Watch => {
                 let home = self.job.executor().device(DeviceSlot::HOME);
                 self.sampler
@@ -224,9 +239,10 @@ impl Runner {
 
     fn consult_timers(&mut self) {
         let (now, job) = (Instant::now(), &self.job);
+        let muster = self.lead.as_ref().map(Lead::longest_muster).unwrap_or_default();
         let needed = || {
             (
-                job.executor().worst_drain(now),
+                job.executor().worst_drain(now) + muster,
                 self.checkpointer.allowance(job.bytes(), self.full_checkpoint_takes),
             )
         };
@@ -245,15 +261,16 @@ impl Runner {
 
     fn serve(&mut self, task: Task, asker: Waiting) -> Option<End> {
         let paused_at = self.agenda.still_since.take().unwrap_or_else(Instant::now);
+        let halted_at = self.lead.as_ref().and_then(Lead::still_since).unwrap_or(paused_at);
         self.job.report();
         match task {
             Task::Pause | Task::Resume => {
                 self.set_paused(matches!(task, Task::Pause));
                 answer(asker, Ok(Reply::Done));
             }
-            Task::Checkpoint { reason } => self.begin_checkpoint(reason, asker, paused_at),
+            Task::Checkpoint { reason } => self.begin_checkpoint(reason, asker, halted_at),
             Task::Stop { cause } => return self.stop(cause, asker),
-            Task::Vacate { uuid } if self.job.executor().find(&uuid).is_some() => {
+            Task::Vacate { uuid } if self.devices_here().iter().any(|device| device.uuid == uuid) => {
                 return self.stop("evacuation".into(), asker);
             }
             Task::Vacate { .. } => answer(asker, Ok(Reply::Done)),

@@ -22,13 +22,7 @@ impl Runner {
             return answer(asker, Err(MIGRATING.into()));
         }
         if source.uuid == uuid {
-            let here = Migration {
-                from: source.id.clone(),
-                to: source.id.clone(),
-                aside: slot != DeviceSlot::HOME,
-                device: source.clone(),
-                ..Migration::default()
-            };
+            let here = Migration { aside: slot != DeviceSlot::HOME, ..Migration::staying_on(source) };
             return answer(asker, Ok(Reply::Migrated(Box::new(here))));
         }
         self.agenda.migrating = Some(asker);
@@ -77,8 +71,9 @@ impl Runner {
         let (migration, source) = arrival.complete();
         let migration = Box::new(migration);
         self.journal.emit(Event::Migrated(migration.clone()));
+        self.lead.iter_mut().for_each(|lead| lead.note_move(0, &migration.device));
         self.agenda.migrated = Some(migration);
-        self.journal.amend(|record| record.status.set_devices(&self.job.devices()));
+        self.journal.amend(|record| record.status.set_devices(&self.devices_here()));
         self.agenda.pass = None;
         let sampler = self.sampler.take();
         self.in_background(move || {

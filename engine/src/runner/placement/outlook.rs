@@ -73,7 +73,7 @@ impl Outlook {
                     }
                     visits.push(Visit { step: plan.kernel_step(&at), inputs, writes });
                 }
-                Ok(Next::Read(_) | Next::Pace(_)) => {}
+                Ok(Next::Joint(_) | Next::Read(_) | Next::Pace(_)) => {}
                 Ok(Next::Done) | Err(_) => break,
             }
             if plan.anticipate(&mut at).is_err() || visits.len() == HORIZON {

@@ -16,8 +16,9 @@ use crate::runner::checkpointer::Checkpointer;
 use crate::runner::job::Job;
 use crate::runner::journal::Journal;
 use crate::runner::main_loop::{Link, Runner};
+use crate::runner::ranks::Lead;
 use crate::runner::timers::Timers;
-use crate::runner::{Message, Remote, guest};
+use crate::runner::{Crew, Message, Remote, guest};
 use crate::runs::record::Record;
 use crate::runs::{Run, RunError, SavedJob, Status};
 
@@ -30,8 +31,10 @@ impl Starter {
         earlier: Option<Record>,
     ) -> Result<Started, StartError> {
         let recovery = self.settings.attempt.as_ref().map(|attempt| attempt.recovery.clone());
+        let ranks = self.settings.crew.as_ref().map(Crew::ranks);
         let Self { settings: Settings { paused, .. }, observer, began, inbox, remote, notices, .. } = self;
-        let (Remote { outbox, telemetry, .. }, Loaded { mut job, options, checkpoint }) = (remote, loaded);
+        let (Remote { outbox, telemetry, .. }, Loaded { mut job, options, checkpoint, lead }) =
+            (remote, loaded);
         job.report();
         let checkpointer = Checkpointer {
             run: run.name().into(),
@@ -69,7 +72,8 @@ impl Starter {
             checkpoint: moved.as_ref().map(|summary| summary.id).or(checkpoint),
             ..Status::default()
         };
-        status.set_devices(&job.devices());
+        status.set_devices(&lead.as_ref().map_or(job.devices(), Lead::devices_here));
+        status.ranks = ranks.filter(|_| lead.is_some() || !program.is_empty());
         let start = Start {
             workload: job.name(),
             params: plan.map(|plan| plan.workload().params().clone()).unwrap_or_default(),
@@ -116,7 +120,7 @@ impl Starter {
         }
         let beating = journal.keep_beating(outbox.clone()).map_err(RunError::at(run.folder()))?;
         let link = Link { inbox, outbox, server, beating, gate: self.home.gate() };
-        Ok(Started::Ready(Box::new(Runner::new(job, journal, checkpointer, timers, link, paused))))
+        Ok(Started::Ready(Box::new(Runner::new((job, lead), journal, checkpointer, timers, link, paused))))
     }
 }
 

@@ -7,10 +7,11 @@ use clferry_protocol::DeviceSlot;
 use super::past::{self, Candidate};
 use super::{Origin, Settings, StartError, Starter};
 use crate::device::{self, DeviceError, DeviceInfo};
-use crate::runner::guest::{Guest, Lodging, virtual_devices};
+use crate::runner::guest::{Guest, Lodging, ProgramError, virtual_devices};
 use crate::runner::job::Job;
 use crate::runner::placement::{Spares, is_spare};
-use crate::runner::{JobError, prepare};
+use crate::runner::ranks::{Lead, device_for_program};
+use crate::runner::{Crew, JobError, prepare};
 use crate::runs::saved::Content;
 use crate::runs::{Invocation, Options, Run, RunError, SavedJob};
 use crate::workload::Workload;
@@ -20,6 +21,7 @@ pub struct Loaded {
     pub job: Job,
     pub options: Options,
     pub checkpoint: Option<u64>,
+    pub lead: Option<Lead>,
 }
 
 impl Starter {
@@ -32,7 +34,14 @@ impl Starter {
                 let stem = workload.name().to_owned();
                 Ok((self.begin(workload, given)?, stem))
             }
-            Origin::Program(invocation) => Ok((self.begin_program(invocation, given)?, invocation.name())),
+            Origin::Program(invocation) => {
+                let stem = self
+                    .settings
+                    .crew
+                    .as_ref()
+                    .map_or(invocation.name(), |it| it.own_name(&invocation.name()));
+                Ok((self.begin_program(invocation, given)?, stem))
+            }
             Origin::File(path) => {
                 let saved = SavedJob::open(path)?;
                 let (stem, remembered) =
@@ -89,6 +98,11 @@ impl Starter {
 
     fn begin(&mut self, workload: Workload, options: Options) -> Result<Loaded, StartError> {
         self.check_count(1)?;
+        let spread =
+            self.settings.crew.as_ref().and_then(|_| workload.for_ranks().transpose()).transpose()?;
+        if let Some((team, spread)) = self.team_for(spread.is_some()).zip(spread) {
+            return self.begin_together(&team, spread, options);
+        }
         let mut devices = vec![self.admit(self.settings.device.clone().as_deref())?];
         for (slot, on) in (1..).map(DeviceSlot).zip(workload.placements()) {
             devices.push(match self.admit(Some(on)) {
@@ -107,34 +121,51 @@ impl Starter {
             job: prepare::start(plan, stream, spares, &self.remote.telemetry)?,
             options,
             checkpoint: None,
+            lead: None,
         })
     }
 
     fn begin_program(&mut self, invocation: &Invocation, options: Options) -> Result<Loaded, StartError> {
         let Settings { device, more_devices, targets, .. } = self.settings.clone();
         let wanted = [device].into_iter().chain(more_devices.into_iter().map(Some));
-        let devices: Vec<_> = wanted.map(|wanted| self.admit(wanted.as_deref())).collect::<Result<_, _>>()?;
+        let (gate, local_rank) = (self.home.gate(), self.settings.crew.as_ref().map(Crew::local_rank));
+        let admit = |wanted: Option<String>| {
+            let own =
+                local_rank.map(|rank| device_for_program(&gate, wanted.as_deref(), rank)).transpose()?;
+            self.admit(own.or(wanted).as_deref())
+        };
+        let devices: Vec<_> = wanted.map(admit).collect::<Result<_, _>>()?;
         let present = &device::discover().devices;
         let targets = targets.iter().map(|target| device::select(present, Some(target)));
         let targets: Vec<_> = targets.collect::<Result<_, _>>().map_err(DeviceError::from)?;
         let faces = virtual_devices(&devices, &targets, present, &mut self.notices);
         let options = options.checked()?;
         let job = Guest::begin(self.lodging(&devices, &options), invocation.clone(), faces)?;
-        Ok(Loaded { job, options, checkpoint: None })
+        Ok(Loaded { job, options, checkpoint: None, lead: None })
     }
 
     fn restore(&mut self, saved: SavedJob, options: Options) -> Result<Loaded, StartError> {
         let (saved, telemetry) = (Arc::new(saved), self.remote.telemetry.clone());
+        let mut lead = None;
         let (job, options) = match &saved.state.producer {
             Content::Workload(state, plan) => {
                 self.check_count(1)?;
                 let devices = self.rebind(plan.workload(), &saved.state.devices)?;
                 let options = options.checked()?;
-                let spares =
-                    Spares { devices: self.spares(plan.workload(), &devices[0]), notices: &mut self.notices };
-                let job = prepare::restore(&saved, state, &devices, spares, &telemetry)?;
+                let job = if let Some(team) = self.team_for(plan.workload().is_spread()) {
+                    let (job, leader) = self.restore_together(&team, (&saved, state), &devices[0])?;
+                    lead = Some(leader);
+                    job
+                } else {
+                    let spares = self.spares(plan.workload(), &devices[0]);
+                    let spares = Spares { devices: spares, notices: &mut self.notices };
+                    prepare::restore(&saved, state, &devices, spares, &telemetry)?
+                };
                 job.walk().map_or(Ok(()), |walk| walk.plan.check_outputs(options.out_folder()))?;
                 (job, options)
+            }
+            Content::Program(_) if self.settings.crew.is_some() => {
+                return Err(ProgramError::AmongRanks.into());
             }
             Content::Program(state) => {
                 let devices = self.rebind_program(&saved.state.devices)?;
@@ -143,12 +174,20 @@ impl Starter {
             }
         };
         telemetry.restore(saved.state.kernels.clone());
-        Ok(Loaded { job, options, checkpoint: Some(saved.summary().id) })
+        Ok(Loaded { job, options, checkpoint: Some(saved.summary().id), lead })
     }
 
     fn lodging<'a>(&'a self, devices: &'a [DeviceInfo], options: &Options) -> Lodging<'a> {
         let (home, outfit, remote) = (&self.home, self.settings.outfit, &self.remote);
-        Lodging { home, outfit, remote, devices, journal_limit: options.journal }
+        let is_rank = self.settings.crew.is_some();
+        Lodging {
+            home,
+            outfit,
+            remote,
+            devices,
+            journal_limit: if is_rank { Some(0) } else { options.journal },
+            is_rank,
+        }
     }
 
     fn check_count(&self, had: usize) -> Result<(), StartError> {

@@ -8,6 +8,7 @@ mod load;
 mod past;
 mod places;
 mod recovery;
+mod together;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -19,7 +20,8 @@ pub use recovery::Attempt;
 
 use self::past::Candidate;
 use self::places::{claim, in_use, is_taken, reserve};
-use super::{JobError, Message, Observer, Outfit, Remote, Runner, prepare};
+use super::ranks::block_code;
+use super::{Crew, JobError, Message, Observer, Outfit, ProgramError, Remote, Runner, prepare};
 use crate::device::{self, DeviceError, DeviceInfo};
 use crate::event::{Event, Outcome, State};
 use crate::runs::{Home, Invocation, Options, Pass, Run, SavedJob};
@@ -43,6 +45,8 @@ pub struct Settings {
     pub options: Options,
     /// Present when a supervisor takes the run up again. The device is then chosen here.
     pub attempt: Option<Attempt>,
+    /// Present if this is one of several ranks: rank 0 of a crew that has joined, or any rank of a program.
+    pub crew: Option<Crew>,
 }
 
 /// Where a job comes from.
@@ -83,7 +87,12 @@ pub fn check(workload: Workload, device: &DeviceInfo) -> Result<Vec<String>, Job
     let placed = workload.placements().iter().map(|on| device::select(&device::discover().devices, Some(on)));
     let devices = [Ok(device)].into_iter().chain(placed).map(|found| found.cloned());
     let devices: Vec<_> = devices.collect::<Result<_, _>>().map_err(DeviceError::from)?;
-    prepare::plan(workload, &devices, &Arc::default(), &mut notices)?;
+    let spread = workload.for_ranks()?;
+    let (plan, _) = prepare::plan(workload, &devices, &Arc::default(), &mut notices)?;
+    if let Some(spread) = spread {
+        let code = block_code(spread.program())?;
+        spread.plan(plan.interface().clone())?.grain(&code)?;
+    }
     Ok(notices)
 }
 
@@ -188,6 +197,9 @@ impl Starter {
         };
         if let Some(record) = &earlier {
             same_workload(&record.fingerprint)?;
+            if record.status.ranks.is_some() && !record.status.program.is_empty() {
+                return Err(ProgramError::AmongRanks.into());
+            }
             if record.status.state == State::Finished && from.is_none() {
                 if !self.settings.resume {
                     return Err(StartError::Finished(run.name().into()));

@@ -13,14 +13,14 @@ use crate::workload::syntax::{Argument, Kernel, Literal};
 const MAX_VALUE_BYTES: u64 = 1 << 20;
 
 /// A kernel step that suits its kernel.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Call {
     pub kernel: Arc<str>,
     pub required_group: Option<[u64; 3]>,
     pub args: Vec<Bound>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Bound {
     Buffer { buffer: usize, constant: bool },
     Local(Expr),
@@ -28,12 +28,18 @@ pub(super) enum Bound {
 }
 
 /// The bytes of a value, with holes for the numbers that are worked out at each launch.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Template {
     bytes: Vec<u8>,
     holes: Vec<(usize, Scalar, Expr)>,
     /// Names the parameter in messages.
     role: String,
+}
+
+impl Bound {
+    pub fn buffer(&self) -> Option<usize> {
+        if let Self::Buffer { buffer, .. } = *self { Some(buffer) } else { None }
+    }
 }
 
 impl Call {

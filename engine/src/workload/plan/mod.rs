@@ -1,30 +1,38 @@
 //! A workload bound to its kernels' signatures and checked: ready to give commands.
 
 mod arguments;
+mod block;
 mod choices;
 mod complex;
+mod grain;
 mod inputs;
 mod needs;
 mod outputs;
 mod position;
 mod rates;
+mod spread;
 mod survey;
 mod tasks;
 mod verify;
 mod work;
+
+use std::sync::Arc;
 
 use clferry_compiler::Interface;
 use clferry_protocol::Program;
 use serde::{Deserialize, Serialize};
 
 use self::arguments::Call;
+pub(crate) use self::block::{Block, Split};
+pub(crate) use self::grain::{BlockCode, Habits};
 use self::needs::Usage;
 pub(crate) use self::position::{Next, Position, misplaced};
 pub(crate) use self::rates::StepTime;
+pub(crate) use self::spread::{Joint, Transpose};
 use self::survey::Peak;
 use self::verify::Verifier;
 use super::expr::Turn;
-use super::syntax::{Action, Step, Syntax};
+use super::syntax::{Action, Form, Step, Syntax};
 use super::{BufferInfo, Params, Workload, WorkloadError};
 use crate::device::Tasks;
 use crate::document::{Document, Fault};
@@ -33,16 +41,16 @@ use crate::npy::Array;
 /// Files are read and written in blocks of this size.
 const BLOCK_BYTES: u64 = 64 << 20;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Plan {
     workload: Workload,
     interface: Interface,
     tasks: Option<Tasks>,
     buffers: Vec<BufferInfo>,
     /// By buffer. Empty in a restored plan.
-    inputs: Vec<Option<Array>>,
+    inputs: Arc<[Option<Array>]>,
     /// The `equals` arrays, in the order of the checks.
-    attachments: Vec<Vec<u8>>,
+    attachments: Arc<[Vec<u8>]>,
     /// By kernel step, like `peaks`.
     calls: Vec<Call>,
     peaks: Vec<Peak>,
@@ -50,6 +58,8 @@ pub(crate) struct Plan {
     /// The first outermost step with no `until` loop at or after it.
     foreseeable_from: usize,
     start: Position,
+    /// Present on each of several ranks.
+    block: Option<Arc<Block>>,
 }
 
 /// All that a restart needs once the workload's files are gone, but for the attachments.
@@ -65,6 +75,9 @@ pub(crate) struct StoredPlan {
     shapes: Vec<Vec<u64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tasks: Option<Tasks>,
+    /// Whether the buffers and steps are those under `cluster`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    cluster: bool,
 }
 
 impl Workload {
@@ -79,8 +92,8 @@ impl Workload {
             inputs.push(input);
         }
         let tasks = self.read_tasks(&buffers).map_err(report)?;
-        let mut plan = Plan { inputs, ..Plan::new(self, interface, tasks, buffers)? };
-        plan.attachments = plan.read_attachments().map_err(|fault| plan.report(fault))?;
+        let mut plan = Plan { inputs: inputs.into(), ..Plan::new(self, interface, tasks, buffers)? };
+        plan.attachments = plan.read_attachments().map_err(|fault| plan.report(fault))?.into();
         Verifier::all(&plan).map_err(|fault| plan.report(fault))?;
         Ok(plan)
     }
@@ -110,8 +123,9 @@ impl Plan {
                 .rposition(Step::is_open_ended)
                 .map_or(0, |last| last + 1),
             start: Position::origin(buffers.len()),
-            inputs: Vec::new(),
-            attachments: Vec::new(),
+            inputs: Arc::default(),
+            attachments: Arc::default(),
+            block: None,
             peaks: Vec::new(),
             workload,
             interface,
@@ -119,6 +133,7 @@ impl Plan {
             buffers,
             calls,
         };
+        plan.check_spread().map_err(|fault| plan.report(fault))?;
         plan.peaks = survey::survey(&plan)?;
         plan.start = plan.settle(plan.start())?;
         Ok(plan)
@@ -137,6 +152,15 @@ impl Plan {
 
     pub(crate) fn workload(&self) -> &Workload {
         &self.workload
+    }
+
+    pub(crate) fn interface(&self) -> &Interface {
+        &self.interface
+    }
+
+    /// What a device builds.
+    pub(crate) fn program(&self) -> &Program {
+        self.block.as_ref().map_or(&self.workload.program, |block| &block.code.program)
     }
 
     pub(crate) fn tasks(&self) -> Option<&Tasks> {
@@ -163,15 +187,16 @@ impl Plan {
             interface: self.interface.clone(),
             shapes: self.buffers.iter().map(|buffer| buffer.shape.clone()).collect(),
             tasks: self.tasks.clone(),
+            cluster: self.syntax().form == Form::Cluster,
         }
     }
 
     /// Opens no file. Without its attachments, the plan does everything but finish.
     pub(crate) fn restore(stored: StoredPlan, attachments: Vec<Vec<u8>>) -> Result<Self, WorkloadError> {
-        let StoredPlan { file, text, params, program, interface, shapes, tasks } = stored;
+        let StoredPlan { file, text, params, program, interface, shapes, tasks, cluster } = stored;
         let document = Document { file, text };
-        let set: Vec<_> = params.iter().map(|(name, value)| (name.to_owned(), value.to_string())).collect();
-        let syntax = Syntax::parse(&document, &set)?;
+        let form = if cluster { Form::Cluster } else { Form::Plain };
+        let syntax = Syntax::parse_form(&document, &params.assignments(), form)?;
         if shapes.len() != syntax.buffers.len() {
             return Err(WorkloadError::new("the stored buffers do not belong to the stored workload"));
         }
@@ -180,7 +205,7 @@ impl Plan {
         let buffers = buffers.collect::<Result<_, _>>().map_err(|fault| document.report(fault))?;
         let (text, (folder, files)) = (tasks.as_ref().map(|tasks| tasks.text.clone()), Default::default());
         let workload = Workload { document, syntax, program, tasks: text, folder, files };
-        Ok(Self { attachments, ..Self::new(workload, interface, tasks, buffers)? })
+        Ok(Self { attachments: attachments.into(), ..Self::new(workload, interface, tasks, buffers)? })
     }
 
     fn syntax(&self) -> &Syntax {

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use clferry_protocol::{AllocationId, DeviceSlot, Launch, View};
 
-use super::Plan;
 use super::arguments::{Bound, Call};
 use super::survey::Peak;
+use super::{Plan, Split};
 use crate::device::{Needs, Unfit};
 use crate::workload::WorkloadError;
 use crate::workload::syntax::{Action, Kernel, Syntax};
 
 /// Which devices use which buffers. Buffers that swap with each other form a family, and share their devices.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Usage {
     /// For each buffer, a member of its family that stands for it.
     family: Vec<usize>,
@@ -82,7 +82,7 @@ impl Plan {
     /// The size of each of a call's `constant` arguments, and 0 for the others.
     fn constant_bytes<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = u64> {
         call.args.iter().map(|arg| match *arg {
-            Bound::Buffer { buffer, constant: true } => self.buffers[buffer].bytes,
+            Bound::Buffer { buffer, constant: true } => self.allocation(buffer).size,
             _ => 0,
         })
     }
@@ -94,17 +94,22 @@ impl Plan {
 
     /// The allocations that work on `slot` may use.
     pub(crate) fn allocations_on(&self, slot: DeviceSlot) -> impl Iterator<Item = View> {
-        let whole = |buffer: usize| View::whole(AllocationId(buffer as u32), self.buffers[buffer].bytes);
-        self.usage.on(self.role(slot)).map(whole)
+        self.usage.on(self.role(slot)).map(|buffer| self.allocation(buffer))
+    }
+
+    /// All that a device has of a buffer.
+    pub(crate) fn allocation(&self, buffer: usize) -> View {
+        let id = AllocationId(buffer as u32);
+        self.block.as_ref().map_or(View::whole(id, self.buffers[buffer].bytes), |block| block.allocation(id))
     }
 
     pub(crate) fn needs(&self, slot: DeviceSlot) -> Needs {
         let slot = self.role(slot);
         let tasks = self.workload().has_tasks_on(slot);
         let mut needs = Needs { doubles: self.interface.uses_doubles, tasks, ..Needs::default() };
-        for buffer in self.usage.on(slot) {
-            needs.memory_bytes = needs.memory_bytes.saturating_add(self.buffers[buffer].bytes);
-            needs.buffer_bytes = needs.buffer_bytes.max(self.buffers[buffer].bytes);
+        for View { size, .. } in self.allocations_on(slot) {
+            needs.memory_bytes = needs.memory_bytes.saturating_add(size);
+            needs.buffer_bytes = needs.buffer_bytes.max(size);
         }
         for (_, call, peak) in self.kernel_steps().filter(|(step, ..)| step.on.slots.contains(&slot)) {
             needs.local_memory_bytes = needs.local_memory_bytes.max(peak.local_bytes);
@@ -129,10 +134,15 @@ impl Plan {
 
     /// Launches on `slots`, of each shape that is known to come.
     pub(crate) fn samples(&self, slots: &[DeviceSlot]) -> Vec<Launch> {
-        let steps = self
-            .kernel_steps()
-            .filter(|(step, ..)| slots.iter().any(|&slot| step.on.slots.contains(&self.role(slot))));
-        steps.flat_map(|(.., peak)| peak.samples.clone()).collect()
+        let is_there = |step: &Kernel| slots.iter().any(|&slot| step.on.slots.contains(&self.role(slot)));
+        let steps = self.kernel_steps().enumerate().filter(|(_, (step, ..))| is_there(step));
+        let samples = steps.flat_map(|(index, (.., peak))| peak.samples.iter().map(move |it| (index, it)));
+        let own = |(index, launch): (usize, &Launch)| match &self.block {
+            Some(block) if block.split(index) == Split::Shared => block.slab(launch, 0),
+            Some(block) => block.part(index, launch),
+            None => Some(launch.clone()),
+        };
+        samples.filter_map(own).collect()
     }
 
     /// Points at the buffer or step that set the need.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clferry_protocol::{AllocationId, DeviceSlot, View, Work};
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
+use super::{Joint, Plan};
 use crate::document::Fault;
 use crate::workload::BufferInfo;
 use crate::workload::WorkloadError;
@@ -39,6 +39,7 @@ enum Stage {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Next {
     Work(DeviceSlot, Work),
+    Joint(Joint),
     /// Read these for an `until`.
     Read(Vec<View>),
     /// The turn that starts now takes at least this long.
@@ -102,9 +103,10 @@ impl Plan {
                 until.map(|until| self.reads(until, &at.loops, &at.names).map(Next::Read)).transpose()
             }
             Stage::Step(step) => {
-                let work =
-                    self.work(&block.steps.get(step).ok_or_else(misplaced)?.action, &at.loops, &at.names);
-                work.map(|work| work.map(|(slot, work)| Next::Work(slot, work)))
+                let action = &block.steps.get(step).ok_or_else(misplaced)?.action;
+                let joint = || self.joint(action, &at.names).map(Next::Joint);
+                let work = self.work(action, &at.loops, &at.names);
+                work.map(|work| work.map(|(slot, work)| Next::Work(slot, work)).or_else(joint))
             }
         };
         next.map_err(|fault| self.report_at(fault, &at.loops))?.ok_or_else(misplaced)
@@ -192,13 +194,13 @@ impl Plan {
         while let Stage::Step(step) = at.stage {
             let (block, repeat) = self.innermost(&at.loops).ok_or_else(misplaced)?;
             let moved = match (block.steps.get(step).map(|step| &step.action), repeat) {
-                (Some(Action::Kernel(_) | Action::Fill { .. } | Action::Copy { .. }), _) => break,
                 (Some(&Action::Swap(a, b)), _) => {
                     at.names.swap(a, b);
                     at.stage = Stage::Step(step + 1);
                     Ok(())
                 }
                 (Some(Action::Repeat(inner)), _) => enter(&mut at, step, inner),
+                (Some(_), _) => break,
                 (None, Some(repeat)) if idle_turns > MAX_IDLE_TURNS => Err(idles(repeat)),
                 (None, Some(repeat)) => {
                     idle_turns += 1;

@@ -83,7 +83,7 @@ impl Survey<'_> {
         if let (Action::Kernel(kernel), Some((_, Work::Launch(launch)))) = (&step.action, &work) {
             self.peaks[*kernel].include(launch);
         }
-        Ok(work.is_some())
+        Ok(work.is_some() || matches!(step.action, Action::Transpose { .. }))
     }
 
     fn repeat(&mut self, step: usize, repeat: &Repeat) -> Result<bool, Fault> {

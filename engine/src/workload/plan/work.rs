@@ -13,7 +13,7 @@ use crate::workload::expr::{Expr, Turn};
 use crate::workload::syntax::{Action, Kernel, Repeat, Until};
 
 impl Plan {
-    /// `None` for a step that no device takes part in.
+    /// `None` for a step that is no command.
     pub(super) fn work(
         &self,
         action: &Action,
@@ -23,6 +23,7 @@ impl Plan {
         let whole = |buffer: usize| View::whole(names[buffer], self.buffers[buffer].bytes);
         Ok(Some(match *action {
             Action::Repeat(_) | Action::Swap(..) => return Ok(None),
+            Action::Exchange(_) | Action::Reduce { .. } | Action::Transpose { .. } => return Ok(None),
             Action::Copy { from, to } => {
                 (self.usage.home(to), Work::Copy { from: whole(from), to: whole(to) })
             }
@@ -34,7 +35,7 @@ impl Plan {
             }
             Action::Kernel(index) => {
                 let (step, call) = (&self.syntax().kernels[index], &self.calls[index]);
-                let range = range(step, call.required_group, loops)?;
+                let range = self.range_of(index, loops)?;
                 let mut args = Vec::with_capacity(call.args.len());
                 for arg in &call.args {
                     args.push(match arg {
@@ -48,6 +49,10 @@ impl Plan {
                 (step.on.slots[0], Work::Launch(launch))
             }
         }))
+    }
+
+    pub(super) fn range_of(&self, step: usize, loops: &[Turn]) -> Result<Range, Fault> {
+        range(&self.syntax().kernels[step], self.calls[step].required_group, loops)
     }
 
     /// The elements that an `until` reads.

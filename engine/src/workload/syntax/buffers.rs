@@ -6,11 +6,11 @@ use std::path::{Component, Path, PathBuf};
 use clferry_compiler::{Scalar, Type};
 
 use super::{file_name, identifier};
-use crate::document::{Entry, Fault, Node, Span, Spanned};
+use crate::document::{Entry, Fault, Node, Record, Span, Spanned};
 use crate::npy;
 use crate::workload::expr::Scope;
 
-pub(super) const KEYS: &[&str] = &["type", "count", "shape", "from", "save"];
+pub(super) const KEYS: &[&str] = &["type", "count", "shape", "from", "save", "distributed", "ghosts"];
 const MAX_BUFFERS: usize = 4096;
 /// The most that every version of numpy loads.
 const MAX_DIMENSIONS: usize = 32;
@@ -25,6 +25,8 @@ pub struct Buffer {
     pub from: Option<Spanned<String>>,
     /// Relative, and made of plain names only.
     pub save: Option<Spanned<PathBuf>>,
+    /// Present if it is distributed.
+    pub ghosts: Option<u64>,
 }
 
 pub(super) fn read(entries: &[Entry], scope: &mut Scope) -> Result<Vec<Buffer>, Fault> {
@@ -67,11 +69,20 @@ fn buffer((name, node): &Entry, scope: &mut Scope) -> Result<Buffer, Fault> {
         shape: record.optional("shape", |node| shape(node, scope))?,
         from: record.optional("from", file_name)?,
         save: record.optional("save", save)?,
+        ghosts: ghosts(&record, scope)?,
     };
     if buffer.count.is_none() && buffer.shape.is_none() && buffer.from.is_none() {
         return Err(span.fault("a buffer needs `count`, `shape` or `from` to give its size"));
     }
     Ok(buffer)
+}
+
+fn ghosts(buffer: &Record, scope: &mut Scope) -> Result<Option<u64>, Fault> {
+    match (buffer.optional("distributed", Node::flag)?.unwrap_or(false), buffer.get("ghosts")) {
+        (true, Some(rows)) => scope.expr(rows)?.count(&[], "a number of ghost rows", 0).map(Some),
+        (false, Some(rows)) => Err(rows.span.fault("only a buffer with `\"distributed\": true` has ghosts")),
+        (is_distributed, None) => Ok(is_distributed.then_some(0)),
+    }
 }
 
 fn scalar(node: &Node) -> Result<Scalar, Fault> {

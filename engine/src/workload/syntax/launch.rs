@@ -1,5 +1,6 @@
 //! A kernel or task step, before it meets the kernel's signature.
 
+use clferry_protocol::DeviceSlot;
 use indexmap::IndexSet;
 
 use super::placement::On;
@@ -7,7 +8,7 @@ use crate::document::{Fault, Node, Record, Span, Spanned, Value};
 use crate::workload::expr::{Expr, Scope};
 use crate::workload::number::Number;
 
-pub(super) const KEYS: &[&str] = &["kernel", "global", "local", "offset", "args", "task", "on"];
+pub(super) const KEYS: &[&str] = &["kernel", "global", "local", "offset", "args", "task", "on", "shared"];
 pub(super) const TASK_KEYS: &[&str] = &["task", "args", "on"];
 
 #[derive(Debug, Clone)]
@@ -20,6 +21,8 @@ pub struct Kernel {
     pub args: Spanned<Vec<Spanned<Argument>>>,
     pub on: On,
     pub language: Language,
+    /// Whether ranks take its groups from a counter.
+    pub is_shared: bool,
 }
 
 /// What a step's name stands for.
@@ -51,6 +54,11 @@ impl Kernel {
     /// Whether it has only a C function.
     pub fn is_task(&self) -> bool {
         matches!(self.language, Language::Task)
+    }
+
+    /// Whether it asks for more than the run's own device.
+    pub fn is_placed(&self) -> bool {
+        self.on.slots != [DeviceSlot::HOME] || !matches!(self.language, Language::Kernel)
     }
 
     pub(super) fn read(
@@ -85,7 +93,8 @@ impl Kernel {
         };
         let is_task = matches!(language, Language::Task);
         let on = On::read(step.get("on"), is_task, scope.params, placements)?;
-        Ok(Self { name, global, local, offset, args, on, language })
+        let is_shared = step.optional("shared", Node::flag)?.unwrap_or(false);
+        Ok(Self { name, global, local, offset, args, on, language, is_shared })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod checks;
+mod joint;
 mod launch;
 mod placement;
 mod presets;
@@ -13,6 +14,7 @@ use indexmap::IndexSet;
 
 pub(super) use self::buffers::Buffer;
 pub(super) use self::checks::{Check, Test, Tolerance};
+pub(crate) use self::joint::Reduction;
 pub(super) use self::launch::{Argument, Kernel, Language, Literal};
 pub(crate) use self::placement::SPARE;
 pub(super) use self::steps::{Action, Block, Repeat, Step, Timed, Until};
@@ -34,7 +36,17 @@ const KEYS: &[&str] = &[
     "buffers",
     "steps",
     "checks",
+    "cluster",
 ];
+const CLUSTER_KEYS: &[&str] = &["buffers", "steps"];
+
+/// Which of a file's buffers and steps count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Plain,
+    /// Those under `cluster`.
+    Cluster,
+}
 
 #[derive(Debug, Clone)]
 pub(super) struct Syntax {
@@ -54,10 +66,20 @@ pub(super) struct Syntax {
     /// The checks that apply at these params.
     pub checks: Vec<Check>,
     pub skipped_checks: usize,
+    pub form: Form,
+    pub has_cluster_form: bool,
 }
 
 impl Syntax {
     pub fn parse(document: &Document, set: &[(String, String)]) -> Result<Self, WorkloadError> {
+        Self::parse_form(document, set, Form::Plain)
+    }
+
+    pub fn parse_form(
+        document: &Document,
+        set: &[(String, String)],
+        form: Form,
+    ) -> Result<Self, WorkloadError> {
         let report = |fault| document.report(fault);
         let root = document.parse().map_err(report)?;
         let file = root.record("the workload", KEYS).map_err(report)?;
@@ -66,12 +88,14 @@ impl Syntax {
             params.set(&document.file, name, value)?;
         }
         let stem = Path::new(&document.file).file_stem().unwrap_or_default().to_string_lossy();
-        Self::read(&file, &stem, params).map_err(report)
+        Self::read(&file, &stem, params, form).map_err(report)
     }
 
-    fn read(file: &Record, stem: &str, params: Params) -> Result<Self, Fault> {
+    fn read(file: &Record, stem: &str, params: Params, form: Form) -> Result<Self, Fault> {
         file.optional("$schema", Node::text)?;
-        let declared = file.optional("buffers", Node::entries)?.unwrap_or_default();
+        let cluster = file.get("cluster").map(|node| node.record("`cluster`", CLUSTER_KEYS)).transpose()?;
+        let body = cluster.as_ref().filter(|_| form == Form::Cluster).unwrap_or(file);
+        let declared = body.optional("buffers", Node::entries)?.unwrap_or_default();
         let names: IndexSet<_> = declared.iter().map(|(name, _)| name.value.clone()).collect();
         let with_presets = file.optional("presets", |node| presets::select(node, &params))?;
         let known = with_presets.as_ref().unwrap_or(&params);
@@ -81,7 +105,7 @@ impl Syntax {
         let source = source.map(file_name).transpose()?;
         let buffers = buffers::read(declared, &mut scope)?;
         let mut reader = steps::Reader { scope, kernels: Vec::new(), placements: IndexSet::new() };
-        let steps = reader.block(file.require("steps")?)?;
+        let steps = reader.block(body.require("steps")?)?;
         let (checks, skipped_checks) =
             file.optional("checks", |node| checks::read(node, &mut reader.scope))?.unwrap_or_default();
         Ok(Self {
@@ -99,7 +123,14 @@ impl Syntax {
             checks,
             skipped_checks,
             params,
+            form,
+            has_cluster_form: cluster.is_some(),
         })
+    }
+
+    /// Whether several ranks would divide its work.
+    pub fn is_spread(&self) -> bool {
+        self.buffers.iter().any(|it| it.ghosts.is_some()) || self.kernels.iter().any(|it| it.is_shared)
     }
 
     /// Where the file names its code.
@@ -189,6 +220,7 @@ mod tests {
         let defs = &schema["$defs"];
         assert_eq!(keys(&schema), KEYS);
         assert_eq!(keys(&defs["buffer"]), buffers::KEYS);
+        assert_eq!(keys(&schema["properties"]["cluster"]), CLUSTER_KEYS);
         assert_eq!(keys(&defs["check"]), checks::KEYS);
         for kind in steps::KINDS {
             assert_eq!(keys(&defs[kind[0]]), kind);

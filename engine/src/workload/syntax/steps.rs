@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use super::joint::Reduction;
 use super::launch::{self, Kernel};
 use super::{identifier, name};
 use crate::document::{Fault, Node, Record, Span, Spanned, Value};
@@ -9,7 +10,7 @@ use crate::workload::expr::{Condition, Expr, Index, Scope};
 use crate::workload::number::Number;
 
 /// The keys of each kind of step. The first tells the kind.
-pub(super) const KINDS: [&[&str]; 7] = [
+pub(super) const KINDS: [&[&str]; 10] = [
     launch::KEYS,
     launch::TASK_KEYS,
     &["repeat", "index", "steps", "until", "check_every", "pace"],
@@ -17,6 +18,9 @@ pub(super) const KINDS: [&[&str]; 7] = [
     &["fill", "value"],
     &["copy", "to"],
     &["timed", "operations", "steps"],
+    &["exchange"],
+    &["reduce", "with"],
+    &["transpose", "to"],
 ];
 const MAX_LOOP_DEPTH: usize = 16;
 /// Keeps a block's weight within 64 bits, however many steps a file holds.
@@ -48,6 +52,9 @@ pub enum Action {
     Swap(usize, usize),
     Fill { buffer: usize, value: Expr },
     Copy { from: usize, to: usize },
+    Exchange(Vec<usize>),
+    Reduce { buffer: usize, with: Reduction },
+    Transpose { from: usize, to: usize },
 }
 
 #[derive(Debug, Clone)]
@@ -109,8 +116,8 @@ impl Step {
 impl Action {
     fn weight(&self) -> u64 {
         match self {
-            Self::Swap(..) => 0,
-            Self::Kernel(_) | Self::Fill { .. } | Self::Copy { .. } => 1,
+            Self::Swap(..) | Self::Exchange(_) | Self::Reduce { .. } => 0,
+            Self::Kernel(_) | Self::Fill { .. } | Self::Copy { .. } | Self::Transpose { .. } => 1,
             Self::Repeat(repeat) => {
                 let turns = repeat.count.count(&[], "", 0).unwrap_or(1);
                 let turns = if repeat.count.is_constant() { turns } else { turns.max(1) };
@@ -145,9 +152,8 @@ impl Reader<'_> {
         let mut named = entries.iter().filter(|(key, _)| key.value != "task" || !has_kernel);
         let Some(keys) = named.find_map(|(key, _)| kind_of(&key.value)) else {
             node.record("a step", &KINDS.concat())?;
-            return Err(node.span.fault(
-                "a step needs one of `kernel`, `task`, `repeat`, `swap`, `fill`, `copy` and `timed`",
-            ));
+            let kinds = KINDS.map(|keys| format!("`{}`", keys[0])).join(", ");
+            return Err(node.span.fault(format!("a step needs one of {kinds}")));
         };
         let what = format!("a `{}` step", keys[0]);
         let step = node.record(&what, keys)?;
@@ -167,6 +173,18 @@ impl Reader<'_> {
                 buffer: self.scope.buffer(subject)?,
                 value: self.scope.expr(step.require("value")?)?,
             },
+            "exchange" => {
+                let buffers = subject.one_or_more().iter().map(|name| self.scope.buffer(name));
+                Action::Exchange(buffers.collect::<Result<_, _>>()?)
+            }
+            "reduce" => Action::Reduce {
+                buffer: self.scope.buffer(subject)?,
+                with: Reduction::read(step.require("with")?)?,
+            },
+            "transpose" => {
+                let (from, to) = self.pair(subject, step.require("to")?, "transposed onto")?;
+                Action::Transpose { from, to }
+            }
             _ => {
                 let (from, to) = self.pair(subject, step.require("to")?, "copied onto")?;
                 Action::Copy { from, to }

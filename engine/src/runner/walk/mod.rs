@@ -1,23 +1,26 @@
 //! A workload under way: turns its plan into commands, and knows how far it has come.
 
+mod together;
+
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clferry_protocol::{CommandId, DeviceSlot, Op, View, Work};
+use clferry_protocol::{CommandId, DeviceSlot, Op, Work};
 
 use super::JobError;
 use super::executor::Executor;
 use super::job::Fed;
 use super::placement::Chooser;
 use super::progress::Ledger;
+use super::ranks::{Part, transpose_alone};
 use super::stopwatch::Stopwatch;
 use super::stream::Stream;
 use crate::device::DeviceError;
 use crate::event::Placement;
 use crate::launch::Suspended;
 use crate::runs::saved::{CutLaunch, Standing};
-use crate::workload::{Next, Plan, Position, Results, misplaced};
+use crate::workload::{Joint, Next, Plan, Position, Results, misplaced};
 
 /// Steps that keep no device busy still let a request in after this many.
 const STEPS_A_TURN: usize = 512;
@@ -26,6 +29,8 @@ pub struct Walk {
     pub plan: Arc<Plan>,
     /// Of the next command to give out.
     pub position: Position,
+    /// Present on each of several ranks.
+    pub part: Option<Part>,
     ledger: Ledger,
     chooser: Option<Chooser>,
     paced_until: Instant,
@@ -38,6 +43,7 @@ impl Walk {
             chooser: Chooser::new(&plan, executor),
             plan: Arc::new(plan),
             position,
+            part: None,
             ledger: Ledger::default(),
             paced_until: Instant::now(),
             stopwatch: Stopwatch::default(),
@@ -46,13 +52,17 @@ impl Walk {
 
     /// Takes up the launches that a checkpoint has cut. The job must be at the checkpoint's position.
     pub fn resume(&mut self, stream: &mut Stream, standing: &Standing) -> Result<(), JobError> {
-        self.stopwatch = Stopwatch::resume(standing.times.clone());
+        self.resume_times(standing);
         standing.earlier.iter().try_for_each(|cut| self.resume_at(stream, &cut.position, &cut.suspended))?;
         if let Some(suspended) = &standing.suspended {
             self.resume_at(stream, &standing.position, suspended)?;
             self.plan.advance(&mut self.position, &[])?;
         }
         Ok(())
+    }
+
+    pub fn resume_times(&mut self, standing: &Standing) {
+        self.stopwatch = Stopwatch::resume(standing.times.clone());
     }
 
     fn resume_at(&mut self, stream: &mut Stream, at: &Position, from: &Suspended) -> Result<(), JobError> {
@@ -91,7 +101,14 @@ impl Walk {
     /// Gives the devices as many commands as they should have. After an error, the position is that of
     /// the step that failed.
     pub fn feed(&mut self, stream: &mut Stream, mark: Option<f64>) -> Result<Fed, JobError> {
-        let fed = self.give_out(stream, mark)?;
+        let mut part = self.part.take();
+        let mark = mark.filter(|_| !part.as_ref().is_some_and(Part::is_halting));
+        let fed = match &mut part {
+            Some(part) => self.give_out_part(part, stream, mark),
+            None => self.give_out(stream, mark),
+        };
+        self.part = part;
+        let fed = fed?;
         if !stream.executor.has_flights() {
             return Ok(fed);
         } else if self.has_reached(&stream.executor, mark) {
@@ -125,11 +142,17 @@ impl Walk {
                         break;
                     }
                 }
+                // One process has every row, and no contribution but its own.
+                Next::Joint(Joint::Exchange(_) | Joint::Reduce(_)) => {}
                 _ if stream.executor.has_flights() => break,
                 Next::Done => return Ok(Fed::All),
-                Next::Read(_) if !stream.executor.is_idle() => break,
+                Next::Read(_) | Next::Joint(_) if !stream.executor.is_idle() => break,
+                Next::Joint(Joint::Transpose(transpose)) => {
+                    self.stopwatch.start(&stream.executor.device(DeviceSlot::HOME).info().id, Instant::now());
+                    transpose_alone(transpose, stream)?;
+                }
                 Next::Read(views) => {
-                    answers = views.into_iter().map(|view| read(stream, view)).collect::<Result<_, _>>()?
+                    answers = views.into_iter().map(|view| stream.read(view)).collect::<Result<_, _>>()?
                 }
                 Next::Pace(_) if Instant::now() < self.paced_until => {
                     return Ok(Fed::Early(self.paced_until));
@@ -151,7 +174,7 @@ impl Walk {
     }
 
     pub fn rest_if_idle(&mut self, executor: &Executor) {
-        if executor.is_idle() {
+        if !self.part.as_mut().map_or(!executor.is_idle(), |part| part.tick(executor)) {
             self.stopwatch.stop(Instant::now());
         }
     }
@@ -214,14 +237,13 @@ impl Walk {
 
     /// Saves and checks the buffers, once the last command has ended.
     pub fn finish(&self, stream: &mut Stream, out: &Path) -> Result<Results, JobError> {
-        let mut read = |from, into: &mut [u8]| Ok(stream.execute(DeviceSlot::HOME, Op::Read { from, into })?);
+        let gathered =
+            self.part.as_ref().map(|part| part.gather(&self.plan, &stream.executor, false)).transpose()?;
+        let mut read = |from, into: &mut [u8]| match &gathered {
+            Some(gathered) => gathered.read(from, into),
+            None => Ok(stream.execute(DeviceSlot::HOME, Op::Read { from, into })?),
+        };
         let rates = self.plan.rates(&self.stopwatch.times(Instant::now()));
         self.plan.finish(&self.position, out, &mut read).map(|results| Results { rates, ..results })
     }
-}
-
-fn read(stream: &mut Stream, from: View) -> Result<Vec<u8>, DeviceError> {
-    let mut bytes = vec![0; from.size as usize];
-    stream.execute(DeviceSlot::HOME, Op::Read { from, into: &mut bytes })?;
-    Ok(bytes)
 }

@@ -1,0 +1,188 @@
+//! Carries out what moves bytes between ranks. Each move reads from the idle device at once, and leaves a future
+//! that tells what to write to it.
+
+use std::future::ready;
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use clferry_cluster::job::{Channel, Team};
+use clferry_protocol::{AllocationId, DeviceSlot, Op, View};
+
+use super::acts::Move;
+use crate::device::DeviceError;
+use crate::runner::stream::Stream;
+use crate::workload::{Block, Plan, Transpose};
+
+#[derive(Default)]
+pub struct Arrivals {
+    pub writes: Vec<(View, Vec<u8>)>,
+    /// For an `until`.
+    pub answers: Vec<Vec<u8>>,
+}
+
+pub type Underway = Pin<Box<dyn Future<Output = Arrivals> + Send>>;
+
+impl Move {
+    pub fn begin(
+        self,
+        team: &Arc<Team>,
+        plan: &Plan,
+        block: &Block,
+        stream: &mut Stream,
+    ) -> Result<Underway, DeviceError> {
+        let team = team.clone();
+        Ok(match self {
+            Self::Exchange(buffer) => relay(team, (block, buffer), (block, buffer), false, stream)?,
+            Self::Copy { from, to } if block.is_distributed(to) => {
+                relay(team, (block, from), (block, to), true, stream)?
+            }
+            Self::Copy { from, to } => {
+                let (own, whole) =
+                    (own_part(block, View::whole(from, block.size(from)), stream)?, block.allocation(to));
+                Box::pin(async move { Arrivals::of(whole, team.combine(own, overlay).await) })
+            }
+            Self::Reduce(buffer, with) => {
+                let (whole, scalar) = (block.allocation(buffer), plan.buffers()[buffer.0 as usize].scalar);
+                let (own, merge) = (stream.read(whole)?, move |into: &mut Vec<u8>, more: &[u8]| {
+                    with.merge(scalar, into, more)
+                });
+                Box::pin(async move { Arrivals::of(whole, team.combine(own, merge).await) })
+            }
+            Self::Transpose(transpose) if block.is_distributed(transpose.from) => {
+                turn(team, block, transpose, stream)?
+            }
+            Self::Transpose(transpose) => {
+                transpose_alone(transpose, stream)?;
+                Box::pin(ready(Arrivals::default()))
+            }
+            Self::Read(views) => {
+                let own =
+                    views.iter().map(|&view| own_part(block, view, stream)).collect::<Result<Vec<_>, _>>()?;
+                Box::pin(async move {
+                    let mut all = team.combine(own.concat(), overlay).await.into_iter();
+                    let answers =
+                        own.iter().map(|element| all.by_ref().take(element.len()).collect()).collect();
+                    Arrivals { writes: Vec::new(), answers }
+                })
+            }
+            Self::Meet => Box::pin(async move {
+                team.combine(Vec::new(), overlay).await;
+                Arrivals::default()
+            }),
+        })
+    }
+}
+
+impl Arrivals {
+    fn of(view: View, bytes: Vec<u8>) -> Self {
+        Self { writes: vec![(view, bytes)], answers: Vec::new() }
+    }
+
+    /// Gives the answers.
+    pub fn store(self, stream: &mut Stream) -> Result<Vec<Vec<u8>>, DeviceError> {
+        self.writes
+            .iter()
+            .try_for_each(|&(to, ref data)| stream.execute(DeviceSlot::HOME, Op::Write { to, data }))?;
+        Ok(self.answers)
+    }
+}
+
+pub fn overlap(one: &Range<u64>, other: &Range<u64>) -> Option<Range<u64>> {
+    Some(one.start.max(other.start)..one.end.min(other.end)).filter(|both| !both.is_empty())
+}
+
+/// Gives each rank what it holds of the target, from the owners of the same bytes of the source.
+pub fn relay(
+    team: Arc<Team>,
+    (source, from): (&Block, AllocationId),
+    (target, to): (&Block, AllocationId),
+    with_own: bool,
+    stream: &mut Stream,
+) -> Result<Underway, DeviceError> {
+    let (own, mut expected) = (team.rank(), Vec::new());
+    for other in (0..team.ranks()).filter(|&other| with_own || other != own) {
+        if let Some(bytes) = overlap(&source.owned(from, own), &target.held(to, other)) {
+            team.send(other, Channel::Steps, stream.read(source.view(from, &bytes))?);
+        }
+        let coming = overlap(&source.owned(from, other), &target.held(to, own));
+        expected.extend(coming.map(|bytes| (other, target.view(to, &bytes))));
+    }
+    Ok(Box::pin(async move {
+        let mut arrivals = Arrivals::default();
+        for (owner, view) in expected {
+            arrivals.writes.push((view, team.receive(owner, Channel::Steps).await));
+        }
+        arrivals
+    }))
+}
+
+/// The bytes of a view of the whole buffer that this rank owns, among zeros.
+fn own_part(block: &Block, whole: View, stream: &mut Stream) -> Result<Vec<u8>, DeviceError> {
+    let mut bytes = vec![0; whole.size as usize];
+    if let Some(own) =
+        overlap(&block.owned(whole.allocation, block.rank), &(whole.offset..whole.offset + whole.size))
+    {
+        let into = &mut bytes[(own.start - whole.offset) as usize..(own.end - whole.offset) as usize];
+        stream.execute(DeviceSlot::HOME, Op::Read { from: block.view(whole.allocation, &own), into })?;
+    }
+    Ok(bytes)
+}
+
+#[expect(clippy::ptr_arg, reason = "a merger may grow its bytes")]
+fn overlay(into: &mut Vec<u8>, more: &[u8]) {
+    into.iter_mut().zip(more).for_each(|(own, other)| *own |= other);
+}
+
+/// A transposition within one device.
+pub fn transpose_alone(transpose: Transpose, stream: &mut Stream) -> Result<(), DeviceError> {
+    let Transpose { from, to, rows, columns, cell } = transpose;
+    let size = rows * columns * cell;
+    let turned = columns_of(&stream.read(View::whole(from, size))?, &transpose, 0..columns);
+    stream.execute(DeviceSlot::HOME, Op::Write { to: View::whole(to, size), data: &turned })
+}
+
+/// Each rank sends every other the columns that become its rows.
+fn turn(
+    team: Arc<Team>,
+    block: &Block,
+    transpose: Transpose,
+    stream: &mut Stream,
+) -> Result<Underway, DeviceError> {
+    let Transpose { from, to, rows, columns, cell } = transpose;
+    let (source, target) = (block.owned(from, block.rank), block.owned(to, block.rank));
+    if source.is_empty() {
+        return Ok(Box::pin(ready(Arrivals::default())));
+    }
+    let (own, mut expected) = (stream.read(block.view(from, &source))?, Vec::new());
+    for other in (0..team.ranks()).filter(|&other| !block.owned(from, other).is_empty()) {
+        let (theirs, wanted) = (block.owned(from, other), block.owned(to, other));
+        let wanted = wanted.start / (rows * cell)..wanted.end / (rows * cell);
+        team.send(other, Channel::Steps, columns_of(&own, &transpose, wanted));
+        // Its rows become this stretch of each of the new ones.
+        expected.push((other, (theirs.start / columns) as usize..(theirs.end / columns) as usize));
+    }
+    // The two blocks are the same part of the same number of bytes.
+    let (mut turned, view) = (own, block.view(to, &target));
+    Ok(Box::pin(async move {
+        for (other, stretch) in expected {
+            let pieces = team.receive(other, Channel::Steps).await;
+            for (row, piece) in turned.chunks_mut((rows * cell) as usize).zip(pieces.chunks(stretch.len())) {
+                row[stretch.clone()].copy_from_slice(piece);
+            }
+        }
+        Arrivals::of(view, turned)
+    }))
+}
+
+/// These columns of some whole rows, one column after the other.
+fn columns_of(rows: &[u8], transpose: &Transpose, columns: Range<u64>) -> Vec<u8> {
+    let (cell, row_bytes) = (transpose.cell as usize, (transpose.columns * transpose.cell) as usize);
+    let mut turned =
+        Vec::with_capacity(rows.len() / row_bytes * cell * (columns.end - columns.start) as usize);
+    for column in columns {
+        rows.chunks(row_bytes)
+            .for_each(|row| turned.extend_from_slice(&row[column as usize * cell..][..cell]));
+    }
+    turned
+}

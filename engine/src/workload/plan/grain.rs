@@ -1,0 +1,175 @@
+//! Where a job can be cut into blocks: at the fractions where every distributed buffer ends a row, and every launch
+//! over one ends a row of groups.
+
+use std::collections::BTreeMap;
+
+use clferry_protocol::{AllocationId, Program, Range};
+use num_integer::Integer;
+use serde::{Deserialize, Serialize};
+
+use super::Plan;
+use crate::device::dividing_local;
+use crate::document::Fault;
+use crate::launch::LARGEST_CHOSEN;
+use crate::workload::WorkloadError;
+
+/// A workload's kernels as they run on blocks. Rank 0 makes them for all.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct BlockCode {
+    pub program: Program,
+    pub kernels: BTreeMap<String, Habits>,
+}
+
+/// What the compiler has found of a kernel as its author wrote it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Habits {
+    /// By parameter.
+    pub writes: Vec<bool>,
+    pub sees_groups: bool,
+    pub takes_extent: bool,
+}
+
+/// The least part of the job that a rank can have, as a fraction. The last unit may be smaller.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Grain {
+    above: u64,
+    below: u64,
+}
+
+/// How the last dimension of a launch lies over the rows of its first distributed buffer.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Span {
+    /// The ids from 0 up to this one cover the buffer.
+    pub ids: u64,
+}
+
+impl Grain {
+    /// The least at which `count` things are cut after a multiple of `step`.
+    fn of(step: u64, count: u64) -> Self {
+        let common = step.gcd(&count);
+        Self { above: step / common, below: count / common }
+    }
+
+    /// The least that is a multiple of both.
+    fn and(self, other: Self) -> Self {
+        let above = (self.above / self.above.gcd(&other.above)).saturating_mul(other.above);
+        Self { above, below: self.below.gcd(&other.below) }
+    }
+
+    pub fn units(self) -> u64 {
+        self.below.div_ceil(self.above)
+    }
+
+    /// How many of `count` things lie before this unit.
+    pub fn before(self, unit: u64, count: u64) -> u64 {
+        if unit < self.units() { unit * self.above * (count / self.below) } else { count }
+    }
+}
+
+impl Habits {
+    /// The groups that a launch is cut between. Those of a kernel that cannot tell are only a wish.
+    pub fn group(&self, range: &Range) -> Option<[u64; 3]> {
+        let axis = usize::from(range.dimensions) - 1;
+        let mut local =
+            range.local.or(self.sees_groups.then(|| dividing_local(range.global, LARGEST_CHOSEN)))?;
+        if !self.sees_groups && !range.offset[axis].is_multiple_of(local[axis]) {
+            local[axis] = 1;
+        }
+        Some(local)
+    }
+}
+
+impl Plan {
+    /// Of a kernel step that has a distributed buffer.
+    pub(super) fn span(&self, index: usize) -> Result<Option<Span>, Fault> {
+        let step = &self.syntax().kernels[index];
+        let first = self.distributed_args(index).next();
+        let Some((buffer, rows)) = first.and_then(|it| Some((it, self.rows(it)?.count))) else {
+            return Ok(None);
+        };
+        let sizes = [Some(&step.global), step.local.as_ref(), step.offset.as_ref()];
+        if let Some(size) = sizes.into_iter().flatten().flat_map(|it| &it.value).find(|it| !it.is_constant())
+        {
+            return Err(size
+                .span
+                .fault("the sizes of a launch over a distributed buffer cannot use a loop index"));
+        }
+        let range = self.range_of(index, &[])?;
+        let axis = usize::from(range.dimensions) - 1;
+        let end = range.offset[axis].saturating_add(range.global[axis]);
+        if rows.is_multiple_of(end) || end.is_multiple_of(rows) {
+            return Ok(Some(Span { ids: end }));
+        } else if end / 2 < rows && rows / 2 < end {
+            return Ok(Some(Span { ids: rows }));
+        }
+        let name = &self.buffers[buffer].name;
+        let message = format!("the last dimension's {end} ids do not span the {rows} rows of `{name}`");
+        Err(step
+            .global
+            .span
+            .fault(message)
+            .help("`shape` says what a row is: the buffer is cut along its first axis"))
+    }
+
+    /// Refuses a launch whose parts would not add up to it.
+    pub(crate) fn grain(&self, code: &BlockCode) -> Result<Grain, WorkloadError> {
+        let rows = (0..self.buffers.len()).filter_map(|buffer| self.rows(buffer));
+        let mut grains = Vec::from_iter(rows.map(|rows| Grain::of(1, rows.count)));
+        for index in 0..self.calls.len() {
+            grains.extend(self.grain_of(index, code).map_err(|fault| self.report(fault))?);
+        }
+        Ok(grains.into_iter().reduce(Grain::and).unwrap_or(Grain::of(1, 1)))
+    }
+
+    fn grain_of(&self, index: usize, code: &BlockCode) -> Result<Option<Grain>, Fault> {
+        let (step, span) = (&self.syntax().kernels[index], self.span(index)?);
+        let habits = code.kernels.get(&step.name.value);
+        let habits =
+            habits.ok_or_else(|| step.name.span.fault("the compiler cannot run this kernel on a block"))?;
+        let is_split = span.is_some() || step.is_shared;
+        for (at, arg) in
+            self.calls[index].args.iter().enumerate().filter(|&(at, _)| is_split && habits.writes[at])
+        {
+            let Some(buffer) = arg.buffer().filter(|&it| self.rows(it).is_none()) else { continue };
+            if self.reduction(AllocationId(buffer as u32)).is_none() {
+                let name = &self.buffers[buffer].name;
+                let fault = step.args.value[at].span.fault(format!("each rank would write its own `{name}`"));
+                return Err(fault.help("distribute it, or add a `reduce` step for it"));
+            }
+        }
+        let Some(Span { ids }) = span else { return Ok(None) };
+        let range = self.range_of(index, &[])?;
+        let axis = usize::from(range.dimensions) - 1;
+        let group = habits.group(&range).map_or(1, |local| local[axis]);
+        if !range.offset[axis].is_multiple_of(group) {
+            let message =
+                format!("this kernel uses its groups, so its last offset must be a multiple of {group}");
+            return Err(step.offset.as_ref().map_or(step.name.span, |it| it.span).fault(message));
+        }
+        Ok(Some(Grain::of(group, ids)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_cut_falls_between_rows_and_between_groups() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..1000 {
+            let n = random.u64(1..300);
+            let demands = [(); 3].map(|()| (random.u64(1..9), n * random.u64(1..5)));
+            let grain =
+                demands.map(|(step, count)| Grain::of(step, count)).into_iter().reduce(Grain::and).unwrap();
+            for (step, count) in demands {
+                let cuts = Vec::from_iter((0..grain.units()).map(|unit| grain.before(unit, count)));
+                assert!(cuts.iter().all(|cut| cut % step == 0 && *cut < count), "{demands:?}");
+                let same_fraction =
+                    |(unit, cut)| cut * demands[0].1 == grain.before(unit, demands[0].1) * count;
+                assert!((0..).zip(cuts).all(same_fraction), "{demands:?}");
+            }
+        }
+        assert_eq!(Grain::of(1, 1000).and(Grain::of(16, 1000)).units(), 63);
+    }
+}
