@@ -3,6 +3,7 @@
 //! [`runner`] is the process that executes a job. Every other process sees it through [`runs`]: by its
 //! files, its [`event`]s and its [`control`] socket.
 
+pub mod block;
 mod building;
 pub mod checkpoint;
 pub mod control;
