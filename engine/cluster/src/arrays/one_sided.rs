@@ -5,6 +5,9 @@
 use super::transfer::Transfer;
 use super::{Element, Error, GlobalArray, Integer, Patch, Result};
 
+/// The most elements of one accumulate. It bounds the scaled copy, and how long other ranks wait for a block.
+const SLAB: usize = 1 << 16;
+
 impl<T: Element, const N: usize> GlobalArray<'_, T, N> {
     /// Reads a patch. It sees this rank's earlier writes, and those of others from before the last sync.
     pub fn get(&self, patch: impl Into<Patch<N>>, into: &mut [T]) -> Result<()> {
@@ -20,7 +23,16 @@ impl<T: Element, const N: usize> GlobalArray<'_, T, N> {
 
     /// Adds `scale` times the values to a patch, atomically for each element.
     pub fn accumulate(&self, patch: impl Into<Patch<N>>, scale: T, values: &[T]) -> Result<()> {
-        self.store.window.accumulate(self.noted(self.of_patch(patch.into(), values.len())?), scale, values);
+        let (patch, window, mut rest) = (patch.into(), &self.store.window, values);
+        let transfers = self.of_patch(patch, values.len())?;
+        if values.len() <= SLAB {
+            window.accumulate(self.noted(transfers), scale, values);
+            return Ok(());
+        }
+        for slab in patch.slabs(SLAB) {
+            window.accumulate(self.noted(self.distribution.transfers(slab, 0)), scale, &rest[..slab.len()]);
+            rest = &rest[slab.len()..];
+        }
         Ok(())
     }
 

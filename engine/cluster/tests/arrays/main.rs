@@ -20,6 +20,7 @@ fn check_everything(world: &Group) -> Result {
     one_sided::random_operations_match_a_model::<i64, 7>(world)?;
     one_sided::concurrent_accumulates_lose_nothing::<f32>(world)?;
     one_sided::concurrent_accumulates_lose_nothing::<Complex<f64>>(world)?;
+    one_sided::large_operations_keep_their_order(world)?;
     one_sided::increments_and_accumulates_exclude_each_other(world)?;
     one_sided::each_task_is_done_once(world)?;
     one_sided::bad_arguments_change_nothing(world)?;

@@ -19,7 +19,7 @@ pub fn launch(sites: &[&str], options: &str, work: impl FnOnce()) -> Option<Ende
         return None;
     }
     let mut command = Command::new("timeout");
-    command.args(["--kill-after=5", "120", "mpirun", "--allow-run-as-root", "--oversubscribe"]);
+    command.args(["--kill-after=5", "60", "mpirun", "--allow-run-as-root", "--oversubscribe"]);
     command.args([
         "--bind-to",
         "none",

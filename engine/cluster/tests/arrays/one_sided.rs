@@ -84,6 +84,22 @@ pub fn concurrent_accumulates_lose_nothing<T: Value>(world: &Group) -> Result {
     model.check(&array)
 }
 
+/// These sizes take other ways than small ones.
+pub fn large_operations_keep_their_order(world: &Group) -> Result {
+    const EXTENTS: [usize; 2] = [300, 250];
+    let array = GlobalArray::<i32, 2>::new(world, &Layout::regular(EXTENTS))?;
+    if world.rank() == world.ranks() - 1 {
+        let patch = Patch::from([1..300, 2..249]);
+        let (values, mut found) = (Vec::from_iter(0..patch.len() as i32), vec![0; patch.len()]);
+        array.put(patch, &vec![-1; patch.len()])?;
+        array.put(patch, &values)?;
+        array.accumulate(patch, 2, &values)?;
+        array.get(patch, &mut found)?;
+        assert!(found.into_iter().eq(values.iter().map(|value| 3 * value)));
+    }
+    array.sync()
+}
+
 pub fn increments_and_accumulates_exclude_each_other(world: &Group) -> Result {
     const ROUNDS: usize = 200;
     let array = GlobalArray::<i64, 1>::new(world, &Layout::regular_at_least([512], [512]))?;

@@ -99,6 +99,11 @@ impl Handle {
         unsafe { ffi::MPI_Win_flush_local(rank as c_int, self.raw) };
     }
 
+    pub fn flush_local_all(&self) {
+        // SAFETY: the window is live and locked.
+        unsafe { ffi::MPI_Win_flush_local_all(self.raw) };
+    }
+
     pub fn sync(&self) {
         fence(Ordering::SeqCst);
         // SAFETY: the window is live and locked.

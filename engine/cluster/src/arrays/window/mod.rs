@@ -7,6 +7,7 @@
 // The `mpi` crate has no windows, and other processes write this memory.
 #![allow(unsafe_code)]
 
+mod calls;
 mod handle;
 mod remote;
 mod shared;

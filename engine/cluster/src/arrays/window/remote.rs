@@ -1,40 +1,33 @@
-//! Blocks that are reached by MPI's one-sided operations.
+//! Blocks that are reached through MPI, and the order of one rank's operations on them.
 //!
-//! A write returns once its buffer is free. MPI orders nothing but accumulates, so any other operation first waits for
-//! this rank's earlier writes to the same part of a block. For each unsafe function, the elements that it is given must
-//! lie within the block and the buffer.
+//! A write returns once its buffer is free. MPI orders nothing but accumulates of one kind, so any other operation first
+//! waits for this rank's earlier writes to the same part of a block. For each unsafe function, the elements that it is
+//! given must lie within the block and the buffer.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::ffi::c_int;
 use std::ops::Range;
 
-use mpi::ffi;
-use mpi::traits::AsRaw;
-
+use super::calls::{self, Operation};
 use super::handle::Handle;
 use crate::arrays::Element;
-use crate::arrays::transfer::{Strided, Transfer, hull};
+use crate::arrays::transfer::{Transfer, hull};
+
+/// Up to this size a put goes as an accumulate that replaces, which need not wait for the one before it. Beyond it, the
+/// wait costs less than the accumulate's extra copy.
+const SMALL_PUT_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Remote {
-    /// By rank.
-    under_way: RefCell<BTreeMap<usize, Writes>>,
+    /// By rank, with one entry for each operation.
+    under_way: RefCell<BTreeMap<usize, Vec<Writes>>>,
 }
 
-/// The parts of one block that writes may not have reached yet.
-#[derive(Default)]
+/// Those that may not have reached their block yet.
 struct Writes {
-    put: Range<usize>,
-    accumulated: Range<usize>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Operation {
-    Get,
-    Put,
-    Accumulate,
+    operation: Operation,
+    span: Range<usize>,
 }
 
 impl Remote {
@@ -54,8 +47,10 @@ impl Remote {
         transfers: Vec<Transfer<N>>,
         from: &[T],
     ) {
-        // SAFETY: by the caller's promise. A put only reads the buffer.
-        unsafe { self.perform(window, Operation::Put, &transfers, from.as_ptr().cast_mut()) }
+        let operation =
+            Operation::replace().filter(|_| size_of_val(from) <= SMALL_PUT_BYTES).unwrap_or(Operation::Put);
+        // SAFETY: by the caller's promise.
+        unsafe { self.perform(window, operation, &transfers, from.as_ptr().cast_mut()) }
     }
 
     pub unsafe fn accumulate<T: Element, const N: usize>(
@@ -67,8 +62,8 @@ impl Remote {
     ) {
         let scaled: Cow<[T]> =
             if scale == T::ONE { from.into() } else { from.iter().map(|&it| scale.times(it)).collect() };
-        // SAFETY: by the caller's promise. An accumulate only reads the buffer.
-        unsafe { self.perform(window, Operation::Accumulate, &transfers, scaled.as_ptr().cast_mut()) }
+        // SAFETY: by the caller's promise.
+        unsafe { self.perform(window, Operation::sum(), &transfers, scaled.as_ptr().cast_mut()) }
     }
 
     pub unsafe fn fetch_add<T: Element>(
@@ -78,23 +73,10 @@ impl Remote {
         offset: usize,
         increment: T,
     ) -> T {
-        self.make_way(window, Operation::Accumulate, rank, offset..offset + 1);
-        let (mut old, element) = (T::default(), T::equivalent_datatype().as_raw());
-        let (from, into) = ((&raw const increment).cast(), (&raw mut old).cast());
-        // SAFETY: by the caller's promise. The flush ends the use of both values.
-        unsafe {
-            ffi::MPI_Fetch_and_op(
-                from,
-                into,
-                element,
-                rank as c_int,
-                in_bytes::<T>(offset),
-                ffi::RSMPI_SUM,
-                window.raw,
-            )
-        };
-        self.flush(window, rank);
-        old
+        self.make_way(window, Operation::sum(), rank, offset..offset + 1);
+        self.note(Operation::sum(), rank, offset..offset + 1);
+        // SAFETY: by the caller's promise.
+        unsafe { calls::fetch_add(window, rank, offset, increment) }
     }
 
     pub fn complete(&self, window: &Handle) {
@@ -112,110 +94,36 @@ impl Remote {
         transfers.iter().for_each(|it| self.make_way(window, operation, it.rank, it.block_span()));
         for transfer in transfers {
             // SAFETY: by the caller's promise. The flushes below end the use of the buffer.
-            unsafe { start(window, operation, transfer, buffer) };
-            self.note(operation, transfer);
+            unsafe { calls::start(window, operation, transfer, buffer) };
+            if operation != Operation::Get {
+                self.note(operation, transfer.rank, transfer.block_span());
+            }
         }
-        let mut ranks = Vec::from_iter(transfers.iter().map(|it| it.rank));
-        ranks.sort_unstable();
-        ranks.dedup();
-        for rank in ranks {
-            if operation == Operation::Get { self.flush(window, rank) } else { window.flush_local(rank) }
+        // Not one rank after another: Open MPI's pt2pt would send to the first, and then wait for all of them.
+        match transfers {
+            [only] => window.flush_local(only.rank),
+            _ => window.flush_local_all(),
         }
     }
 
     fn make_way(&self, window: &Handle, operation: Operation, rank: usize, span: Range<usize>) {
-        let meets = |other: &Range<usize>| other.start < span.end && span.start < other.end;
-        let is_in_the_way =
-            |it: &Writes| meets(&it.put) || (operation != Operation::Accumulate && meets(&it.accumulated));
-        if self.under_way.borrow().get(&rank).is_some_and(is_in_the_way) {
-            self.flush(window, rank);
-        }
-    }
-
-    fn note<const N: usize>(&self, operation: Operation, transfer: &Transfer<N>) {
+        let is_in_the_way = |earlier: &Writes| {
+            let is_ordered = earlier.operation == operation && operation != Operation::Put;
+            !is_ordered && earlier.span.start < span.end && span.start < earlier.span.end
+        };
         let mut under_way = self.under_way.borrow_mut();
-        let span = match operation {
-            Operation::Get => return,
-            Operation::Put => &mut under_way.entry(transfer.rank).or_default().put,
-            Operation::Accumulate => &mut under_way.entry(transfer.rank).or_default().accumulated,
-        };
-        *span = hull(span, transfer.block_span());
-    }
-
-    fn flush(&self, window: &Handle, rank: usize) {
-        window.flush(rank);
-        self.under_way.borrow_mut().remove(&rank);
-    }
-}
-
-unsafe fn start<T: Element, const N: usize>(
-    window: &Handle,
-    operation: Operation,
-    transfer: &Transfer<N>,
-    buffer: *mut T,
-) {
-    let (here, there) =
-        (Shape::new::<T, N>(transfer, &transfer.buffer), Shape::new::<T, N>(transfer, &transfer.block));
-    let (rank, at, window) = (transfer.rank as c_int, in_bytes::<T>(transfer.block.offset), window.raw);
-    // SAFETY: by the caller's promise. MPI keeps the datatypes for as long as it needs them.
-    unsafe {
-        let (buffer, sum) = (buffer.add(transfer.buffer.offset).cast(), ffi::RSMPI_SUM);
-        match operation {
-            Operation::Get => {
-                ffi::MPI_Get(buffer, here.count, here.of, rank, at, there.count, there.of, window)
-            }
-            Operation::Put => {
-                ffi::MPI_Put(buffer, here.count, here.of, rank, at, there.count, there.of, window)
-            }
-            Operation::Accumulate => {
-                ffi::MPI_Accumulate(buffer, here.count, here.of, rank, at, there.count, there.of, sum, window)
-            }
-        };
-    }
-}
-
-/// One side of a transfer, in MPI's terms.
-struct Shape {
-    count: c_int,
-    of: ffi::MPI_Datatype,
-    is_derived: bool,
-}
-
-impl Shape {
-    fn new<T: Element, const N: usize>(transfer: &Transfer<N>, side: &Strided<N>) -> Self {
-        let (outer, length) = transfer.run();
-        let mut shape =
-            Self { count: length as c_int, of: T::equivalent_datatype().as_raw(), is_derived: false };
-        for axis in (0..outer).rev().filter(|&axis| transfer.extents[axis] > 1) {
-            let (times, stride) = (transfer.extents[axis] as c_int, side.strides[axis]);
-            match shape.count.checked_mul(times) {
-                Some(count) if !shape.is_derived && stride == shape.count as usize => shape.count = count,
-                _ => shape = shape.repeated(times, in_bytes::<T>(stride)),
-            }
-        }
-        shape
-    }
-
-    fn repeated(&self, times: c_int, stride: ffi::MPI_Aint) -> Self {
-        let mut of = self.of;
-        // SAFETY: the old type is live, and the first call writes the new one.
-        unsafe {
-            ffi::MPI_Type_create_hvector(times, self.count, stride, self.of, &mut of);
-            ffi::MPI_Type_commit(&mut of);
-        }
-        Self { count: 1, of, is_derived: true }
-    }
-}
-
-impl Drop for Shape {
-    fn drop(&mut self) {
-        if self.is_derived {
-            // SAFETY: the type is this shape's own.
-            unsafe { ffi::MPI_Type_free(&mut self.of) };
+        if under_way.get(&rank).is_some_and(|all| all.iter().any(is_in_the_way)) {
+            window.flush(rank);
+            under_way.remove(&rank);
         }
     }
-}
 
-fn in_bytes<T>(elements: usize) -> ffi::MPI_Aint {
-    (elements * size_of::<T>()) as ffi::MPI_Aint
+    fn note(&self, operation: Operation, rank: usize, span: Range<usize>) {
+        let mut under_way = self.under_way.borrow_mut();
+        let all = under_way.entry(rank).or_default();
+        match all.iter_mut().find(|earlier| earlier.operation == operation) {
+            Some(earlier) => earlier.span = hull(&earlier.span, span),
+            None => all.push(Writes { operation, span }),
+        }
+    }
 }
