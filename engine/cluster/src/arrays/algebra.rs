@@ -31,7 +31,11 @@ impl<T: Element, const N: usize> GlobalArray<'_, T, N> {
 
     pub fn scale(&mut self, factor: T) -> Result<()> {
         self.begin("scale", [])?;
-        self.lend(|block| scale(block, factor))
+        self.lend(|block| {
+            for row in block.rows(block.patch()) {
+                block.cells_mut()[row].iter_mut().for_each(|cell| *cell = factor.times(*cell));
+            }
+        })
     }
 
     pub fn copy_from(&mut self, source: &Self) -> Result<()> {
@@ -128,12 +132,6 @@ impl<T: Element> GlobalArray<'_, T, 2> {
                 block.merge(tile, &product, |old, new| kept(old).plus(alpha.times(new)));
             }
         })
-    }
-}
-
-fn scale<T: Element, const N: usize>(block: &mut Block<T, N>, factor: T) {
-    for row in block.rows(block.patch()) {
-        block.cells_mut()[row].iter_mut().for_each(|cell| *cell = factor.times(*cell));
     }
 }
 

@@ -10,8 +10,8 @@ pub enum Error {
     #[error("MPI has not been initialized, or has been finalized and cannot start again in this process")]
     NoMpi,
     #[error(
-        "MPI cannot make a window for one-sided communication ({cause}); between nodes without RDMA, Open MPI 4 \
-         needs `mpirun --mca osc sm,pt2pt`"
+        "MPI cannot make a window for one-sided communication ({cause}); a node needs room for its blocks in \
+         /dev/shm, and between nodes without RDMA, Open MPI 4 needs `mpirun --mca osc sm,pt2pt`"
     )]
     NoWindow { cause: String },
     #[error("there is no room for a block of {bytes} bytes")]

@@ -97,10 +97,10 @@ fn edges<const N: usize>(share: &Share<N>, widths: [usize; N]) -> Vec<Patch<N>> 
     let extents = share.patch.extents();
     let mut core = Patch { start: widths, end: array::from_fn(|axis| widths[axis] + extents[axis]) };
     let mut edges = Vec::new();
-    for axis in 0..N {
+    for (axis, width) in widths.into_iter().enumerate() {
         let (mut low, mut high) = (core, core);
-        low.end[axis] = core.end[axis].min(core.start[axis] + widths[axis]);
-        high.start[axis] = low.end[axis].max(core.end[axis] - widths[axis]);
+        low.end[axis] = core.end[axis].min(core.start[axis] + width);
+        high.start[axis] = low.end[axis].max(core.end[axis] - width);
         (core.start[axis], core.end[axis]) = (low.end[axis], high.start[axis]);
         edges.extend([low, high]);
     }

@@ -1,5 +1,6 @@
 //! Sets of ranks that hold arrays together.
 
+use std::any::type_name;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
@@ -8,6 +9,7 @@ use mpi::topology::Color;
 use mpi::traits::Communicator;
 
 use super::members::Members;
+use super::transfer::LONGEST_RUN;
 use super::{Element, Error, Result};
 use crate::Topology;
 
@@ -51,8 +53,8 @@ impl Group<'_> {
 
     /// Collective. Replaces each value with its sum over all ranks.
     pub fn sum<T: Element>(&self, values: &mut [T]) -> Result<()> {
-        self.members.meet(("sum", std::any::type_name::<T>(), values.len()))?;
-        for values in values.chunks_mut(super::transfer::LONGEST_RUN) {
+        self.members.meet(("sum", type_name::<T>(), values.len()))?;
+        for values in values.chunks_mut(LONGEST_RUN) {
             self.members.levels.reduce(values, SystemOperation::sum());
         }
         Ok(())

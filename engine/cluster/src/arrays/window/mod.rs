@@ -14,7 +14,7 @@ mod shared;
 
 use std::cell::{RefCell, RefMut};
 use std::ptr::NonNull;
-use std::slice;
+use std::{hint, slice};
 
 use self::handle::{Handle, Kind};
 use self::remote::Remote;
@@ -42,8 +42,8 @@ impl<T: Element> Window<T> {
         let length = lengths[members.rank];
         let bytes = length * size_of::<T>();
         // MPI reports a lack of memory as any other failure.
-        let room = Vec::<u8>::new().try_reserve_exact(bytes).map_err(|_| Error::NoRoom { bytes });
-        members.agree("room", room)?;
+        let has_room = hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes);
+        members.agree("room", has_room.map_err(|_| Error::NoRoom { bytes }))?;
 
         let in_common =
             members.share_memory.then(|| Handle::new(members, Kind::Shared, bytes + shared::HEADER));
