@@ -3,6 +3,9 @@
 // What the engine builds a run of several ranks from. Not an interface.
 #[doc(hidden)]
 pub mod job;
+// What a probe times links with. Not an interface either.
+#[doc(hidden)]
+pub mod line;
 mod topology;
 
 pub use topology::{Distance, Place, Topology};
