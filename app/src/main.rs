@@ -18,7 +18,7 @@ fn main() {
     let result = match commands::cc::Args::of_process() {
         Some(args) => commands::cc::compile(&args),
         None => {
-            let cli = cli::Cli::parse();
+            let cli = cli::Cli::try_parse().unwrap_or_else(|error| commands::probe::refuse(&error));
             output = output::Output::new(cli.json);
             commands::dispatch(cli, &mut output)
         }

@@ -21,6 +21,8 @@ mod portable;
 mod preemption;
 mod probes;
 mod programs;
+#[cfg(feature = "mpi")]
+mod ranks_probe;
 mod recovery;
 mod restart;
 mod snapshots;

@@ -142,6 +142,15 @@ impl Sandbox {
         Running::start(self.program(binary()).args(shlex::split(line).expect("balanced quotes")))
     }
 
+    /// Starts `mpirun`, with `line` split into words as a shell does, and the binary for each word `clferry`.
+    pub fn mpirun(&self, line: &str) -> Running {
+        let words = shlex::split(line).expect("balanced quotes").into_iter();
+        let words = words.map(|word| if word == "clferry" { binary() } else { word.into() });
+        let mut command = self.program("mpirun");
+        command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
+        Running::start(command.args(["--oversubscribe", "--bind-to", "none"]).args(words))
+    }
+
     /// Starts a script in which `$CLFERRY` is the binary.
     pub fn shell(&self, script: &str) -> Running {
         Running::start(self.program("sh").env("CLFERRY", binary()).args(["-c", script]))

@@ -51,6 +51,27 @@ pub enum HostMemory {
     Pageable,
 }
 
+/// What lies between two ranks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Distance {
+    WithinNode,
+    BetweenNodes,
+    BetweenSites,
+}
+
+/// A process of an MPI job, and where it ran.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Rank {
+    pub number: usize,
+    pub node: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub site: String,
+}
+
 /// A device, or the host.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -61,6 +82,9 @@ pub struct End {
     pub uuid: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub emulated: bool,
+    /// Whose it is, in a link between ranks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<Rank>,
 }
 
 /// One test on one device or link, over sizes.
@@ -75,6 +99,9 @@ pub struct Curve {
     pub to: Option<End>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<HostMemory>,
+    /// Absent unless the link is between ranks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distance: Option<Distance>,
     /// Of a sweep.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workload: Option<String>,
@@ -134,6 +161,8 @@ impl Test {
         Self::Arithmetic,
     ];
 
+    pub const BETWEEN_RANKS: [Self; 3] = [Self::Latency, Self::Bandwidth, Self::BidirectionalBandwidth];
+
     /// As files have it.
     pub fn name(self) -> String {
         serde_json::json!(self).as_str().unwrap_or_default().into()
@@ -154,13 +183,33 @@ impl Test {
     }
 }
 
+impl Distance {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::WithinNode => "within a node",
+            Self::BetweenNodes => "between nodes",
+            Self::BetweenSites => "between sites",
+        }
+    }
+}
+
+impl From<clferry_cluster::Distance> for Distance {
+    fn from(distance: clferry_cluster::Distance) -> Self {
+        match distance {
+            clferry_cluster::Distance::WithinNode => Self::WithinNode,
+            clferry_cluster::Distance::BetweenNodes => Self::BetweenNodes,
+            clferry_cluster::Distance::BetweenSites => Self::BetweenSites,
+        }
+    }
+}
+
 impl End {
     pub fn host() -> Self {
         Self { id: "host".into(), ..Self::default() }
     }
 
     pub fn of(device: &DeviceInfo) -> Self {
-        Self { id: device.id.clone(), uuid: device.uuid.clone(), emulated: device.emulated }
+        Self { id: device.id.clone(), uuid: device.uuid.clone(), emulated: device.emulated, rank: None }
     }
 
     pub fn is_host(&self) -> bool {
@@ -175,8 +224,11 @@ impl Curve {
 
     /// Whether both measure the same thing, perhaps at different times. Ids may have changed between them.
     pub fn is_like(&self, other: &Self) -> bool {
-        let [own, others] = [self, other]
-            .map(|it| (it.test, it.memory, &it.from.uuid, it.to.as_ref().map(|to| &to.uuid), &it.workload));
+        let [own, others] = [self, other].map(|it| {
+            // A pair of ranks stands for its distance, whichever node the other one was given.
+            let to = it.to.as_ref().filter(|_| it.distance.is_none()).map(|to| &to.uuid);
+            (it.test, it.memory, it.distance, &it.from.uuid, to, &it.workload)
+        });
         own == others
     }
 

@@ -17,11 +17,12 @@ const MIGRATION_PARTS: u64 = 32;
 
 /// A device with room for messages. Fields drop in order, and pinned memory must go before its device.
 pub struct Station {
-    /// For each kind of host memory, a block for any message and one for those that go the other way.
-    blocks: Vec<(HostMemory, [HostBlock; 2])>,
+    /// For each kind of host memory, a block for any message and one for those that go the other way. Pinned
+    /// memory is first.
+    pub blocks: Vec<(HostMemory, [HostBlock; 2])>,
     /// Of a message.
-    largest: u64,
-    device: Shared,
+    pub largest: u64,
+    pub device: Shared,
 }
 
 /// Something that messages can be sent through.
@@ -132,13 +133,15 @@ const ONE_WAY: &[Test] = &[Test::Latency, Test::Bandwidth];
 const BOTH_WAYS: &[Test] = &[Test::BidirectionalBandwidth];
 
 impl Link<'_> {
-    fn measure(mut self, tests: &[Test], survey: &mut Survey) -> Result {
+    fn measure(self, tests: &[Test], survey: &mut Survey) -> Result {
         tests.iter().try_for_each(|&test| {
             survey.measure(test, |plan| {
                 // Beyond OSU's sizes, no cache helps.
                 let largest =
                     if test == Test::Bandwidth { self.largest } else { self.largest.min(OSU_LARGEST) };
-                let points = plan.sizes(largest, self.step).map(|size| self.point(test, size, plan));
+                let sizes = plan.sizes(largest, self.step);
+                let points =
+                    sizes.map(|size| plan.link_point(test, size, 1, |count| (self.send)(size, count)));
                 let curve = Curve::new(test, End::default(), points.collect::<Result<_>>()?);
                 Ok(Curve {
                     from: self.ends.0.clone(),
@@ -149,22 +152,13 @@ impl Link<'_> {
             })
         })
     }
-
-    fn point(&mut self, test: Test, size: u64, plan: &Plan) -> Result<Point> {
-        if test == Test::Latency {
-            return Ok(Point::of_times(size, plan.time(Rounds::of_latency(size), || (self.send)(size, 1))?));
-        }
-        let (window, ways) = (plan.window(size), if test == Test::Bandwidth { 1.0 } else { 2.0 });
-        let seconds = plan.time(Rounds::of_bandwidth(size), || (self.send)(size, window))?;
-        Ok(Point::of_rates(size, ways * size as f64 * f64::from(window), seconds))
-    }
 }
 
-fn put(block: &[u8], size: u64) -> (View, &[u8]) {
+pub fn put(block: &[u8], size: u64) -> (View, &[u8]) {
     (View::whole(INBOX, size), &block[..size as usize])
 }
 
-fn get(block: &mut [u8], size: u64) -> (View, &mut [u8]) {
+pub fn get(block: &mut [u8], size: u64) -> (View, &mut [u8]) {
     (View::whole(OUTBOX, size), &mut block[..size as usize])
 }
 

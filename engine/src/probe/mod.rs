@@ -5,19 +5,24 @@ mod curve;
 mod kernels;
 mod levels;
 mod links;
+mod ranks;
 mod sampling;
 pub mod store;
 
 use std::sync::Arc;
 
-pub use self::curve::{Curve, End, HostMemory, Level, Point, Test, Unit};
+use serde::{Deserialize, Serialize};
+
+pub use self::curve::{Curve, Distance, End, HostMemory, Level, Point, Rank, Test, Unit};
 use self::kernels::Bench;
 use self::links::Station;
 pub use self::links::round_trip;
+#[doc(hidden)]
+pub use self::ranks::Ranks;
 pub use self::store::Probe;
 use crate::device::{self, Device, DeviceError, DeviceInfo, DeviceKind};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Plan {
     pub devices: Vec<DeviceInfo>,
@@ -33,7 +38,7 @@ pub struct Plan {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Finding {
-    /// The id of a device, or of two with an arrow between them.
+    /// The id of a device, of two with an arrow between them, or words for a link between ranks.
     Begun(String),
     Measured(Curve),
     /// What could not be measured, and why. The rest goes on.
@@ -88,8 +93,15 @@ impl Plan {
 
     /// The largest power of two that is at most `times` the plan's limit, and leaves the device room.
     fn largest_on(&self, device: &DeviceInfo, times: u64) -> u64 {
-        let room = device.max_buffer_bytes.min(device.memory_bytes / 16);
+        self.largest_within(device.max_buffer_bytes.min(device.memory_bytes / 16), times)
+    }
+
+    fn largest_within(&self, room: u64, times: u64) -> u64 {
         1 << self.most_bytes.saturating_mul(times).min(room).max(sampling::LEAST_LIMIT).ilog2()
+    }
+
+    pub fn wants(&self, test: Test) -> bool {
+        self.tests.is_empty() || self.tests.contains(&test)
     }
 }
 
@@ -102,7 +114,7 @@ impl Survey<'_> {
     }
 
     fn wants(&self, test: Test) -> bool {
-        self.plan.tests.is_empty() || self.plan.tests.contains(&test)
+        self.plan.wants(test)
     }
 
     /// Does nothing unless the test is wanted.

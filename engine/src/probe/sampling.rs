@@ -3,7 +3,7 @@
 use std::iter::successors;
 use std::time::{Duration, Instant};
 
-use super::Plan;
+use super::{Plan, Point, Test};
 use crate::device::DeviceError;
 
 /// No plan's limit counts as lower.
@@ -38,9 +38,32 @@ impl Plan {
     }
 
     /// How many messages go at a time: OSU's 64, unless they would take too long.
-    pub(super) fn window(&self, bytes: u64) -> u32 {
+    fn window(&self, bytes: u64) -> u32 {
         let most_bytes = if self.is_full { OSU_WINDOW * OSU_LARGEST } else { 4 * OSU_LARGEST };
         (most_bytes / bytes).clamp(1, OSU_WINDOW) as u32
+    }
+
+    /// How many messages a round of a link's test has, each way.
+    pub(super) fn messages(&self, test: Test, bytes: u64) -> u32 {
+        if test == Test::Latency { 1 } else { self.window(bytes) }
+    }
+
+    /// `send` does a round of so many messages. In a round of latency, the message makes `trips` trips.
+    pub(super) fn link_point(
+        &self,
+        test: Test,
+        bytes: u64,
+        trips: u32,
+        mut send: impl FnMut(u32) -> Result<(), DeviceError>,
+    ) -> Result<Point, DeviceError> {
+        let count = self.messages(test, bytes);
+        if test == Test::Latency {
+            let seconds = self.time(Rounds::of_latency(bytes), || send(count))?;
+            return Ok(Point::of_times(bytes, seconds.iter().map(|it| it / f64::from(trips)).collect()));
+        }
+        let ways = if test == Test::Bandwidth { 1.0 } else { 2.0 };
+        let seconds = self.time(Rounds::of_bandwidth(bytes), || send(count))?;
+        Ok(Point::of_rates(bytes, ways * bytes as f64 * f64::from(count), seconds))
     }
 
     /// What `round` gives in each timed round.

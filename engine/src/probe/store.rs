@@ -29,6 +29,9 @@ pub struct Probe {
     /// In seconds since 1970.
     pub taken: f64,
     pub full: bool,
+    /// How many took part, under a launcher.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<usize>,
     pub devices: Vec<DeviceInfo>,
     pub curves: Vec<Curve>,
     /// What could not be measured.
@@ -59,6 +62,7 @@ impl Probe {
             host: host(),
             taken: event::now(),
             full,
+            ranks: None,
             devices,
             curves,
             problems,

@@ -7,7 +7,7 @@ mod sweep;
 
 use std::collections::BTreeSet;
 
-use clferry_engine::probe::{Curve, HostMemory, Level, Test, Unit};
+use clferry_engine::probe::{Curve, End, HostMemory, Level, Test, Unit};
 
 pub use self::osu::osu;
 pub use self::rows::csv;
@@ -46,7 +46,19 @@ fn caveats(curves: &[Curve]) -> Vec<String> {
 /// The device, or the link.
 pub fn place(curve: &Curve) -> String {
     let arrow = if curve.test == Test::BidirectionalBandwidth { "<->" } else { "->" };
-    curve.to.iter().fold(curve.from.id.clone(), |from, to| format!("{from} {arrow} {}", to.id))
+    let name = |end: &End| end.rank.iter().fold(end.id.clone(), |id, it| format!("rank {} {id}", it.number));
+    curve.to.iter().fold(name(&curve.from), |from, to| format!("{from} {arrow} {}", name(to)))
+}
+
+/// Of a link between ranks, such as `between nodes: rank 0 on n1 and rank 4 on n2`.
+fn pair(curve: &Curve) -> Option<String> {
+    let whereabouts = |end: &End| {
+        let rank = end.rank.as_ref()?;
+        let site = if rank.site.is_empty() { String::new() } else { format!(" at {}", rank.site) };
+        Some(format!("rank {} on {}{site}", rank.number, rank.node))
+    };
+    let (from, to) = (whereabouts(&curve.from)?, whereabouts(curve.to.as_ref()?)?);
+    Some(format!("{}: {from} and {to}", curve.distance?.words()))
 }
 
 pub fn memory(curve: &Curve) -> &'static str {

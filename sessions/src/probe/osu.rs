@@ -2,7 +2,7 @@
 
 use clferry_engine::probe::{Curve, Test, Unit};
 
-use super::{caveats, level, memory, place, title};
+use super::{caveats, level, memory, pair, place, title};
 use crate::text;
 
 pub fn osu(curves: &[Curve]) -> String {
@@ -22,6 +22,7 @@ fn block(curve: &Curve) -> String {
     lines.extend(
         [subject]
             .into_iter()
+            .chain(pair(curve))
             .chain(caveats(std::slice::from_ref(curve)))
             .chain(curve.levels.iter().map(level))
             .map(|it| format!("# {}", text::plain(&it))),

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use clferry_engine::probe::{Curve, Unit};
+use clferry_engine::probe::{Curve, Distance, End, Unit};
 use serde::Serialize;
 
 use super::memory;
@@ -29,12 +29,18 @@ struct Row {
     p90: f64,
     p99: f64,
     earlier_p50: Option<f64>,
+    distance: Option<Distance>,
+    from_rank: Option<usize>,
+    from_node: Option<String>,
+    to_rank: Option<usize>,
+    to_node: Option<String>,
 }
 
 pub fn csv(curves: &[Curve], earlier: Option<&Measures>) -> io::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for curve in curves {
         let then = earlier.and_then(|earlier| earlier.latest().find(|it| it.is_like(curve)));
+        let [(from_rank, from_node), (to_rank, to_node)] = [Some(&curve.from), curve.to.as_ref()].map(rank);
         for point in &curve.points {
             let level = curve.levels.iter().find(|level| level.bytes.is_none_or(|most| point.bytes <= most));
             writer.serialize(Row {
@@ -59,8 +65,17 @@ pub fn csv(curves: &[Curve], earlier: Option<&Measures>) -> io::Result<Vec<u8>> 
                 p90: point.p90,
                 p99: point.p99,
                 earlier_p50: then.and_then(|then| then.at(point.bytes)).map(|it| it.p50),
+                distance: curve.distance,
+                from_rank,
+                from_node: from_node.clone(),
+                to_rank,
+                to_node: to_node.clone(),
             })?;
         }
     }
     writer.into_inner().map_err(|error| error.into_error())
+}
+
+fn rank(end: Option<&End>) -> (Option<usize>, Option<String>) {
+    end.and_then(|end| end.rank.as_ref()).map(|rank| (rank.number, cell(&rank.node))).unzip()
 }

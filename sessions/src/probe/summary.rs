@@ -1,15 +1,17 @@
-//! A probe on one page: the point of each curve that is quoted, the caches, and the links between devices.
+//! A probe on one page: the point of each curve that is quoted, the caches, and the links between devices and ranks.
 
 use clferry_engine::probe::{Curve, End, Probe, Test};
 
-use super::{caveats, change, memory, place, size, title, value};
+use super::{caveats, change, memory, pair, place, size, title, value};
 use crate::state::Measures;
 use crate::text;
 
 /// With the change since `earlier`, if that is given.
 pub fn summary(probe: &Probe, earlier: Option<&Measures>) -> String {
     let depth = if probe.full { "full" } else { "quick" };
-    let head = format!("{depth} probe {} of {}, {}", probe.name, probe.host, text::timestamp(probe.taken));
+    let ranks = probe.ranks.map(|ranks| format!(" with {ranks} ranks")).unwrap_or_default();
+    let taken = text::timestamp(probe.taken);
+    let head = format!("{depth} probe {} of {}{ranks}, {taken}", probe.name, probe.host);
     let measures = Measures::from_iter(&probe.curves);
     let matrices = [Test::Latency, Test::Bandwidth, Test::Migration].into_iter().filter_map(|test| {
         let ends = ends(&measures, test);
@@ -24,10 +26,15 @@ pub fn summary(probe: &Probe, earlier: Option<&Measures>) -> String {
         earlier.is_some()
             || curve.to.as_ref().is_none_or(|to| to.is_host() || curve.from.is_host() || *to == curve.from)
     };
-    let listed = Vec::from_iter(probe.curves.iter().filter(is_listed));
+    let (mut listed, of_ranks): (Vec<_>, Vec<_>) = probe.curves.iter().partition(|it| it.distance.is_none());
+    listed.retain(is_listed);
+    let pairs = of_ranks
+        .chunk_by(|one, other| one.distance == other.distance)
+        .map(|curves| format!("{}\n{}", pair(curves[0]).unwrap_or_default(), headlines(curves, earlier)));
     let parts = [head, headlines(&listed, earlier), caches(probe)]
         .into_iter()
         .chain(matrices)
+        .chain(pairs)
         .chain(caveats(&probe.curves));
     Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n\n")
 }
@@ -46,7 +53,7 @@ pub fn matrix(measures: &Measures, test: Test, ends: &[End]) -> Vec<Vec<String>>
 /// In the order of their first link.
 fn ends(measures: &Measures, test: Test) -> Vec<End> {
     let mut ends = Vec::new();
-    for end in measures.latest().filter(|curve| curve.test == test).map(|curve| &curve.from) {
+    for end in measures.local().filter(|curve| curve.test == test).map(|curve| &curve.from) {
         ends.extend((!ends.contains(end)).then(|| end.clone()));
     }
     ends

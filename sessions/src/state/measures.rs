@@ -47,12 +47,17 @@ impl Measures {
         self.latest().find(|curve| curve.test == test && curve.from.uuid == uuid && curve.to.is_none())
     }
 
-    /// With pinned memory, if the link was measured that way.
+    /// The latest that are of this machine alone, and not of links between ranks.
+    pub fn local(&self) -> impl Iterator<Item = &Curve> + Clone {
+        self.latest().filter(|curve| curve.distance.is_none())
+    }
+
+    /// Within one process. With pinned memory, if the link was measured that way.
     pub fn link(&self, test: Test, from: &str, to: &str) -> Option<&Curve> {
         let is_it = |it: &&Curve| {
             it.test == test && it.from.uuid == from && it.to.as_ref().is_some_and(|it| it.uuid == to)
         };
-        self.latest().filter(is_it).min_by_key(|curve| curve.memory != Some(HostMemory::Pinned))
+        self.local().filter(is_it).min_by_key(|curve| curve.memory != Some(HostMemory::Pinned))
     }
 }
 

@@ -28,7 +28,10 @@ pub fn draw(view: &mut View, area: Rect) {
     let (devices, measures) = (app.devices(), &app.session().measures);
     let (top, rest) = split_top(area, cells(devices.len() + 3).min((area.height / 3).max(5)));
     table(view, top, &devices, measures);
-    let panels = app.device().map(|device| panels(measures, &End::of(&device.info))).unwrap_or_default();
+    let ends = app.device().map(|device| End::of(&device.info));
+    let panels =
+        ends.iter().flat_map(|end| panels(measures, end).into_iter().chain(between_ranks(measures, end)));
+    let panels = Vec::from_iter(panels);
     if panels.is_empty() {
         let key = |all| app.settings.keymap.key(Action::Measure { all });
         let hint = match app.refusal(Action::Measure { all: false }) {
@@ -78,8 +81,7 @@ fn table(view: &mut View, area: Rect, devices: &[&DeviceState], measures: &Measu
         Column::number(title, 12, move |it: &&DeviceState| quoted(measures.of(test, &it.info.uuid)))
     };
     let age = |it: &&DeviceState| {
-        let taken =
-            measures.latest().filter(|curve| curve.from.uuid == it.info.uuid).map(|curve| curve.taken);
+        let taken = measures.local().filter(|curve| curve.from.uuid == it.info.uuid).map(|curve| curve.taken);
         taken
             .reduce(f64::max)
             .map_or("never".into(), |taken| format!("{} ago", words::coarse((app.now() - taken).max(0.0))))
@@ -105,7 +107,7 @@ fn table(view: &mut View, area: Rect, devices: &[&DeviceState], measures: &Measu
 /// Those that have something to show, the most wanted first.
 fn panels<'a>(measures: &'a Measures, own: &End) -> Vec<Panel<'a>> {
     let traces = |name: &dyn Fn(&Curve) -> Option<String>| -> Vec<Trace<'a>> {
-        measures.latest().filter_map(|curve| Some((name(curve)?, curve))).collect()
+        measures.local().filter_map(|curve| Some((name(curve)?, curve))).collect()
     };
     // The other end of a link of this device, and whether the link leads there.
     let other = |curve: &Curve| match (&curve.from, curve.to.as_ref()?) {
@@ -156,7 +158,7 @@ fn panels<'a>(measures: &'a Measures, own: &End) -> Vec<Panel<'a>> {
             traces(&|it| (it.workload.as_ref() == Some(workload)).then(|| name(it))),
         ));
     }
-    if !measures.latest().any(|curve| curve.from.uuid == own.uuid) {
+    if !measures.local().any(|curve| curve.from.uuid == own.uuid) {
         return Vec::new();
     }
     let mut panels = Vec::from_iter(
@@ -165,6 +167,24 @@ fn panels<'a>(measures: &'a Measures, own: &End) -> Vec<Panel<'a>> {
     panels.insert(panels.len().min(3), Panel::Matrix(Test::Bandwidth));
     panels.extend([Test::Latency, Test::Migration].map(Panel::Matrix));
     panels
+}
+
+/// A trace for each distance, with buffers on the host and on this device.
+fn between_ranks<'a>(measures: &'a Measures, own: &End) -> Vec<Panel<'a>> {
+    let panel = |test, buffers: &End| {
+        // A pair that is on other nodes has their devices of this id.
+        let is_it =
+            |it: &&Curve| it.test == test && (it.from.uuid == buffers.uuid || it.from.id == buffers.id);
+        let mut curves =
+            Vec::from_iter(measures.latest().filter(is_it).filter_map(|it| Some((it.distance?, it))));
+        curves.sort_by(|one, other| one.0.cmp(&other.0).then(other.1.taken.total_cmp(&one.1.taken)));
+        curves.dedup_by_key(|(distance, _)| *distance);
+        let traces = Vec::from_iter(curves.into_iter().map(|(distance, it)| (distance.words().into(), it)));
+        let title = format!("Between ranks, {} buffers: {}", buffers.id, probe::title(test));
+        (!traces.is_empty()).then_some(Panel::Curves(title, traces))
+    };
+    let both = |test| [panel(test, &End::host()), panel(test, own)];
+    Test::BETWEEN_RANKS.into_iter().flat_map(both).flatten().collect()
 }
 
 fn matrix(view: &mut View, area: Rect, test: Test, devices: &[&DeviceState], measures: &Measures) {

@@ -1,14 +1,18 @@
 //! `probe`: measures the machine, and shows and compares what was measured.
 
+mod launched;
+
 use bytesize::ByteSize;
 use clap::ValueEnum;
+use clferry_cluster::job::Seat;
 use clferry_engine::device::{self, DeviceInfo};
-use clferry_engine::probe::{Finding, Plan, Probe, Test, store};
+use clferry_engine::probe::{Finding, Plan, Probe, Ranks, Test, store};
 use clferry_engine::runs::Home;
 use clferry_sessions::probe;
 use clferry_sessions::state::Measures;
 use serde_json::json;
 
+pub use self::launched::refuse;
 use super::Result;
 use crate::exit::{BadInput, Status};
 use crate::output::{Output, note, table};
@@ -26,6 +30,9 @@ pub struct Args {
     /// Only these tests, such as latency,bandwidth
     #[arg(long, value_name = "TEST,...", value_delimiter = ',', value_parser = test)]
     only: Vec<Test>,
+    /// Under mpirun or srun, only the links between ranks
+    #[arg(long, conflicts_with_all = ["show", "list"])]
+    ranks_only: bool,
     /// The largest message or working set
     #[arg(long, value_name = "SIZE", default_value_t = ByteSize(Plan::MOST_BYTES), value_parser = size)]
     max_size: ByteSize,
@@ -69,6 +76,15 @@ impl Format {
 }
 
 pub fn probe(home: &Home, args: &Args, out: &mut Output) -> Result {
+    // The workbench's child is no rank, whatever started the workbench.
+    match Seat::from_env().filter(|_| !args.lines) {
+        Some(seat) => launched::probe(seat, home, args, out),
+        None => report(home, args, None, out),
+    }
+}
+
+/// The whole command, as a process by itself or rank 0 does it.
+fn report(home: &Home, args: &Args, ranks: Option<&Ranks>, out: &mut Output) -> Result {
     args.format.settle(out)?;
     if args.list {
         return list(home, out);
@@ -79,8 +95,10 @@ pub fn probe(home: &Home, args: &Args, out: &mut Output) -> Result {
         );
     }
     let named = args.compare.iter().flatten().next().map(|name| store::find(home, name)).transpose()?;
-    let probe =
-        args.show.as_ref().map_or_else(|| measure(home, args, out), |name| Ok(store::find(home, name)?))?;
+    let probe = args
+        .show
+        .as_ref()
+        .map_or_else(|| measure(home, args, ranks, out), |name| Ok(store::find(home, name)?))?;
     let is_sweep = probe.curves.first().is_some_and(|it| it.workload.is_some());
     if is_sweep && args.compare.is_some() && args.format == Format::Text && !out.json {
         return Err(BadInput("a sweep's table has no column for --compare; take csv or json".into()).into());
@@ -140,12 +158,21 @@ pub fn keep(probe: &Probe, home: &Home) {
     }
 }
 
-fn measure(home: &Home, args: &Args, out: &mut Output) -> anyhow::Result<Probe> {
+fn measure(home: &Home, args: &Args, ranks: Option<&Ranks>, out: &mut Output) -> anyhow::Result<Probe> {
     let mut plan = Plan::new(devices_to_time(home, &args.device)?);
     (plan.is_full, plan.tests, plan.most_bytes) = (args.full, args.only.clone(), args.max_size.0);
+    if args.ranks_only && ranks.is_none() {
+        let advice = "--ranks-only needs two ranks or more, as in `mpirun -n 2 clferry probe --ranks-only`";
+        return Err(BadInput(advice.into()).into());
+    }
+    if args.ranks_only && !Test::BETWEEN_RANKS.into_iter().any(|test| plan.wants(test)) {
+        let tests = Test::BETWEEN_RANKS.map(Test::name).join(", ");
+        return Err(BadInput(format!("the tests between ranks are {tests}")).into());
+    }
     let mut probe = Probe::begin(plan.devices.clone(), args.full);
+    probe.ranks = ranks.map(Ranks::count);
     Progress::during("probing", |progress| {
-        plan.run(&mut |finding| match finding {
+        let tell = &mut |finding| match finding {
             Finding::Begun(what) => progress.show("probing", None, &what),
             Finding::Measured(curve) => {
                 args.lines.then(|| out.line(&json!(curve).to_string()));
@@ -156,8 +183,12 @@ fn measure(home: &Home, args: &Args, out: &mut Output) -> anyhow::Result<Probe> 
                 probe.problems.push(problem);
             }
             _ => {}
-        });
-    });
+        };
+        if !args.ranks_only {
+            plan.run(tell);
+        }
+        ranks.map_or(Ok(()), |ranks| ranks.measure(&plan, &home.gate(), tell))
+    })?;
     if probe.curves.is_empty() && probe.problems.is_empty() {
         return Err(BadInput("these tests need two devices; give --device again".into()).into());
     }
@@ -176,7 +207,9 @@ fn as_peer(mut other: Probe, probe: &Probe) -> Measures {
     let own = || probe.curves.iter().flat_map(|curve| curve.to.iter().chain([&curve.from]));
     for end in other.curves.iter_mut().flat_map(|curve| curve.to.iter_mut().chain([&mut curve.from])) {
         let same = own().find(|it| it.uuid == end.uuid).or_else(|| own().find(|it| it.id == end.id));
-        same.into_iter().for_each(|same| *end = same.clone());
+        if let Some(same) = same {
+            (end.id, end.uuid, end.emulated) = (same.id.clone(), same.uuid.clone(), same.emulated);
+        }
     }
     other.curves.iter().collect()
 }
