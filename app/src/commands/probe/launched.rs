@@ -25,7 +25,7 @@ pub fn probe(seat: Seat, home: &Home, args: &Args, out: &mut Output) -> Result {
         Err(error) => return Err(error.into()),
     };
     let result = match seat.rank {
-        0 => agree(&mut ranks, &options).and_then(|()| report(home, args, Some(&ranks), out)),
+        0 => agree(&mut ranks, &options).and_then(|()| report(home, args, Some(&mut ranks), out)),
         _ => {
             // It keeps what a driver prints out of rank 0's JSON. What it objects to, rank 0 will say.
             let _ = args.format.settle(out);

@@ -84,7 +84,7 @@ pub fn probe(home: &Home, args: &Args, out: &mut Output) -> Result {
 }
 
 /// The whole command, as a process by itself or rank 0 does it.
-fn report(home: &Home, args: &Args, ranks: Option<&Ranks>, out: &mut Output) -> Result {
+fn report(home: &Home, args: &Args, ranks: Option<&mut Ranks>, out: &mut Output) -> Result {
     args.format.settle(out)?;
     if args.list {
         return list(home, out);
@@ -158,7 +158,7 @@ pub fn keep(probe: &Probe, home: &Home) {
     }
 }
 
-fn measure(home: &Home, args: &Args, ranks: Option<&Ranks>, out: &mut Output) -> anyhow::Result<Probe> {
+fn measure(home: &Home, args: &Args, ranks: Option<&mut Ranks>, out: &mut Output) -> anyhow::Result<Probe> {
     let mut plan = Plan::new(devices_to_time(home, &args.device)?);
     (plan.is_full, plan.tests, plan.most_bytes) = (args.full, args.only.clone(), args.max_size.0);
     if args.ranks_only && ranks.is_none() {
@@ -170,7 +170,7 @@ fn measure(home: &Home, args: &Args, ranks: Option<&Ranks>, out: &mut Output) ->
         return Err(BadInput(format!("the tests between ranks are {tests}")).into());
     }
     let mut probe = Probe::begin(plan.devices.clone(), args.full);
-    probe.ranks = ranks.map(Ranks::count);
+    probe.ranks = ranks.as_deref().map(Ranks::count);
     Progress::during("probing", |progress| {
         let tell = &mut |finding| match finding {
             Finding::Begun(what) => progress.show("probing", None, &what),

@@ -1,27 +1,49 @@
-//! The cores that a launcher has bound a rank to.
+//! The cores that a rank's thread may run on.
 
-use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use nix::unistd::Pid;
 
 const THIS_THREAD: Pid = Pid::from_raw(0);
 
-pub struct Binding(CpuSet);
+/// Other cores for this thread, until it is dropped. Where the system refuses, there is none, and a probe does without.
+pub struct Binding {
+    cores: Vec<usize>,
+    before: CpuSet,
+}
 
 impl Binding {
-    /// Gives this thread, and those that it starts, the launcher's own cores. Bound to one, as `mpirun` does by
-    /// default, rank 0 would store figures of `cpu` and of migrations that mislead all later advice.
-    pub fn loosen() -> Option<Self> {
-        let (own, mut wider) = (sched_getaffinity(THIS_THREAD).ok()?, sched_getaffinity(Pid::parent()).ok()?);
-        (0..CpuSet::count())
-            .filter(|&core| own.is_set(core) == Ok(true))
-            .try_for_each(|it| wider.set(it))
-            .ok()?;
-        sched_setaffinity(THIS_THREAD, &wider).ok().map(|()| Self(own))
+    /// Adds the launcher's own cores, also for the threads that this one starts. Bound to one core, as by `mpirun`,
+    /// rank 0 would store figures of `cpu` and of migrations that mislead all later advice.
+    pub fn widen() -> Option<Self> {
+        Self::to([THIS_THREAD, Pid::parent()].into_iter().flat_map(cores_of).collect())
     }
 
-    /// Links are timed on the cores that the user has chosen.
-    pub fn restore(&self) {
-        // It can only fail if those cores have been taken away, and then any will do.
-        let _ = sched_setaffinity(THIS_THREAD, &self.0);
+    /// To the core that it is on or, if that is `taken`, to another of its own. Two ranks that spin on one core wait
+    /// for a time slice with each message, and the scheduler parts them later than a quick probe's point ends.
+    pub fn narrow(taken: Option<usize>) -> Option<Self> {
+        let mut cores = sched_getcpu().into_iter().chain(cores_of(THIS_THREAD));
+        Self::to(vec![cores.find(|&core| Some(core) != taken)?])
     }
+
+    pub fn first_core(&self) -> Option<usize> {
+        self.cores.first().copied()
+    }
+
+    fn to(cores: Vec<usize>) -> Option<Self> {
+        let (before, mut set) = (sched_getaffinity(THIS_THREAD).ok()?, CpuSet::new());
+        cores.iter().try_for_each(|&core| set.set(core)).ok()?;
+        sched_setaffinity(THIS_THREAD, &set).ok().map(|()| Self { cores, before })
+    }
+}
+
+impl Drop for Binding {
+    fn drop(&mut self) {
+        // It can only fail if those cores have been taken away, and then any will do.
+        let _ = sched_setaffinity(THIS_THREAD, &self.before);
+    }
+}
+
+fn cores_of(process: Pid) -> impl Iterator<Item = usize> {
+    let allowed = sched_getaffinity(process).unwrap_or_default();
+    (0..CpuSet::count()).filter(move |&core| allowed.is_set(core) == Ok(true))
 }

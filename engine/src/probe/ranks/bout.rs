@@ -4,6 +4,7 @@ use clferry_cluster::Place;
 use clferry_cluster::line::{Garbled, Line, Round, Wire};
 use serde::{Deserialize, Serialize};
 
+use super::binding::Binding;
 use super::buffers::{BufferError, Buffers};
 use crate::device::{self, DeviceError, DeviceInfo, DeviceKind};
 use crate::probe::{Curve, Distance, End, HostMemory, Plan, Point, Rank, Test};
@@ -28,6 +29,8 @@ struct Offer {
     end: End,
     memory: HostMemory,
     largest: u64,
+    /// The one that it spins on.
+    core: Option<usize>,
 }
 
 /// One rank's side of the rounds.
@@ -35,6 +38,7 @@ struct Side<'a> {
     wire: &'a dyn Wire,
     other: usize,
     buffers: Buffers,
+    _binding: Option<Binding>,
 }
 
 impl Bout {
@@ -49,9 +53,9 @@ impl Bout {
 
     fn lead(&self, line: &Line, gate: &Gate) -> Result<Outcome, Garbled> {
         let [rank, other] = self.pair;
-        let ready = self.prepare(rank, gate, None);
+        let ready = self.prepare(line, other, gate, None);
         line.say(other, &ready.as_ref().map(|(offer, _)| offer).ok());
-        let (own, buffers) = match ready {
+        let (own, mut side) = match ready {
             Ok(ready) => ready,
             Err(problem) => return Ok(Err(problem)),
         };
@@ -59,7 +63,6 @@ impl Bout {
             Ok(offer) => offer,
             Err(problem) => return Ok(Err(problem)),
         };
-        let mut side = Side { wire: line.wire(), other, buffers };
         // It wakes the follower, which would otherwise sleep through the first warm-up.
         side.lead(Test::Latency, 1, 1, Round::Last);
         let curve = |test| {
@@ -82,10 +85,9 @@ impl Bout {
     fn follow(&self, line: &Line, gate: &Gate) -> Result<(), Garbled> {
         let [other, rank] = self.pair;
         let Some(theirs) = line.hear::<Option<Offer>>(other)? else { return Ok(()) };
-        let ready = self.prepare(rank, gate, Some(&theirs.end));
+        let ready = self.prepare(line, other, gate, Some(&theirs));
         line.say(other, &ready.as_ref().map(|(offer, _)| offer));
-        let Ok((own, buffers)) = ready else { return Ok(()) };
-        let mut side = Side { wire: line.wire(), other, buffers };
+        let Ok((own, mut side)) = ready else { return Ok(()) };
         side.follow(Test::Latency, 1, 1);
         for test in self.tests() {
             for size in self.sizes(own.largest.min(theirs.largest)) {
@@ -97,9 +99,16 @@ impl Bout {
         Ok(())
     }
 
-    fn prepare(&self, rank: usize, gate: &Gate, leader: Option<&End>) -> Result<(Offer, Buffers), String> {
-        let Place { site, node, .. } = Place::here();
-        let neighbour = leader.filter(|end| end.rank.as_ref().is_some_and(|it| it.node == node));
+    fn prepare<'a>(
+        &self,
+        line: &'a Line,
+        other: usize,
+        gate: &Gate,
+        leader: Option<&Offer>,
+    ) -> Result<(Offer, Side<'a>), String> {
+        let (rank, Place { site, node, .. }) = (line.seat().rank, Place::here());
+        let neighbour =
+            leader.map(|it| &it.end).filter(|end| end.rank.as_ref().is_some_and(|it| it.node == node));
         let buffers = match &self.device {
             None => Buffers::on_host(&self.plan),
             Some(id) => choose(id, neighbour, gate)
@@ -108,7 +117,11 @@ impl Bout {
         };
         let buffers = buffers.map_err(|error| blame(rank, &error))?;
         let end = End { rank: Some(Rank { number: rank, node, site }), ..buffers.end() };
-        Ok((Offer { end, memory: buffers.memory, largest: buffers.largest }, buffers))
+        // Only now, or the driver's threads would have that one core too. Nodes may be containers of one machine.
+        let binding = Binding::narrow(leader.and_then(|it| it.core));
+        let core = binding.as_ref().and_then(Binding::first_core);
+        let offer = Offer { end, memory: buffers.memory, largest: buffers.largest, core };
+        Ok((offer, Side { wire: line.wire(), other, buffers, _binding: binding }))
     }
 
     fn tests(&self) -> impl Iterator<Item = Test> {

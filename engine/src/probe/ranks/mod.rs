@@ -18,7 +18,7 @@ use crate::runs::Gate;
 /// The ranks of one probe, as one of them sees them. Each must [leave](Self::leave).
 pub struct Ranks {
     line: Line,
-    /// Of rank 0, which sheds it to measure its machine.
+    /// The cores on which rank 0 measures its machine.
     binding: Option<Binding>,
     /// Rank 0 knows it after the roll call.
     topology: Topology,
@@ -27,7 +27,7 @@ pub struct Ranks {
 impl Ranks {
     pub fn join(seat: Seat) -> Result<Self, JoinError> {
         let line = Line::open(seat)?;
-        let binding = (seat.rank == 0).then(Binding::loosen).flatten();
+        let binding = (seat.rank == 0).then(Binding::widen).flatten();
         Ok(Self { line, binding, topology: Topology::new(Vec::new()) })
     }
 
@@ -61,11 +61,17 @@ impl Ranks {
     }
 
     /// On rank 0: a pair for each distance, with buffers on the host and on each of the plan's devices.
-    pub fn measure(&self, plan: &Plan, gate: &Gate, tell: &mut dyn FnMut(Finding)) -> Result<(), Garbled> {
+    pub fn measure(
+        &mut self,
+        plan: &Plan,
+        gate: &Gate,
+        tell: &mut dyn FnMut(Finding),
+    ) -> Result<(), Garbled> {
         if !Test::BETWEEN_RANKS.into_iter().any(|test| plan.wants(test)) {
             return Ok(());
         }
-        self.binding.iter().for_each(Binding::restore);
+        // Links are timed on the cores that the user has chosen.
+        self.binding = None;
         for (distance, pair) in pairs(&self.topology) {
             for device in [None].into_iter().chain(plan.devices.iter().map(|it| Some(it.id.clone()))) {
                 let what = format!("{} buffers {}", device.as_deref().unwrap_or("host"), distance.words());
