@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 TRANSPORTS = {"shared memory": "self,vader", "TCP": "self,tcp"}
-# A quick probe has these among its sizes.
+# A quick probe has these among its sizes. At the last, shared memory shows a difference of method: NetPIPE sends on
+# the buffer that it has just received into, and OSU one that never changes and so stays in the receiver's cache.
 SIZES = [1, 1024, 65536]
 
 

@@ -84,7 +84,7 @@ pub struct End {
     pub emulated: bool,
     /// Whose it is, in a link between ranks.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub rank: Option<Rank>,
+    pub rank: Option<Box<Rank>>,
 }
 
 /// One test on one device or link, over sizes.

@@ -116,7 +116,7 @@ impl Bout {
                 .and_then(|device| Buffers::on_device(&device, &self.plan)),
         };
         let buffers = buffers.map_err(|error| blame(rank, &error))?;
-        let end = End { rank: Some(Rank { number: rank, node, site }), ..buffers.end() };
+        let end = End { rank: Some(Rank { number: rank, node, site }.into()), ..buffers.end() };
         // Only now, or the driver's threads would have that one core too. Nodes may be containers of one machine.
         let binding = Binding::narrow(leader.and_then(|it| it.core));
         let core = binding.as_ref().and_then(Binding::first_core);
