@@ -6,6 +6,9 @@ mod block_memory;
 // What the engine builds a run of several ranks from. Not an interface.
 #[doc(hidden)]
 pub mod job;
+// What a probe times links with. Not an interface either.
+#[doc(hidden)]
+pub mod line;
 mod topology;
 
 pub use block_memory::{BlockMemory, MemoryError};
