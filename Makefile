@@ -3,7 +3,7 @@ CARGO_TARGET_DIR ?= target
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
 
-.PHONY: run test conformance bench bench-checkpoints bench-clblast bench-cpu bench-npb bench-placement bench-probes bench-programs dist
+.PHONY: run test conformance bench bench-arrays bench-checkpoints bench-clblast bench-cpu bench-npb bench-placement bench-probes bench-programs bench-ranks dist
 
 # Starts the workbench, or a command: make run ARGS='run demo'
 run:
@@ -12,7 +12,7 @@ run:
 
 test:
 	@.ci/packages test
-	$(CARGO) test --workspace --locked
+	$(CARGO) test --workspace --features clferry/mpi --locked
 
 # Compares clferry with PoCL on outside suites, for hours: make conformance ARGS='--suites piglit --sample 20'
 conformance:
@@ -25,6 +25,11 @@ bench:
 	@.ci/packages run
 	$(CARGO) bench --locked -p clferry-engine --features internals --bench opencl
 	$(CARGO) bench --locked -p clferry --bench workbench
+
+# Needs Debian's libglobalarrays-dev, libarmci-mpi-dev, libscalapack-openmpi-dev, liblapack-dev and libgfortran-12-dev.
+bench-arrays:
+	@.ci/packages test
+	$(CARGO) bench --locked -p clferry-cluster --features mpi --bench arrays
 
 # Needs a GPU, or other devices: make bench-checkpoints ARGS='--device cl --gib 1'
 bench-checkpoints:
@@ -66,6 +71,13 @@ bench-programs:
 	@.ci/packages test
 	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
 	python3 engine/benches/programs.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
+
+# Needs netpipe-openmpi. As root, it can also count bytes between two sites: make bench-ranks ARGS='--only sites'
+bench-ranks:
+	@.ci/packages test
+	$(CARGO) build --release --locked -p clferry --features mpi --target-dir "$(CARGO_TARGET_DIR)"
+	python3 engine/benches/ranks.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
+	python3 engine/cluster/benches/netpipe.py --binary "$(CARGO_TARGET_DIR)/release/clferry"
 
 dist:
 	@.ci/packages build

@@ -192,6 +192,6 @@ fn time_ratio(session: &Session, run: &RunState, target: &DeviceInfo) -> Option<
         (by_probe(), Basis::Probe),
     ];
     // Nothing else tells which part of its time is on its own device.
-    let usable = if run.spans_devices() { 1 } else { ratios.len() };
+    let usable = if run.spans_devices() || !run.ranks.is_empty() { 1 } else { ratios.len() };
     ratios.into_iter().take(usable).find_map(|(ratios, basis)| Some((ratios?, basis)))
 }

@@ -22,7 +22,7 @@ mod preemption;
 mod probes;
 mod programs;
 #[cfg(feature = "mpi")]
-mod ranks_probe;
+mod ranks;
 mod recovery;
 mod restart;
 mod snapshots;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clferry_engine::device::DeviceInfo;
-use clferry_engine::event::{Activity, Event, Migration, Outcome, Placement, Start, State, Tick};
+use clferry_engine::event::{Activity, Event, Migration, Outcome, Placement, Rank, Start, State, Tick};
 
 use super::{Incident, Lately, Recent, Sample, Totals, telemetry};
 use crate::Stored;
@@ -66,6 +66,10 @@ pub struct RunState {
     pub residency: BTreeMap<String, Vec<String>>,
     /// By step, the last decision since the run came to its device.
     pub placements: BTreeMap<usize, Placement>,
+    /// By rank, if it has several.
+    pub ranks: Vec<Rank>,
+    /// The figures before those.
+    pub ranks_before: Vec<Rank>,
     /// Over all ticks. Work that was done again after a restart counts again.
     pub totals: Totals,
     /// Since it last came to a device.
@@ -120,7 +124,9 @@ impl RunState {
                 }
             }
             Event::Placed(placement) => self.place(placement),
+            Event::Ranks(news) => self.ranks_before = std::mem::replace(&mut self.ranks, news.ranks.clone()),
             Event::Ended(outcome) => {
+                self.ranks.clone_from(&outcome.ranks);
                 outcome.placements.iter().for_each(|placement| self.place(placement));
                 let is_news = self.state != outcome.state || self.outcome.as_ref() != Some(outcome);
                 self.progress = outcome.progress.or(self.progress);
@@ -149,6 +155,7 @@ impl RunState {
     fn started(&mut self, t: f64, start: &Start) {
         self.close_stint(self.last_heard);
         self.start = start.clone();
+        (self.ranks, self.ranks_before) = Default::default();
         (self.last_tick, self.changing_bytes) =
             (t, (start.paused && start.checkpoint.is_none()).then_some(0));
         (self.progress, self.launches, self.outcome) = (start.progress, start.launches, None);

@@ -14,7 +14,7 @@ pub fn compile(sandbox: &Sandbox, name: &str, source: &str) {
     sandbox.shell(&format!("cc {name}.c -o {name} -pthread -lOpenCL")).wait().exits(0);
 }
 
-fn with_steps() -> Sandbox {
+pub fn with_steps() -> Sandbox {
     let sandbox = Sandbox::new();
     compile(&sandbox, "steps", include_str!("steps.c"));
     sandbox

@@ -22,6 +22,7 @@ fn scenes() -> Vec<(&'static str, App)> {
         ("runs_more", keys("\n")),
         ("runs_stalled", keys("jj\n\n")),
         ("runs_placed", choosing(keys(""))),
+        ("runs_ranks", on_ranks(keys(""))),
         ("devices", keys("2")),
         ("checkpoints", previewing(keys("3\n"))),
         ("timeline", keys("4jj")),
@@ -76,6 +77,31 @@ fn choosing(mut app: App) -> App {
         json!({"step": 1, "kernel": "reduce", "device": "cl:0", "grounds": "fastest", "candidates": measured}),
     ] {
         script.say(90.0, Some("heat"), "placed", placed);
+    }
+    app.absorb(&records(&script.text));
+    app
+}
+
+fn on_ranks(mut app: App) -> App {
+    let mut script = Script::new();
+    let seats = [
+        ("east", "n0", "gpu:0", 0.45),
+        ("west", "n7", "cpu", 0.05),
+        ("east", "n0", "cpu", 0.05),
+        ("east", "n1", "gpu:0", 0.45),
+    ];
+    for t in [89.0, 90.0] {
+        let rank = |(rank, (site, node, device, share))| {
+            let (waits, sent) = (
+                0.05 * f64::from(rank),
+                json!({"between_nodes": 3e7 as u64, "between_sites": rank % 2 * 4_000_000}),
+            );
+            json!({
+                "rank": rank, "site": site, "node": node, "device": device, "share": share,
+                "compute_s": t * (1.0 - waits), "waiting_s": t * waits, "sent_bytes": sent,
+            })
+        };
+        script.say(t, Some("heat"), "ranks", json!({"ranks": Vec::from_iter((0..).zip(seats).map(rank))}));
     }
     app.absorb(&records(&script.text));
     app
@@ -211,6 +237,10 @@ fn absurd_figures_are_drawn_like_any_others() {
             json!({"device": "uuid-gpu:0", "load": real, "memory_used_bytes": whole}),
         );
         script.say(t, None, "drill", json!({"deadline": real}));
+        let sent = json!({"between_nodes": whole, "between_sites": whole});
+        let rank =
+            json!({"rank": whole, "share": real, "compute_s": real, "waiting_s": real, "sent_bytes": sent});
+        script.say(t, Some("odd"), "ranks", json!({"ranks": [rank, rank]}));
         let records = records(&script.text);
         for keys in ALL_OVER {
             assert!(screen(&after(watching(&records, ""), keys), 160, 48).contains("clferry"));

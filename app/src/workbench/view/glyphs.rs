@@ -28,7 +28,7 @@ fn braille_halves(glyph: char) -> Option<usize> {
 
 fn ascii(glyph: char) -> char {
     match glyph {
-        '╭' | '╮' | '╰' | '╯' | '✓' => '+',
+        '╭' | '╮' | '╰' | '╯' | '├' | '└' | '✓' => '+',
         '─' | '–' | '·' => '-',
         '│' | '┊' => '|',
         '━' => '=',

@@ -14,6 +14,7 @@ mod launcher;
 mod panels;
 mod placement;
 mod probes;
+mod ranks;
 mod runs;
 mod table;
 mod theme;

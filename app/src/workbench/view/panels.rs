@@ -11,9 +11,11 @@ use ratatui::text::Line;
 
 use super::chart::{Chart, Point, Scale, Series};
 use super::table::Column;
-use super::{View, cells, devices, lanes, pad, placement, words};
+use super::{View, cells, devices, lanes, pad, placement, ranks, words};
 use crate::text;
 use crate::workbench::app::App;
+
+const MOST_RANK_ROWS: usize = 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Panel {
@@ -29,6 +31,7 @@ pub enum Panel {
     Buffers,
     Timeline,
     Placement,
+    Ranks,
 }
 
 impl Panel {
@@ -47,6 +50,7 @@ impl Panel {
             Self::Kernels => cells(run.here.kernels.len().clamp(1, 8) + 3),
             Self::Buffers => cells(run.start.buffers.len().clamp(1, 8) + 3),
             Self::Placement => cells(placement::rows(run).len().min(12) + 3),
+            Self::Ranks => cells(ranks::rows(run, MOST_RANK_ROWS).len().min(MOST_RANK_ROWS) + 3),
             Self::Timeline => cells(app.session().devices.len().clamp(1, 4) + 3),
             Self::Transfers | Self::TransferLatency => 6,
             _ => 7,
@@ -86,6 +90,7 @@ impl Panel {
             Self::Transfers => transfers(view, area, run),
             Self::Buffers => buffers(view, area, run),
             Self::Placement => placement::draw(view, area, run),
+            Self::Ranks => ranks::draw(view, area, run),
             Self::Timeline => {
                 let inside = view.panel(area, "Timeline");
                 let ended = run.incidents.last().map_or(run.last_heard, |last| last.t.max(run.last_heard));

@@ -87,7 +87,10 @@ fn table(view: &mut View, area: Rect, runs: &[&RunState]) {
         Column::text("NAME", name_width.clamp(6, 14), |run: &&RunState| run.name.clone())
             .up_to(name_width.min(40)),
         Column::text("STATE", 10, |run: &&RunState| words::state(&theme, run, app.now())),
-        Column::text("DEVICE", 6, |run: &&RunState| run.device.id.clone()),
+        Column::text("DEVICE", 6, |run: &&RunState| match run.ranks.len() {
+            0 => run.device.id.clone(),
+            ranks => format!("mpi {ranks}"),
+        }),
         Column::sized("PROGRESS", 12, |run: &&RunState, width| {
             let style = if run.state == State::Running { theme.accent } else { theme.dim };
             words::meter(&theme, run.progress, style, &words::percent(run.progress), width)
@@ -160,7 +163,10 @@ fn panels(view: &mut View, area: Rect, run: &RunState) -> (usize, usize) {
     let least = |panels: &[Panel]| height(panels).min((area.height / 2).max(6));
     let mut pages: Vec<Vec<&[Panel]>> = Vec::new();
     let placement: Option<&[Panel]> = (!run.placements.is_empty()).then_some(&[Panel::Placement]);
-    for &panels in placement.iter().chain(if area.width >= WIDE { WIDE_ROWS } else { NARROW_ROWS }) {
+    let ranks: Option<&[Panel]> = (!run.ranks.is_empty()).then_some(&[Panel::Ranks]);
+    for &panels in
+        ranks.iter().chain(&placement).chain(if area.width >= WIDE { WIDE_ROWS } else { NARROW_ROWS })
+    {
         let used = |page: &[&[Panel]]| page.iter().map(|panels| least(panels)).sum::<u16>();
         match pages.last_mut().filter(|page| used(page) + least(panels) <= area.height) {
             Some(page) => page.push(panels),

@@ -47,11 +47,14 @@ pub struct Disbanded {
     pub reason: String,
 }
 
+/// By sender and tag.
+type Mail = HashMap<(usize, u8), VecDeque<Vec<u8>>>;
+
 pub struct Team {
     link: Box<dyn Link>,
     topology: Topology,
     sharers: usize,
-    mail: Mutex<HashMap<(usize, u8), VecDeque<Vec<u8>>>>,
+    mail: Mutex<Mail>,
     /// By [`Distance`].
     sent: [AtomicU64; 3],
     end: OnceLock<Disbanded>,

@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Ended, Sandbox};
+use super::{BRISK, says_once};
+use crate::support::Sandbox;
 
 const SMALL: &str = "--max-size 64KiB";
-/// Otherwise `mpirun` lingers for seconds after a failure.
-const BRISK: &str = "--mca odls_base_sigkill_timeout 0";
 
 /// Such as `within_node latency 0 cl:0 1 cl:1 pinned`, for each curve between ranks.
 fn links(probe: &Value) -> Vec<String> {
@@ -18,11 +17,6 @@ fn links(probe: &Value) -> Vec<String> {
             .replace('"', "")
     };
     curves.map(subject).collect()
-}
-
-#[track_caller]
-fn says_once(ended: &Ended, words: &str) {
-    assert_eq!(format!("{}{}", ended.stdout, ended.stderr).matches(words).count(), 1, "{words:?} in {ended}");
 }
 
 #[test]

@@ -1,0 +1,220 @@
+//! Distributed buffers and the steps on them give what one process gives.
+
+use serde_json::{Value, json};
+
+use super::{BRISK, column, says_once};
+use crate::npy;
+use crate::support::Sandbox;
+
+const HEAT: &str = "--set n=192 --set launches=40";
+
+const SOURCE: &str = "
+kernel void blur(global const uint *from, global uint *to, uint columns) {
+    size_t at = get_global_id(1) * columns + get_global_id(0);
+    to[at] = from[at - 2 * columns] + 3 * from[at + 2 * columns] + get_global_size(1) + get_global_offset(1);
+}
+kernel void groups(global uint *to, uint count) {
+    if (get_global_id(0) < count) to[get_global_id(0)] += get_group_id(0) * get_num_groups(0);
+}
+kernel void survey(global const uint *from, global uint *sum, global uint *least, global int *most) {
+    uint value = from[get_global_id(0)];
+    atomic_add(sum + value % 3, value);
+    atomic_min(least, value);
+    atomic_max(most, (int)value);
+}
+kernel void mirror(global const uint *whole, global uint *to) {
+    to[get_global_id(0)] = whole[get_global_size(0) - 1 - get_global_id(0)];
+}
+kernel void collatz(global uint *lengths) {
+    uint length = 0;
+    for (ulong x = get_global_id(0) + 1; x > 1; length++) x = x % 2 ? 3 * x + 1 : x / 2;
+    lengths[get_global_id(0)] += length;
+}
+kernel void bump(global uint *to) { to[get_global_id(0)] += 1; }
+";
+
+/// Every kind of step, on sizes that divide badly.
+fn workload() -> Value {
+    let saved = |name: &str, mut buffer: Value| {
+        buffer["type"] = json!(if name == "most" { "int" } else { "uint" });
+        buffer["save"] = json!(format!("{name}.npy"));
+        (name.to_owned(), buffer)
+    };
+    let grid = json!({"shape": [18, 6], "distributed": true, "ghosts": 2});
+    let buffers = [
+        saved("a", json!({"from": "start.npy", "shape": [18, 6], "distributed": true, "ghosts": 2})),
+        saved("b", grid),
+        saved("turned", json!({"shape": [6, 18], "distributed": true})),
+        saved("flat", json!({"count": 108, "distributed": true})),
+        saved("whole", json!({"count": 108})),
+        saved("sum", json!({"count": 3})),
+        saved("least", json!({"count": 1})),
+        saved("most", json!({"count": 1})),
+        saved("lengths", json!({"count": 1000})),
+        saved("turns", json!({"count": 6, "distributed": true})),
+    ];
+    let blur = json!({"kernel": "blur", "global": [6, 14], "local": [3, 7], "offset": [0, 2], "args": ["a", "b", 6]});
+    json!({
+        "source": "all.cl",
+        "buffers": serde_json::Map::from_iter(buffers),
+        "steps": [
+            {"fill": "sum", "value": 7},
+            {"fill": "least", "value": u32::MAX},
+            {"repeat": 10, "steps": [
+                blur, {"swap": ["a", "b"]}, {"exchange": ["a"]},
+                // Stale ghosts are brought up to date also without a step.
+                blur, {"swap": ["a", "b"]}, blur,
+                {"transpose": "b", "to": "turned"},
+                {"copy": "turned", "to": "flat"},
+                {"kernel": "groups", "global": [120], "local": [6], "args": ["flat", 108]},
+                {"kernel": "survey", "global": [108], "args": ["flat", "sum", "least", "most"]},
+                {"copy": "flat", "to": "whole"},
+                {"kernel": "mirror", "global": [108], "args": ["whole", "flat"]},
+                {"kernel": "bump", "global": [108], "args": ["whole"]},
+                {"copy": "whole", "to": "a"},
+                {"kernel": "collatz", "global": [1000], "local": [10], "args": ["lengths"], "shared": true},
+            ]},
+            {"reduce": "sum", "with": "sum"},
+            {"reduce": "least", "with": "min"},
+            {"reduce": "lengths", "with": "sum"},
+            {"repeat": 9, "until": "turns[5] + least[0] - least[0] >= 4", "steps": [
+                {"kernel": "bump", "global": [6], "args": ["turns"]},
+            ]},
+            {"reduce": "most", "with": "max"},
+        ],
+    })
+}
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("all.cl", SOURCE);
+    sandbox.write("all.json", workload().to_string());
+    sandbox.write("start.npy", npy::encode(&Vec::from_iter((0..108).map(crate::churn::mix32))));
+    sandbox
+}
+
+fn outputs(sandbox: &Sandbox, folder: &str) -> Vec<(String, Vec<u32>)> {
+    let read = |name: &String| (name.clone(), npy::decode(&sandbox.read(&format!("{folder}/{name}.npy"))));
+    workload()["buffers"].as_object().unwrap().keys().map(read).collect()
+}
+
+#[test]
+fn heat_has_the_same_bits_on_any_number_of_ranks() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&format!("run heat {HEAT} --out alone"));
+    for ranks in 1..=4 {
+        let outcome = sandbox.json_on_ranks(ranks, &format!("run heat-cluster {HEAT} --out {ranks}"));
+        assert_eq!(column(&outcome, "/rank").len(), if ranks == 1 { 0 } else { ranks });
+        assert!(sandbox.read(&format!("{ranks}/now.npy")) == sandbox.read("alone/now.npy"), "on {ranks}");
+    }
+}
+
+#[test]
+fn is_and_ft_verify_on_two_and_four_ranks() {
+    let sandbox = Sandbox::new();
+    for (name, ranks, class) in [("is", 2, "S"), ("is", 4, "W"), ("ft", 2, "W"), ("ft", 4, "S")] {
+        let outcome = sandbox.json_on_ranks(ranks, &format!("run npb-{name} --set class={class}"));
+        assert_eq!((&outcome["verified"], column(&outcome, "/share").len()), (&json!(true), ranks));
+        assert!(outcome["rates"][0]["mop_per_s"].as_f64() > Some(0.0));
+    }
+}
+
+#[test]
+fn every_kind_of_step_gives_what_one_process_gives() {
+    let sandbox = sandbox();
+    sandbox.ok("check all.json");
+    sandbox.ok("run all.json --out alone");
+    let alone = outputs(&sandbox, "alone");
+    assert_eq!((alone[8].1[26], &alone[9].1), (10 * 111, &vec![4; 6]));
+    assert_eq!(alone[2].1[18 * 4 + 5], alone[1].1[6 * 5 + 4]);
+
+    let outcome = sandbox.json_on_ranks(3, "run all.json --out mixed -d cpu -d cl");
+    assert_eq!(column(&outcome, "/device"), ["cpu", "cl:0", "cpu"]);
+    assert_eq!(outputs(&sandbox, "mixed"), alone);
+    sandbox.on_ranks(7, "run all.json --out crowd").wait().exits(0).says("only 6 of 7 ranks have a block");
+    assert_eq!(outputs(&sandbox, "crowd"), alone);
+}
+
+#[test]
+fn a_checkpoint_amid_a_sum_counts_every_contribution_once() {
+    let sandbox = sandbox();
+    let mut endless = workload();
+    endless["steps"].as_array_mut().unwrap().retain(|step| step["until"].is_null());
+    sandbox.write("all.json", endless.to_string());
+    sandbox.ok("run all.json --out alone");
+    let mut line = "run all.json --out ranks -n r --paused";
+    for (ranks, mark) in [(3, 0.3), (2, 0.6)] {
+        let job = sandbox.on_ranks(ranks, line);
+        sandbox.advance("r", mark);
+        sandbox.ok("stop r");
+        job.wait().exits(75);
+        line = "restart r --paused";
+    }
+    sandbox.ok("restart r");
+    assert_eq!(outputs(&sandbox, "ranks"), outputs(&sandbox, "alone"));
+}
+
+#[test]
+fn blocks_in_the_order_of_the_sites_send_less_between_them() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("CLFERRY_BALANCE", "off");
+    let between_sites = |blocks: &str| {
+        let rank = |site| {
+            format!(
+                "-n 1 env CLFERRY_SITE={site} CLFERRY_BLOCKS={blocks} clferry --json run heat-cluster {HEAT}"
+            )
+        };
+        let apps = ["east", "west", "east", "west"].map(rank).join(" : ");
+        let outcome = sandbox
+            .mpirun(&format!("--mca btl self,tcp --mca btl_tcp_if_include lo {apps}"))
+            .wait()
+            .exits(0)
+            .json();
+        assert_eq!(column(&outcome, "/site"), ["east", "west", "east", "west"]);
+        column(&outcome, "/sent_bytes/between_sites").iter().filter_map(Value::as_u64).sum::<u64>()
+    };
+    // Each cut between the sites carries a row each way in every turn.
+    let cuts = ["", "by-rank"].map(|blocks| between_sites(blocks) / (2 * 40 * 192 * 4));
+    assert_eq!(cuts, [1, 3]);
+}
+
+#[test]
+fn what_ranks_could_not_run_is_refused_with_its_place() {
+    let sandbox = sandbox();
+    let cases = [
+        (json!({"exchange": "flat"}), "`flat` has no ghosts"),
+        (json!({"reduce": "flat", "with": "sum"}), "`flat` is distributed"),
+        (json!({"reduce": "sum", "with": "max"}), "in another way"),
+        (json!({"reduce": "sum", "with": "mean"}), "`sum`, `min` or `max`"),
+        (json!({"swap": ["flat", "whole"]}), "not distributed alike"),
+        (json!({"transpose": "a", "to": "b"}), "the shape [6, 18]"),
+        (json!({"kernel": "bump", "global": [5], "args": ["flat"]}), "do not span the 108 rows"),
+        (
+            json!({"kernel": "bump", "global": [108], "args": ["flat"], "shared": true}),
+            "cannot be distributed",
+        ),
+        (json!({"kernel": "bump", "global": [108], "args": ["whole"], "on": "cpu"}), "no `on`"),
+        (json!({"kernel": "mirror", "global": [108], "args": ["flat", "whole"]}), "its own `whole`"),
+    ];
+    for (step, words) in cases {
+        let mut bad = workload();
+        bad["steps"].as_array_mut().unwrap().push(step);
+        sandbox.write("bad.json", format!("{bad:#}"));
+        sandbox.run("check bad.json").exits(2).says(words).says("bad.json:");
+    }
+    says_once(&sandbox.on_ranks(3, "run bad.json").wait().exits(2), "error: each rank would write");
+    says_once(&sandbox.on_ranks(2, "run all.json --detach").wait().exits(2), "error: under MPI");
+    let apps = "-n 1 clferry run all.json : -n 1 clferry run all.json -d gpu";
+    sandbox.mpirun(&format!("{BRISK} {apps}")).wait().exits(1).says("rank 1 has failed: there is no device");
+    assert_eq!(sandbox.json("ps"), json!([]));
+}
+
+#[test]
+fn a_job_that_cannot_be_divided_is_still_one_run() {
+    let sandbox = Sandbox::new();
+    let ended = sandbox.on_ranks(2, &format!("run heat {HEAT}")).wait().exits(0).says("only rank 0 works");
+    assert_eq!(
+        (&ended.json()["state"], sandbox.json("ps").as_array().unwrap().len()),
+        (&json!("finished"), 1)
+    );
+}
