@@ -69,15 +69,17 @@ fn a_checkpoint_of_four_ranks_outlives_one_and_restarts_on_two() {
 
 #[test]
 fn a_signal_to_the_launcher_or_to_any_rank_stops_all() {
-    let sandbox = Sandbox::new();
-    for (ranks, to_launcher) in [(3, true), (2, false)] {
+    let mut sandbox = Sandbox::new();
+    // Otherwise `mpirun` loads PoCL, which takes its handler of SIGUSR1.
+    sandbox.set_env("HWLOC_COMPONENTS", "-opencl");
+    for (ranks, signal, to_launcher) in [(3, Signal::SIGUSR1, true), (2, Signal::SIGUSR2, false)] {
         let job = sandbox.on_ranks(ranks, &format!("{ENDLESS} --resume"));
         sandbox.wait_for_status("r", |status| {
             status["state"] == "running" && status["progress"].as_f64() > Some(0.0)
         });
-        send(Signal::SIGUSR1, if to_launcher { job.pid() } else { sandbox.follower("r") });
+        send(signal, if to_launcher { job.pid() } else { sandbox.follower("r") });
         let outcome = job.wait().exits(75).json();
-        assert_eq!((&outcome["state"], &outcome["cause"]), (&json!("stopped"), &json!("SIGUSR1")));
+        assert_eq!((&outcome["state"], &outcome["cause"]), (&json!("stopped"), &json!(signal.as_str())));
     }
     let launches = sandbox.json("inspect r")["launches"].as_u64().unwrap() - 1;
     sandbox.ok(&format!("run heat --set n=256 --set launches={launches} --out alone"));
