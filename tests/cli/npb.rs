@@ -119,7 +119,8 @@ fn failures_with(workload: &str, step: Value, before: &str) -> Vec<Value> {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../assets/workloads");
     let read = |extension| std::fs::read_to_string(format!("{folder}/{workload}.{extension}")).unwrap();
     let (text, launch) = (read("json"), format!("{{\"kernel\": \"{before}\""));
-    let (head, tail) = text.split_at(text.rfind(&launch).unwrap());
+    let (plain, _) = text.split_once("\"cluster\"").unwrap();
+    let (head, tail) = text.split_at(plain.rfind(&launch).unwrap());
     sandbox.write("corrupt.json", format!("{head}{step}, {tail}"));
     sandbox.write(&format!("{workload}.cl"), read("cl"));
     let outcome = sandbox.run("run corrupt.json --json").exits(1).json();

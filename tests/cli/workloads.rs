@@ -11,7 +11,7 @@ use crate::support::{Running, Sandbox};
 pub fn verify_bundled(sandbox: &Sandbox, device: &str) {
     let bundled = sandbox.json("workloads");
     let names: Vec<_> = bundled.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()).collect();
-    assert_eq!(names.len(), 15);
+    assert_eq!(names.len(), 16);
     for name in names {
         let set = if name == "demo" { "--set pace=0" } else { "" };
         let outcome = sandbox.json(&format!("run {name} --device {device} {set}"));
