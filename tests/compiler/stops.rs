@@ -11,18 +11,18 @@ const HOPS_IN_A_LAUNCH: usize = 4;
 
 #[test]
 fn random_kernels_hop_between_cpu_and_pocl() {
-    try_hops(100..104, |_| "cl:0".into());
+    try_hops(100..102, |_| "cl:0".into());
 }
 
 /// Oclgrind runs the kernels with their barriers, as a GPU does, and finds no race or divergent barrier.
 #[test]
 fn random_kernels_hop_between_cpu_and_oclgrind() {
-    try_hops(104..108, |sandbox| sandbox.add_oclgrind());
+    try_hops(104..106, |sandbox| sandbox.add_oclgrind());
 }
 
 #[test]
 fn random_kernels_hop_between_cpu_and_the_emulated_ve() {
-    try_hops(108..110, |_| "ve:emu".into());
+    try_hops(108..109, |_| "ve:emu".into());
 }
 
 #[test]

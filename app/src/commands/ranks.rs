@@ -33,7 +33,7 @@ pub fn as_one_run(
         }
         return lead(args, None);
     }
-    let signals = signals::hold_as_rank()?;
+    let signals = signals::hold(false)?;
     crew.join()?;
     let own = crew.local_rank().checked_rem(args.device.len());
     args.device = Vec::from_iter(own.map(|own| args.device[own].clone()));

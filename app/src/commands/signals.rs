@@ -11,7 +11,7 @@ use std::{io, thread};
 
 use clferry_engine::runner::Remote;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::Signal;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use super::recover::{Link, Order, Word};
@@ -58,21 +58,13 @@ pub fn passes_through(signal: Signal, is_program: bool) -> bool {
 
 /// Threads inherit the mask, so this comes before the first of them.
 pub fn hold(is_program: bool) -> nix::Result<Held> {
-    hold_with(SigSet::empty(), is_program)
-}
-
-/// SIGUSR2 stops a run of several ranks too, since `mpirun` can lose SIGUSR1.
-pub fn hold_as_rank() -> nix::Result<Held> {
-    hold_with(Signal::SIGUSR2.into(), false)
-}
-
-fn hold_with(more: SigSet, is_program: bool) -> nix::Result<Held> {
-    let mut signals = more | Signal::SIGTERM | Signal::SIGUSR1 | Signal::SIGINT;
+    // SIGUSR2 stops a workload too, since `mpirun` can lose SIGUSR1.
+    let mut signals = Signal::SIGTERM | Signal::SIGUSR1 | Signal::SIGUSR2 | Signal::SIGINT;
     if !is_ignored(Signal::SIGHUP) {
         signals.add(Signal::SIGHUP);
     }
     if is_program {
-        signals.extend([Signal::SIGQUIT, Signal::SIGUSR2, Signal::SIGALRM]);
+        signals.extend([Signal::SIGQUIT, Signal::SIGALRM]);
     }
     signals.thread_block()?;
     let fetcher = |signals| SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC);

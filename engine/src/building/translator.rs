@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use clferry_compiler::CompileError;
 use clferry_compiler::program::{self, Text, Translation};
-use clferry_compiler::stop::{Stoppable, Survey, Variant};
+use clferry_compiler::stop::{Stoppable, Survey, Usage, Variant};
 use clferry_protocol::Program;
 use clferry_protocol::wire::KernelInfo;
 use serde::de::DeserializeOwned;
@@ -77,9 +77,12 @@ impl Translator {
     }
 
     /// The program as it runs on a rank's blocks.
-    pub fn on_blocks(&self) -> Result<Program, Failure> {
-        let source = self.cached("blocks", || Ok(self.translation()?.kernels.on_blocks()?))?;
-        Ok(Program { source, options: lasting_options(std::slice::from_ref(&self.program)) })
+    pub fn on_blocks(&self) -> Result<(Program, Vec<Usage>), Failure> {
+        let (source, usages) = self.cached("on blocks", || {
+            let kernels = &self.translation()?.kernels;
+            Ok((kernels.on_blocks()?, kernels.usages()))
+        })?;
+        Ok((Program { source, options: lasting_options(std::slice::from_ref(&self.program)) }, usages))
     }
 
     pub fn stoppable(&self, kernel: &str, variant: &Variant) -> Result<Stoppable, Failure> {

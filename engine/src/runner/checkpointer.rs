@@ -219,7 +219,7 @@ impl Captured {
     }
 }
 
-fn memory_limit() -> Result<u64, JobError> {
+pub fn memory_limit() -> Result<u64, JobError> {
     let Some(text) = env::var_os(MEMORY_VARIABLE).filter(|text| !text.is_empty()) else {
         return Ok(u64::MAX);
     };

@@ -148,7 +148,7 @@ fn a_launch_that_one_process_has_cut_is_ended_before_the_ranks_go_on() {
 }
 
 #[test]
-fn a_rank_migrates_in_mid_kernel() {
+fn ranks_migrate_and_pause_in_mid_kernel_while_a_checkpoint_waits_for_its_end() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "k.cl",
@@ -157,12 +157,16 @@ fn a_rank_migrates_in_mid_kernel() {
     let buffers = json!({"a": {"type": "uint", "count": 256, "distributed": true}});
     let launch = json!({"kernel": "k", "global": [256], "local": [16], "args": ["a"]});
     sandbox.write("k.json", json!({"source": "k.cl", "buffers": buffers, "steps": [launch]}).to_string());
-    let job = sandbox.on_ranks(2, "run k.json -n r");
+    let job = sandbox.on_ranks(2, "run k.json -n r --every 50ms");
     wait_for("rank 1's kernel", || {
         (sandbox.ranks("r")["ranks"][1]["compute_s"].as_f64() > Some(0.0)).then_some(())
     });
     assert_eq!(sandbox.json("migrate r cl --rank 1")["in_kernel"], true);
-    sandbox.ok("pause r");
+    assert_eq!(sandbox.json("migrate r cl")["in_kernel"], true);
+    assert_eq!(
+        ["pause r", "resume r"].map(|line| sandbox.json(line)["state"].clone()),
+        ["paused", "running"]
+    );
     sandbox.ok("stop r --discard");
     job.wait().exits(1);
 }

@@ -30,6 +30,16 @@ kernel void collatz(global uint *lengths) {
     for (ulong x = get_global_id(0) + 1; x > 1; length++) x = x % 2 ? 3 * x + 1 : x / 2;
     lengths[get_global_id(0)] += length;
 }
+kernel void above(global const uint *from, global uint *sum, global int *most) {
+    if (from[get_global_id(0)] > sum[3]) atomic_inc(sum + 2);
+    atomic_max(most + 1, most[0] - (int)get_global_id(0));
+}
+kernel void odd_rows(global uint *grid, uint columns) {
+    size_t row = get_global_id(1), at = row * columns + get_global_id(0);
+    if (row % 2 && row + 1 < get_global_size(1)) grid[at] += grid[at - columns] ^ grid[at + columns];
+}
+kernel void list(global uint *order, global uint *count) { order[atomic_inc(count)] = get_global_id(0); }
+kernel void visit(global const uint *order, global uint *sum) { atomic_add(sum, order[get_global_id(0)]); }
 kernel void bump(global uint *to) { to[get_global_id(0)] += 1; }
 ";
 
@@ -47,27 +57,34 @@ fn workload() -> Value {
         saved("turned", json!({"shape": [6, 18], "distributed": true})),
         saved("flat", json!({"count": 108, "distributed": true})),
         saved("whole", json!({"count": 108})),
-        saved("sum", json!({"count": 3})),
+        saved("sum", json!({"count": 4})),
         saved("least", json!({"count": 1})),
-        saved("most", json!({"count": 1})),
+        saved("most", json!({"count": 2})),
         saved("lengths", json!({"count": 1000})),
         saved("turns", json!({"count": 6, "distributed": true})),
+        ("order".into(), json!({"type": "uint", "count": 6000})),
+        saved("listed", json!({"count": 1})),
     ];
     let blur = json!({"kernel": "blur", "global": [6, 14], "local": [3, 7], "offset": [0, 2], "args": ["a", "b", 6]});
     json!({
         "source": "all.cl",
         "buffers": serde_json::Map::from_iter(buffers),
         "steps": [
-            {"fill": "sum", "value": 7},
+            {"fill": "sum", "value": 1 << 30},
+            // Each rank's own list would be in another order.
+            {"kernel": "list", "global": [6000], "local": [4], "args": ["order", "listed"]},
+            {"kernel": "visit", "global": [6000], "args": ["order", "sum"], "shared": true},
             {"fill": "least", "value": u32::MAX},
             {"repeat": 10, "steps": [
                 blur, {"swap": ["a", "b"]}, {"exchange": ["a"]},
                 // Stale ghosts are brought up to date also without a step.
                 blur, {"swap": ["a", "b"]}, blur,
+                {"kernel": "odd_rows", "global": [6, 18], "args": ["b", 6]},
                 {"transpose": "b", "to": "turned"},
                 {"copy": "turned", "to": "flat"},
-                {"kernel": "groups", "global": [120], "local": [6], "args": ["flat", 108]},
+                {"kernel": "groups", "global": ["roundup(108, 216)"], "local": [6], "args": ["flat", 108]},
                 {"kernel": "survey", "global": [108], "args": ["flat", "sum", "least", "most"]},
+                {"kernel": "above", "global": [108], "args": ["flat", "sum", "most"]},
                 {"copy": "flat", "to": "whole"},
                 {"kernel": "mirror", "global": [108], "args": ["whole", "flat"]},
                 {"kernel": "bump", "global": [108], "args": ["whole"]},
@@ -95,7 +112,7 @@ fn sandbox() -> Sandbox {
 
 fn outputs(sandbox: &Sandbox, folder: &str) -> Vec<(String, Vec<u32>)> {
     let read = |name: &String| (name.clone(), npy::decode(&sandbox.read(&format!("{folder}/{name}.npy"))));
-    workload()["buffers"].as_object().unwrap().keys().map(read).collect()
+    workload()["buffers"].as_object().unwrap().keys().filter(|name| *name != "order").map(read).collect()
 }
 
 #[test]
@@ -194,6 +211,7 @@ fn what_ranks_could_not_run_is_refused_with_its_place() {
             "cannot be distributed",
         ),
         (json!({"kernel": "bump", "global": [108], "args": ["whole"], "on": "cpu"}), "no `on`"),
+        (json!({"kernel": "list", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
         (json!({"kernel": "mirror", "global": [108], "args": ["flat", "whole"]}), "its own `whole`"),
     ];
     for (step, words) in cases {

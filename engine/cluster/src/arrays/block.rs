@@ -2,8 +2,10 @@
 
 use std::cell::RefMut;
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 
 use super::distribution::Share;
+use super::run::end_job;
 use super::transfer::Strided;
 use super::{Element, GlobalArray, Patch, Result};
 
@@ -67,11 +69,13 @@ impl<T: Element, const N: usize> GlobalArray<'_, T, N> {
     /// Collective, right after a sync, and it ends with one.
     pub(super) fn lend<R>(&mut self, work: impl FnOnce(&mut Block<T, N>) -> R) -> Result<R> {
         let mut block = Block { share: self.share(), cells: self.store.window.own()?, is_written: false };
-        let made = work(&mut block);
+        // A rank that left early could write into a block that its owner has still borrowed.
+        let made = panic::catch_unwind(AssertUnwindSafe(|| work(&mut block)))
+            .unwrap_or_else(|_| end_job("it has panicked"));
         if block.is_written {
             self.store.note_write(self.group.rank(), 0..block.cells.len());
         }
         drop(block);
-        self.sync_for("lent").map(|()| made)
+        self.sync_for("lent").map_or_else(|error| end_job(error), |()| Ok(made))
     }
 }

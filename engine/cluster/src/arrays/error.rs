@@ -9,6 +9,8 @@ use crate::MemoryError;
 pub enum Error {
     #[error("MPI has not been initialized, or has been finalized and cannot start again in this process")]
     NoMpi,
+    #[error("global arrays serve only the thread that has first used them")]
+    OtherThread,
     #[error(
         "MPI cannot make a window for one-sided communication ({cause}); a node needs room for its blocks in \
          /dev/shm, and between nodes without RDMA, Open MPI 4 needs `mpirun --mca osc sm,pt2pt`"

@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
+use std::sync::OnceLock;
+use std::thread::{self, ThreadId};
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
@@ -20,6 +22,7 @@ use crate::Place;
 /// If `work` fails or panics on any rank, the others might wait for it for ever. So the reason goes to standard error,
 /// and the whole job ends with status 1. An error that `work` handles ends nothing.
 pub fn run<R, E: Display>(work: impl FnOnce(&Group) -> Result<R, E>) -> Result<R> {
+    check_thread()?;
     // It does nothing if MPI has ever been initialized.
     let _universe = mpi::initialize_with_threading(Threading::Funneled);
     run_on(&SimpleCommunicator::world(), work)
@@ -30,6 +33,7 @@ pub fn run_on<R, E: Display>(
     comm: &SimpleCommunicator,
     work: impl FnOnce(&Group) -> Result<R, E>,
 ) -> Result<R> {
+    check_thread()?;
     if !environment::is_initialized() || environment::is_finalized() {
         return Err(Error::NoMpi);
     }
@@ -39,6 +43,12 @@ pub fn run_on<R, E: Display>(
         Ok(Err(error)) => end_job(error),
         Err(_) => end_job("it has panicked"),
     }
+}
+
+fn check_thread() -> Result<()> {
+    static FIRST: OnceLock<ThreadId> = OnceLock::new();
+    let own = thread::current().id();
+    if *FIRST.get_or_init(|| own) == own { Ok(()) } else { Err(Error::OtherThread) }
 }
 
 pub(super) fn end_job(reason: impl Display) -> ! {

@@ -26,6 +26,7 @@ use std::collections::BTreeSet;
 use cranelift_entity::PrimaryMap;
 use serde::{Deserialize, Serialize};
 
+pub use self::blocks::Usage;
 pub use self::effort::{Estimate, Facts};
 pub use self::pace::{Pacing, STRIP};
 pub use self::survey::Survey;
@@ -112,6 +113,11 @@ impl Kernels {
 
     pub fn survey(&self) -> Vec<Survey> {
         self.0.kernels().map(|(_, kernel)| Survey::new(&self.0, &outlined(kernel).0)).collect()
+    }
+
+    /// In the order of [`Self::survey`].
+    pub fn usages(&self) -> Vec<Usage> {
+        self.0.kernels().map(|(_, kernel)| Usage::new(&self.0, kernel)).collect()
     }
 
     /// OpenCL C in which no kernel can stop, but any box of groups can be launched by itself.

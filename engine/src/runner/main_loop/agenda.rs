@@ -20,6 +20,9 @@ use crate::runs::Pass;
 /// `None` where the run asked itself.
 pub type Waiting = Option<Arc<Asker>>;
 
+/// The reason of a checkpoint that nobody has asked for.
+pub const TIMER: &str = "timer";
+
 /// Served in the order of asking.
 pub enum Task {
     Pause,
@@ -84,6 +87,21 @@ impl Agenda {
     /// Whether the next task takes a checkpoint, and waits only for the job to stand still.
     pub fn is_about_to_save(&self) -> bool {
         self.has_means() && self.tasks.front().is_some_and(|(task, _)| task.takes_checkpoint())
+    }
+
+    /// Whether a stop, or a checkpoint that somebody has asked for, is to come.
+    pub fn must_save(&self) -> bool {
+        self.tasks
+            .iter()
+            .any(|(task, _)| task.takes_checkpoint() && !matches!(task, Task::Checkpoint { reason: TIMER }))
+    }
+
+    /// A checkpoint may wait long for the ranks' launches, and need not keep a pause or a move waiting.
+    pub fn let_others_pass(&mut self) {
+        let other = self.tasks.iter().position(|(task, _)| !task.takes_checkpoint());
+        if let Some(task) = other.filter(|_| self.is_about_to_save()).and_then(|at| self.tasks.remove(at)) {
+            self.tasks.push_front(task);
+        }
     }
 
     fn errands(&self) -> impl Iterator<Item = &Arc<Errand>> {

@@ -16,12 +16,13 @@ use crate::runner::ranks::{Lead, News, Wishes};
 impl Runner {
     /// `is_at_end` says that rank 0 has nothing left to do, and `is_held` that it stands at a mark.
     pub(super) fn lead_ranks(&mut self, is_at_end: bool, is_held: bool) -> Result<(), JobError> {
+        let is_paused = self.is_pausing();
         let Some(lead) = &mut self.lead else { return Ok(()) };
         let is_ending = is_at_end || self.agenda.is_stopping();
         let wishes = Wishes {
             standstill: is_at_end || self.agenda.is_about_to_save(),
             is_running: !self.paused && !is_held,
-            is_paused: self.paused,
+            is_paused,
             may_resize: !is_ending
                 && self.agenda.migrating.is_none()
                 && self.agenda.saving.errand().is_none(),
@@ -36,6 +37,11 @@ impl Runner {
             }
         }
         Ok(())
+    }
+
+    /// Ranks that are paused still go on to a common step, if somebody waits for that.
+    pub(super) fn is_pausing(&self) -> bool {
+        self.paused && !(self.awaits_ranks() && self.agenda.must_save() && self.agenda.is_about_to_save())
     }
 
     /// Whether a checkpoint or the end has to wait for the other ranks.

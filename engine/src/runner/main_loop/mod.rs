@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use clferry_cluster::job::Patience;
 use clferry_protocol::DeviceSlot;
 
-use self::agenda::{Agenda, Saving, Task, Waiting, answer};
+use self::agenda::{Agenda, Saving, TIMER, Task, Waiting, answer};
 use self::ending::End;
 use super::checkpointer::Checkpointer;
 use super::churn::Churn;
@@ -125,7 +125,7 @@ impl Runner {
             let must_halt = self.agenda.holds_job();
             let is_still = must_halt && self.job.executor().is_idle();
             self.agenda.still_since = is_still.then(|| self.agenda.still_since.unwrap_or_else(Instant::now));
-            let is_held_back = self.paused && !self.job.has_lost_program() && !self.job.is_halting();
+            let is_held_back = self.is_pausing() && !self.job.has_lost_program();
             let (may_feed, mark) = (!is_held_back && !must_halt, self.agenda.hold.at);
             let fed = may_feed.then(|| self.job.feed(mark)).transpose()?;
             if !may_feed {
@@ -166,6 +166,9 @@ impl Runner {
 
     /// A checkpoint or a pause of a program waits a little for its next mark.
     fn take_task(&mut self) -> Option<(Task, Waiting)> {
+        if self.awaits_ranks() {
+            self.agenda.let_others_pass();
+        }
         let (haste, is_paused) = (self.agenda.haste(), self.paused);
         self.agenda.awaits_mark = self.job.guest().is_some_and(|guest| guest.awaits_mark(haste, is_paused))
             || self.agenda.is_about_to_save() && self.awaits_ranks();
@@ -239,7 +242,7 @@ impl Runner {
 
     fn consult_timers(&mut self) {
         let (now, job) = (Instant::now(), &self.job);
-        let muster = self.lead.as_ref().map(Lead::longest_muster).unwrap_or_default();
+        let muster = self.lead.as_ref().map(Lead::longest_step).unwrap_or_default();
         let needed = || {
             (
                 job.executor().worst_drain(now) + muster,
@@ -255,7 +258,7 @@ impl Runner {
             && job.steps() > self.checkpointed_at
             && job.check_restartable().is_ok()
         {
-            self.agenda.tasks.push_back((Task::Checkpoint { reason: "timer" }, None));
+            self.agenda.tasks.push_back((Task::Checkpoint { reason: TIMER }, None));
         }
     }
 

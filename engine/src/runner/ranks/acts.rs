@@ -3,8 +3,11 @@
 //! All ranks see the same steps, so all know alike which ghosts are stale and which buffers hold only a rank's own
 //! contribution. Those are put right before anything reads them, and so no result depends on the number of ranks.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
+use clferry_compiler::Scalar;
 use clferry_protocol::{AllocationId, Launch, View, Work};
 
 use crate::workload::{Block, Joint, Next, Plan, Position, Reduction, Split, Transpose};
@@ -12,8 +15,6 @@ use crate::workload::{Block, Joint, Next, Plan, Position, Reduction, Split, Tran
 pub enum Act {
     /// The step's own command, on this rank's block.
     Work(Work),
-    /// Zeros for a rank's contribution to a sum.
-    Clear(View),
     /// Slabs of this launch, for as long as the counter has any.
     Draw(Launch),
     Move(Move),
@@ -22,7 +23,9 @@ pub enum Act {
 /// Bytes that go between ranks. Views are of whole buffers.
 pub enum Move {
     Exchange(AllocationId),
-    Reduce(AllocationId, Reduction),
+    /// Keeps what the buffer holds before the ranks add to it.
+    Note(AllocationId, Arc<OnceLock<Vec<u8>>>),
+    Reduce(AllocationId, Tally),
     Copy {
         from: AllocationId,
         to: AllocationId,
@@ -38,7 +41,24 @@ pub enum Move {
 #[derive(Default)]
 pub struct Debts {
     stale_ghosts: BTreeSet<AllocationId>,
-    pub unreduced: BTreeMap<AllocationId, Reduction>,
+    pub unreduced: BTreeMap<AllocationId, Tally>,
+    /// Those that are known to hold nothing else.
+    zeros: BTreeSet<AllocationId>,
+}
+
+/// A buffer that each rank is contributing to.
+#[derive(Clone)]
+pub struct Tally {
+    with: Reduction,
+    /// What it held before. Unset if that is zeros, or does not matter.
+    base: Arc<OnceLock<Vec<u8>>>,
+}
+
+impl Tally {
+    /// For bytes from `offset` on.
+    pub fn merge(&self, scalar: Scalar, offset: u64, into: &mut [u8], more: &[u8]) {
+        self.with.merge(scalar, self.base.get().map_or(&[], |base| &base[offset as usize..]), into, more);
+    }
 }
 
 impl Debts {
@@ -50,6 +70,7 @@ impl Debts {
             }
             Next::Work(_, Work::Fill { to, pattern }) => {
                 self.overwrite(to.allocation);
+                self.zeros.extend(pattern.iter().all(|&byte| byte == 0).then_some(to.allocation));
                 vec![Act::Work(Work::Fill { to: block.allocation(to.allocation), pattern })]
             }
             Next::Work(_, Work::Copy { from, to }) => self.copy(block, from.allocation, to.allocation),
@@ -72,22 +93,28 @@ impl Debts {
     }
 
     fn launch(&mut self, plan: &Plan, block: &Block, step: usize, launch: Launch) -> Vec<Act> {
-        let (split, writes, mut acts) = (block.split(step), block.writes(&launch), Vec::new());
-        for View { allocation, .. } in Work::Launch(launch.clone()).views() {
-            if !writes.contains(&allocation) {
-                acts.extend(self.exchange(allocation).or(self.reduce(allocation)));
-            } else if block.is_distributed(allocation) {
-                self.stale_ghosts.extend(block.has_ghosts(allocation).then_some(allocation));
+        let (split, mut acts, mut last) = (block.split(step), Vec::new(), Vec::new());
+        for (buffer, access) in block.accesses(&launch) {
+            let is_contribution = access.writes && split != Split::No;
+            acts.extend(access.loads.then(|| self.exchange(buffer)).flatten());
+            acts.extend((access.loads || !is_contribution).then(|| self.reduce(buffer)).flatten());
+            if !access.writes {
+                continue;
+            }
+            let was_zero = self.zeros.remove(&buffer);
+            if block.is_distributed(buffer) {
+                self.stale_ghosts.extend(block.has_ghosts(buffer).then_some(buffer));
             } else if split == Split::No {
-                acts.extend(self.reduce(allocation));
-            } else if !self.unreduced.contains_key(&allocation)
-                && let Some(with) = plan.reduction(allocation)
+                last.extend(
+                    block.is_racy(&launch).then_some(Act::Move(Move::Copy { from: buffer, to: buffer })),
+                );
+            } else if let (Entry::Vacant(entry), Some(with)) =
+                (self.unreduced.entry(buffer), plan.reduction(buffer))
             {
-                self.unreduced.insert(allocation, with);
-                // What it held so far must count once.
+                let Tally { base, .. } = entry.insert(Tally { with, base: Arc::default() });
                 acts.extend(
-                    (with == Reduction::Sum && block.rank > 0)
-                        .then(|| Act::Clear(block.allocation(allocation))),
+                    (with == Reduction::Sum && !was_zero)
+                        .then(|| Act::Move(Move::Note(buffer, base.clone()))),
                 );
             }
         }
@@ -95,6 +122,7 @@ impl Debts {
             Split::Shared => Some(Act::Draw(launch)),
             _ => block.part(step, &launch).map(Work::Launch).map(Act::Work),
         });
+        acts.extend(last);
         acts
     }
 
@@ -117,11 +145,12 @@ impl Debts {
     }
 
     fn reduce(&mut self, buffer: AllocationId) -> Option<Act> {
-        self.unreduced.remove(&buffer).map(|with| Act::Move(Move::Reduce(buffer, with)))
+        self.unreduced.remove(&buffer).map(|tally| Act::Move(Move::Reduce(buffer, tally)))
     }
 
     fn overwrite(&mut self, buffer: AllocationId) {
         self.stale_ghosts.remove(&buffer);
         self.unreduced.remove(&buffer);
+        self.zeros.remove(&buffer);
     }
 }

@@ -4,29 +4,25 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clferry_cluster::job::Partition;
-use clferry_protocol::{DeviceSlot, Op};
+use clferry_protocol::{AllocationId, DeviceSlot, Op};
 
 use super::clock::Doing;
 use super::moves::relay;
 use super::orders::{Order, Report};
 use super::part::{Halt, Part};
+use crate::device::{Device, host_memory};
 use crate::runner::JobError;
 use crate::runner::job::{Job, Producer};
 use crate::runner::prepare::furnish;
 use crate::runner::stream::Stream;
 use crate::runner::walk::Walk;
-use crate::workload::Plan;
+use crate::workload::{Block, Plan};
 
 const BETWEEN_REPORTS: Duration = Duration::from_millis(500);
 
 impl Job {
     pub fn part(&self) -> Option<&Part> {
         self.walk()?.part.as_ref()
-    }
-
-    /// Whether this rank must go on for the sake of the others, even if it is paused.
-    pub fn is_halting(&self) -> bool {
-        self.part().is_some_and(Part::is_halting)
     }
 
     pub(super) fn obey(&mut self, order: Order) -> Result<(), JobError> {
@@ -42,7 +38,9 @@ impl Job {
             Order::Resize(partition) => {
                 let _busy = telemetry.begin("resizing the blocks", 0);
                 part.clock.turn(Doing::Waiting);
-                *plan = resize(plan, part, partition, stream)?.into();
+                if let Some(resized) = resize(plan, part, partition, stream)? {
+                    *plan = resized.into();
+                }
             }
             _ => {}
         }
@@ -66,10 +64,21 @@ impl Job {
     }
 }
 
-/// One buffer at a time goes through host memory, so that the device never needs room for two blocks of it.
-fn resize(plan: &Plan, part: &mut Part, partition: Partition, stream: &mut Stream) -> Result<Plan, JobError> {
+/// Gives the new plan, unless a rank has no room for its block. One buffer at a time goes through host memory, so that
+/// the device never needs room for two blocks of it.
+fn resize(
+    plan: &Plan,
+    part: &mut Part,
+    partition: Partition,
+    stream: &mut Stream,
+) -> Result<Option<Plan>, JobError> {
     let old = part.block.clone();
     let (plan, new) = plan.on_block(old.code.clone(), partition, old.rank)?;
+    let has_room = has_room(&**stream.executor.device(DeviceSlot::HOME), &old, &new);
+    part.had_room = part.team.wait(part.team.gather(&has_room))??;
+    if part.had_room.contains(&false) {
+        return Ok(None);
+    }
     for id in old.allocations().filter(|&id| old.is_distributed(id)) {
         let underway = relay(Arc::clone(&part.team), (&old, id), (&new, id), true, stream)?;
         stream.executor.free(id);
@@ -78,5 +87,23 @@ fn resize(plan: &Plan, part: &mut Part, partition: Partition, stream: &mut Strea
     }
     part.block = new;
     furnish(&plan, DeviceSlot::HOME, stream.executor.launcher(DeviceSlot::HOME))?;
-    Ok(plan)
+    Ok(Some(plan))
+}
+
+/// Tries, since a device does not tell what others have taken of it, and nothing can be undone later.
+fn has_room(device: &dyn Device, old: &Block, new: &Block) -> bool {
+    let sizes = old
+        .allocations()
+        .filter(|&id| old.is_distributed(id))
+        .map(|id| [old, new].map(|it| it.allocation(id).size));
+    let (mut trials, mut passing) = (Vec::new(), 0);
+    let grows = sizes.zip(old.allocations().count() as u32..).all(|([before, after], spare)| {
+        passing = passing.max(before + after);
+        trials.push(AllocationId(spare));
+        after <= before || device.allocate(AllocationId(spare), after - before).is_ok()
+    });
+    let fits =
+        grows && !host_memory::lacks(passing) && Vec::<u8>::new().try_reserve_exact(passing as usize).is_ok();
+    trials.into_iter().for_each(|id| device.free(id));
+    fits
 }

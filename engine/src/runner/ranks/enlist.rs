@@ -6,9 +6,10 @@ use clferry_cluster::job::Team;
 use clferry_compiler::relocate;
 use clferry_protocol::Program;
 
-use super::lead::{Lead, balancer, room};
+use super::lead::Lead;
 use super::orders::{Brief, Order, await_answer};
 use super::part::Part;
+use super::scales::Scales;
 use super::seating::{candidates, seat, users};
 use crate::building::Translator;
 use crate::device::{DeviceError, DeviceInfo, DeviceKind, Toolchain};
@@ -39,10 +40,13 @@ pub fn block_code(program: &Program) -> Result<BlockCode, DeviceError> {
     let translator = Translator::new(Toolchain::find().map_err(unfit)?.clone(), program);
     let outline = translator.outline().map_err(|error| unfit(&error.to_string()))?;
     outline.refusal.map_or(Ok(()), |reason| Err(unfit(&reason)))?;
-    let kernels = outline.surveys.into_iter().map(|it| {
-        (it.name, Habits { writes: it.writes, sees_groups: it.sees_groups, takes_extent: it.takes_extent })
+    let (program, usages) = translator.on_blocks().map_err(|error| unfit(&error.to_string()))?;
+    let kernels = outline.surveys.into_iter().zip(usages).map(|(it, usage)| {
+        (
+            it.name,
+            Habits { writes: it.writes, usage, sees_groups: it.sees_groups, takes_extent: it.takes_extent },
+        )
     });
-    let program = translator.on_blocks().map_err(|error| unfit(&error.to_string()))?;
     Ok(BlockCode { program, kernels: kernels.collect() })
 }
 
@@ -68,7 +72,7 @@ impl Enlistment<'_> {
             self.notices
                 .push(format!("its rows and groups let only {units} of {} ranks have a block", seats.len()));
         }
-        let partition = balancer(team).even(units, &room(team, plan, &seats, units));
+        let partition = Scales::new(team).even(plan, &seats, units);
         let brief = Brief { plan: plan.stored(), code, position, partition };
         for rank in others.clone() {
             Order::Begin { brief: brief.clone().into(), uuid: seats[rank].uuid.clone() }.send(team, rank);

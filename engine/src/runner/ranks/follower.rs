@@ -56,6 +56,7 @@ impl Crew {
                 Err(error) => break error,
             }
         };
+        let _ = follower.hand_over_copies();
         team.disband(&error.to_string());
     }
 }
@@ -72,8 +73,7 @@ impl Follower<'_> {
         stops.try_iter().for_each(|cause| Report::Signalled(cause).send(self.team));
         job.reap()?;
         self.moving = self.moving.take().and_then(|moving| moving.go_on(job, self.team));
-        let may_feed =
-            (!self.is_paused || job.is_halting()) && !matches!(self.moving, Some(Moving::Ready(_)));
+        let may_feed = !self.is_paused && !matches!(self.moving, Some(Moving::Ready(_)));
         let fed = may_feed.then(|| job.feed(None)).transpose()?;
         if !may_feed {
             job.stream.executor.interrupt()?;
@@ -93,11 +93,25 @@ impl Follower<'_> {
         Ok(pause.min(if self.kept.is_some() { Patience::LONGEST / 8 } else { Patience::LONGEST }))
     }
 
+    /// Lets rank 0 finish a checkpoint that was taken before this rank failed.
+    fn hand_over_copies(&mut self) -> Result<(), JobError> {
+        while self.kept.as_ref().is_some_and(|kept| kept.are_copies()) {
+            let bytes = self.team.wait(self.team.receive(0, Channel::Control))?;
+            if let Message::Order(order @ (Order::Fetch { .. } | Order::Release)) =
+                self.team.understand(0, &bytes)?
+            {
+                self.obey(order)?;
+            }
+        }
+        Ok(())
+    }
+
     fn obey(&mut self, order: Order) -> Result<(), JobError> {
         let team = self.team;
         match (order, &mut self.job) {
             (Order::Offer { kind }, job) => {
                 *job = None;
+                device::share_cores(team.sharers());
                 team.say(0, Channel::Cargo, &candidates(&self.gate, self.wanted.or(kind.as_deref()))?);
             }
             (Order::Begin { brief, uuid }, job) => {

@@ -8,14 +8,16 @@ use clferry_cluster::job::{Channel, Team};
 use clferry_protocol::{AllocationId, DeviceSlot, Op, View};
 use parking_lot::Mutex;
 
+use super::acts::Tally;
 use super::moves::overlap;
 use super::orders::{Order, await_cargo};
 use super::part::Part;
 use crate::device::{Device, DeviceError, host_memory, transfer};
 use crate::runner::JobError;
+use crate::runner::checkpointer::memory_limit;
 use crate::runner::executor::Executor;
 use crate::runner::stream::Stream;
-use crate::workload::{Block, Plan, Reduction};
+use crate::workload::{Block, Plan};
 
 /// What one rank answers for, as it was when the ranks stood still.
 pub struct Holdings {
@@ -34,7 +36,7 @@ pub struct Gathered {
     team: Arc<Team>,
     plan: Arc<Plan>,
     own: Arc<Holdings>,
-    unreduced: BTreeMap<AllocationId, Reduction>,
+    unreduced: BTreeMap<AllocationId, Tally>,
     /// By rank. Answers are told apart by their order.
     turns: Vec<Mutex<()>>,
 }
@@ -55,7 +57,8 @@ impl Part {
         let size: u64 = ranges.iter().map(|(_, bytes)| bytes.end - bytes.start).sum();
         // The node's other ranks make their copies at the same moment.
         let neighbours = (0..self.team.ranks()).filter(|&other| self.team.shares_node(other)).count() as u64;
-        if !may_copy || host_memory::lacks(2 * size * neighbours) {
+        if !may_copy || size > memory_limit().unwrap_or_default() || host_memory::lacks(2 * size * neighbours)
+        {
             let lent = Arc::new(Holdings { block, kept: Kept::OnDevice(device.clone()) });
             *self.lent.lock() = Arc::downgrade(&lent);
             return Ok(lent);
@@ -85,6 +88,11 @@ impl Part {
 }
 
 impl Holdings {
+    /// Whether they would outlast a fault of the device.
+    pub(super) fn are_copies(&self) -> bool {
+        matches!(self.kept, Kept::Copies(_))
+    }
+
     pub(super) fn read(&self, id: AllocationId, bytes: &Range<u64>) -> Result<Vec<u8>, DeviceError> {
         match &self.kept {
             Kept::Copies(copies) => {
@@ -108,12 +116,9 @@ impl Gathered {
     pub fn read(&self, from: View, into: &mut [u8]) -> Result<(), JobError> {
         let (id, wanted) = (from.allocation, from.offset..from.offset + from.size);
         for rank in 0..self.team.ranks() {
-            if let Some(with) = self.unreduced.get(&id).filter(|_| rank > 0) {
-                with.merge(
-                    self.plan.buffers()[id.0 as usize].scalar,
-                    into,
-                    &self.fetch(rank, id, wanted.clone())?,
-                );
+            if let Some(tally) = self.unreduced.get(&id).filter(|_| rank > 0) {
+                let scalar = self.plan.buffers()[id.0 as usize].scalar;
+                tally.merge(scalar, from.offset, into, &self.fetch(rank, id, wanted.clone())?);
             } else if let Some(bytes) = overlap(&self.own.block.owned(id, rank), &wanted) {
                 let place = (bytes.start - from.offset) as usize..(bytes.end - from.offset) as usize;
                 into[place].copy_from_slice(&self.fetch(rank, id, bytes)?);

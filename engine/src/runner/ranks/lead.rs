@@ -4,37 +4,40 @@
 //! job is as one process could have left it, so it can be saved, and its blocks resized. Steps cost nothing for this.
 
 use std::collections::HashMap;
-use std::env;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use clferry_cluster::job::{Balancer, Channel, Team};
+use clferry_cluster::job::{Channel, Team};
+use clferry_protocol::CommandId;
 
 use super::orders::{Figures, Message, Order, Report};
-use super::seating::users;
+use super::scales::Scales;
 use crate::device::DeviceInfo;
 use crate::event::{Migration, Rank};
 use crate::runner::JobError;
 use crate::runner::job::Job;
-use crate::workload::Plan;
 
 /// The time between musters doubles from the one to the other, so that a job is balanced early and cheaply.
 const FIRST_INTERVAL: Duration = Duration::from_millis(25);
 const LAST_INTERVAL: Duration = Duration::from_secs(1);
 /// The ranks' figures are logged this often for each eight of them.
 const BETWEEN_EVENTS: Duration = Duration::from_secs(1);
-/// What resizing is taken to cost until it has been timed.
-const GUESSED_BYTES_PER_S: f64 = 1e9;
+/// Of a launch, before its pace tells its length.
+const ENOUGH_PROGRESS: f64 = 0.02;
 
 pub struct Lead {
     team: Arc<Team>,
     devices: Vec<DeviceInfo>,
     figures: Vec<Figures>,
     muster: Muster,
-    mustered: Mustered,
-    /// `None` if blocks stay as they are.
-    balancer: Option<Balancer>,
-    resizing_takes: Option<Duration>,
+    /// When the muster began, was complete, or ended.
+    since: Instant,
+    /// Until the next one.
+    interval: Duration,
+    longest_step: Duration,
+    /// Rank 0's long launch, and when it was first seen.
+    flight: Option<(CommandId, Instant)>,
+    scales: Scales,
     /// By step, the next ticket.
     counters: HashMap<u64, u64>,
     is_paused: bool,
@@ -54,18 +57,6 @@ enum Muster {
     Complete,
 }
 
-/// Of the musters so far.
-struct Mustered {
-    /// When the last one began or, once it is over, ended.
-    at: Instant,
-    interval: Duration,
-    longest: Duration,
-    progress: Option<f64>,
-    /// Between the last two.
-    ran: Duration,
-    computing: Vec<Duration>,
-}
-
 /// What the run's loop asks for, in each of its turns.
 pub struct Wishes {
     pub standstill: bool,
@@ -83,46 +74,21 @@ pub enum News {
     Ranks(Vec<Rank>),
 }
 
-fn is_set(variable: &str, value: &str) -> bool {
-    env::var(variable).is_ok_and(|it| it.trim().eq_ignore_ascii_case(value))
-}
-
-pub(super) fn balancer(team: &Team) -> Balancer {
-    let by_rank = is_set("CLFERRY_BLOCKS", "by-rank");
-    Balancer::new(if by_rank { (0..team.ranks()).collect() } else { team.topology().order().to_vec() })
-}
-
-/// How many units each rank's device holds.
-pub(super) fn room(team: &Team, plan: &Plan, devices: &[DeviceInfo], units: u64) -> Vec<u64> {
-    let sharing = |rank, device| users(team.topology(), devices, rank, device).count() as u64;
-    devices
-        .iter()
-        .enumerate()
-        .map(|(rank, device)| plan.room_on(device, sharing(rank, device), units))
-        .collect()
-}
-
 impl Lead {
     pub(super) fn new(team: Arc<Team>, devices: Vec<DeviceInfo>) -> Self {
-        let mustered = Mustered {
-            at: Instant::now(),
-            interval: FIRST_INTERVAL,
-            longest: Duration::ZERO,
-            progress: None,
-            ran: Duration::ZERO,
-            computing: vec![Duration::ZERO; team.ranks()],
-        };
         Self {
             figures: vec![Figures::default(); team.ranks()],
-            balancer: (!is_set("CLFERRY_BALANCE", "off")).then(|| balancer(&team)),
+            scales: Scales::new(&team),
             muster: Muster::None,
-            resizing_takes: None,
+            since: Instant::now(),
+            interval: FIRST_INTERVAL,
+            longest_step: Duration::ZERO,
+            flight: None,
             counters: HashMap::new(),
+            is_paused: true,
             last_event: None,
             team,
             devices,
-            mustered,
-            is_paused: true,
         }
     }
 
@@ -130,13 +96,14 @@ impl Lead {
         self.team.ranks()
     }
 
-    /// Since when the ranks have been halted, if they all stand at one step now.
+    /// Since when all ranks have stood at one step, if they do.
     pub fn still_since(&self) -> Option<Instant> {
-        matches!(self.muster, Muster::Complete).then_some(self.mustered.at)
+        matches!(self.muster, Muster::Complete).then_some(self.since)
     }
 
-    pub fn longest_muster(&self) -> Duration {
-        self.mustered.longest
+    /// How long a muster may take.
+    pub fn longest_step(&self) -> Duration {
+        self.longest_step
     }
 
     /// The ranks of this node, with their devices.
@@ -154,8 +121,8 @@ impl Lead {
 
     pub fn note_move(&mut self, rank: usize, device: &DeviceInfo) {
         self.devices[rank] = device.clone();
-        self.balancer.iter_mut().for_each(Balancer::forget);
-        (self.mustered.interval, self.last_event) = (FIRST_INTERVAL, None);
+        self.scales.forget(rank);
+        (self.interval, self.last_event) = (FIRST_INTERVAL, None);
     }
 
     /// Ends whatever waits for another rank.
@@ -168,17 +135,18 @@ impl Lead {
         if std::mem::replace(&mut self.is_paused, wishes.is_paused) != wishes.is_paused {
             Order::Pause(wishes.is_paused).send_to(&self.team, 1..everyone.end);
         }
-        let is_due = wishes.is_running && self.mustered.at.elapsed() >= self.mustered.interval;
+        let is_due = wishes.is_running && self.since.elapsed() >= self.interval;
         match self.muster {
             Muster::None if wishes.standstill || is_due => {
                 Order::Halt.send_to(&self.team, everyone.clone());
                 self.muster = Muster::Counting { left: everyone.end, most: 0 };
-                (self.mustered.ran, self.mustered.at) = (self.mustered.at.elapsed(), Instant::now());
+                self.since = Instant::now();
             }
             Muster::Complete if !wishes.standstill => self.dismiss(),
             _ => {}
         }
 
+        self.time_steps(job);
         let mut news = Vec::new();
         self.team.poll()?;
         job.account_to_lead();
@@ -191,9 +159,11 @@ impl Lead {
             }
         }
         if let Muster::Advancing { left: 0 } = self.muster {
-            self.muster = Muster::Complete;
-            self.mustered.longest = self.mustered.longest.max(self.mustered.at.elapsed());
-            self.balance(job, wishes.may_resize)?;
+            self.longest_step = self.longest_step.max(self.since.elapsed());
+            if self.scales.weigh(job, &self.figures, &self.devices, wishes.may_resize)? {
+                (self.interval, self.last_event) = (self.interval.min(4 * FIRST_INTERVAL), None);
+            }
+            (self.muster, self.since) = (Muster::Complete, Instant::now());
             if !wishes.standstill {
                 self.dismiss();
             }
@@ -206,11 +176,24 @@ impl Lead {
         Ok(news)
     }
 
+    /// A pause is no part of any step.
+    fn time_steps(&mut self, job: &Job) {
+        if self.is_paused && !matches!(self.muster, Muster::Complete) {
+            self.since = Instant::now();
+        }
+        let aloft = job.executor().flights().next().filter(|_| !self.is_paused);
+        let seen = self.flight.take().filter(|(seen, _)| aloft.is_some_and(|(id, _)| id == *seen));
+        let Some((id, flight)) = aloft else { return };
+        let (_, since) = self.flight.insert(seen.unwrap_or((id, Instant::now())));
+        if flight.progress() >= ENOUGH_PROGRESS {
+            self.longest_step = self.longest_step.max(since.elapsed().div_f64(flight.progress()));
+        }
+    }
+
     fn dismiss(&mut self) {
         Order::Go.send_to(&self.team, 0..self.team.ranks());
         self.muster = Muster::None;
-        (self.mustered.at, self.mustered.interval) =
-            (Instant::now(), LAST_INTERVAL.min(2 * self.mustered.interval));
+        (self.since, self.interval) = (Instant::now(), LAST_INTERVAL.min(2 * self.interval));
     }
 
     fn hear(&mut self, rank: usize, report: Report) -> Option<News> {
@@ -243,38 +226,6 @@ impl Lead {
             (Report::Signalled(cause), _) => return Some(News::Signalled(cause)),
         }
         None
-    }
-
-    /// Between two musters, all ranks have done the same steps.
-    fn balance(&mut self, job: &mut Job, may_resize: bool) -> Result<(), JobError> {
-        let Mustered { computing, progress, ran, at, .. } = &mut self.mustered;
-        let lap =
-            |(then, now): (&mut Duration, &Figures)| now.computing - std::mem::replace(then, now.computing);
-        let worked = Vec::from_iter(computing.iter_mut().zip(&self.figures).map(lap));
-        let before = std::mem::replace(progress, job.progress());
-        let (Some(balancer), Some(walk), Some(part)) = (&mut self.balancer, job.walk(), job.part()) else {
-            return Ok(());
-        };
-        if !part.block.has_split_rows() {
-            return Ok(());
-        }
-        let took_s = (*ran + at.elapsed()).as_secs_f64();
-        let left_s = before
-            .zip(*progress)
-            .filter(|(then, now)| now > then)
-            .map(|(then, now)| took_s * (1.0 - now) / (now - then));
-        let cost_s =
-            self.resizing_takes.map_or(job.bytes() as f64 / GUESSED_BYTES_PER_S, |it| it.as_secs_f64());
-        let worthwhile = |gain: f64| may_resize && left_s.is_none_or(|left_s| gain * left_s > cost_s);
-        let room = room(&self.team, &walk.plan, &self.devices, part.block.partition.units());
-        if let Some(partition) = balancer.consider(&part.block.partition, &worked, &room, worthwhile) {
-            let began = Instant::now();
-            Order::Resize(partition.clone()).send_to(&self.team, 1..self.team.ranks());
-            job.obey(Order::Resize(partition))?;
-            (self.resizing_takes, self.last_event) = (Some(began.elapsed()), None);
-            self.mustered.interval = self.mustered.interval.min(4 * FIRST_INTERVAL);
-        }
-        Ok(())
     }
 
     pub fn ranks(&self, job: &Job) -> Vec<Rank> {

@@ -13,6 +13,7 @@ mod lead;
 mod moves;
 mod orders;
 mod part;
+mod scales;
 mod seating;
 
 use std::fmt;
@@ -26,7 +27,6 @@ pub use self::lead::{Lead, News, Wishes};
 pub use self::moves::transpose_alone;
 pub use self::part::{Acted, Part};
 pub use self::seating::device_for_program;
-use crate::device;
 
 /// The processes that a launcher such as `mpirun` has started together.
 #[derive(Clone)]
@@ -53,11 +53,9 @@ impl Crew {
         Seat::from_env().map(|seat| Self { seat, team: None })
     }
 
-    /// Makes the ranks one run. All must call it, before they look for a device, and then [`Self::leave`].
+    /// Makes the ranks one run. All must call it, and then [`Self::leave`].
     pub fn join(&mut self) -> Result<(), CrewError> {
-        let team = job::join(self.seat)?;
-        device::share_cores(team.sharers());
-        self.team = Some(team.into());
+        self.team = Some(job::join(self.seat)?.into());
         Ok(())
     }
 

@@ -42,10 +42,14 @@ impl Move {
                     (own_part(block, View::whole(from, block.size(from)), stream)?, block.allocation(to));
                 Box::pin(async move { Arrivals::of(whole, team.combine(own, overlay).await) })
             }
-            Self::Reduce(buffer, with) => {
+            Self::Note(buffer, base) => {
+                let _ = base.set(stream.read(block.allocation(buffer))?);
+                Box::pin(ready(Arrivals::default()))
+            }
+            Self::Reduce(buffer, tally) => {
                 let (whole, scalar) = (block.allocation(buffer), plan.buffers()[buffer.0 as usize].scalar);
                 let (own, merge) = (stream.read(whole)?, move |into: &mut Vec<u8>, more: &[u8]| {
-                    with.merge(scalar, into, more)
+                    tally.merge(scalar, 0, into, more)
                 });
                 Box::pin(async move { Arrivals::of(whole, team.combine(own, merge).await) })
             }

@@ -31,6 +31,8 @@ pub struct Part {
     /// The device must stay as it is while anything holds these.
     pub(super) lent: parking_lot::Mutex<Weak<Holdings>>,
     pub(super) last_report: Instant,
+    /// By rank, at the last resizing.
+    pub(super) had_room: Vec<bool>,
     step: Option<Step>,
     /// The `timed` step that all ranks have met in.
     timed: Option<usize>,
@@ -79,12 +81,26 @@ pub enum Acted {
 
 impl Part {
     pub(super) fn new(team: Arc<Team>, block: Arc<Block>) -> Self {
-        let (debts, begun, halt, lent, step, timed, is_waiting) = Default::default();
+        let (debts, begun, halt, lent, had_room, step, timed, is_waiting) = Default::default();
         let (clock, last_report, patience) = (Clock::start(), Instant::now(), Patience::begin());
-        Self { team, block, debts, begun, halt, clock, lent, last_report, step, timed, patience, is_waiting }
+        Self {
+            team,
+            block,
+            debts,
+            begun,
+            halt,
+            clock,
+            lent,
+            last_report,
+            had_room,
+            step,
+            timed,
+            patience,
+            is_waiting,
+        }
     }
 
-    /// Whether it is to come to a step that others have begun, whatever else would hold it back.
+    /// Whether it is to come to a step that others have begun, past any mark or pace.
     pub fn is_halting(&self) -> bool {
         self.halt.is_some()
     }
@@ -139,11 +155,6 @@ impl Part {
                 }
                 Some(act @ Act::Move(_)) => Some((act, Acted::Busy)),
                 Some(Act::Work(work)) => Some((Act::Work(work.clone()), Acted::Offer(work))),
-                Some(Act::Clear(to)) => {
-                    let given =
-                        stream.offer(DeviceSlot::HOME, Op::Queue(&Work::Fill { to, pattern: vec![0] }))?;
-                    given.is_none().then_some((Act::Clear(to), Acted::Busy))
-                }
                 Some(Act::Draw(launch)) => {
                     let obstacle =
                         step.ticket.draw(&self.team, &self.block, (self.begun, &launch), stream)?;

@@ -150,11 +150,13 @@ impl Starter {
         let (job, options) = match &saved.state.producer {
             Content::Workload(state, plan) => {
                 self.check_count(1)?;
+                let team = self.team_for(plan.workload().is_spread());
                 let devices = self.rebind(plan.workload(), &saved.state.devices)?;
                 let options = options.checked()?;
-                let job = if let Some(team) = self.team_for(plan.workload().is_spread()) {
-                    let (job, leader) = self.restore_together(&team, (&saved, state), &devices[0])?;
-                    lead = Some(leader);
+                let job = if let Some(team) = team {
+                    let (job, leader) =
+                        self.restore_together(&team, (&saved, state), &devices[0], &options)?;
+                    lead = leader;
                     job
                 } else {
                     let spares = self.spares(plan.workload(), &devices[0]);

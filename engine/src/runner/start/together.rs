@@ -9,7 +9,7 @@ use clferry_protocol::{AllocationId, DeviceSlot, Op, View};
 
 use super::load::Loaded;
 use super::{StartError, Starter};
-use crate::device::{DeviceError, DeviceInfo, read_interface};
+use crate::device::{DeviceError, DeviceInfo, read_interface, share_cores};
 use crate::runner::job::{Job, Producer};
 use crate::runner::placement::Spares;
 use crate::runner::ranks::{Enlistment, Lead, block_code, pour};
@@ -22,12 +22,12 @@ use crate::workload::{BlockCode, Plan, Position, Workload};
 const POURED: u64 = 32 << 20;
 
 impl Starter {
-    /// The team, if there is one and the job can use it.
+    /// The team, if there is one and the job can use it. This comes before any device is looked for.
     pub(super) fn team_for(&mut self, is_spread: bool) -> Option<Arc<Team>> {
         let team = self.settings.crew.as_ref()?.team()?;
         let alone = "the job has no distributed buffer and no shared launch, so only rank 0 works on it";
         self.notices.extend((!is_spread).then(|| alone.to_owned()));
-        is_spread.then(|| team.clone())
+        is_spread.then(|| team.clone()).inspect(|team| share_cores(team.sharers()))
     }
 
     pub(super) fn begin_together(
@@ -53,11 +53,18 @@ impl Starter {
         team: &Arc<Team>,
         (saved, state): (&SavedJob, &WorkloadState),
         home: &DeviceInfo,
-    ) -> Result<(Job, Lead), StartError> {
+        options: &Options,
+    ) -> Result<(Job, Option<Lead>), StartError> {
         let (plan, telemetry) = (saved.full_plan(state)?, self.remote.telemetry.clone());
         let code = self.block_code(plan.workload())?;
-        let mut alone =
-            saved.summary().in_kernel.then(|| self.end_cut_launch(saved, state, home)).transpose()?;
+        let mut alone = saved
+            .summary()
+            .in_kernel
+            .then(|| self.end_cut_launch(saved, state, home, options))
+            .transpose()?;
+        if let Some(unfinished) = alone.take_if(|job| job.executor().has_flights()) {
+            return Ok((unfinished, None));
+        }
         let position =
             alone.as_ref().and_then(Job::walk).map_or(&state.standing.position, |it| &it.position).clone();
         let (mut job, lead) = self.enlist(team, Some(&saved.state.devices[0]), &plan, code, position)?;
@@ -83,21 +90,30 @@ impl Starter {
                 busy.advance(view.size);
             }
         }
-        Ok((job, lead))
+        Ok((job, Some(lead)))
     }
 
-    /// Suspended work-items belong to the whole launch, so they cannot be divided.
+    /// Suspended work-items belong to the whole launch, so they cannot be divided. It gives up if the run is about to
+    /// stop, which one process can do at once.
     fn end_cut_launch(
         &mut self,
         saved: &SavedJob,
         state: &WorkloadState,
         home: &DeviceInfo,
+        options: &Options,
     ) -> Result<Job, JobError> {
         let (spares, telemetry) =
             (Spares { devices: Vec::new(), notices: &mut self.notices }, &self.remote.telemetry);
         let mut job = prepare::restore(saved, state, std::slice::from_ref(home), spares, telemetry)?;
         let _busy = telemetry.begin("ending the cut launch on rank 0", 0);
-        while job.executor().has_flights() {
+        // A stop for the time limit begins at half of it, at the earliest.
+        while job.executor().has_flights()
+            && options.limit.is_none_or(|limit| self.began.elapsed() < limit / 2)
+        {
+            if let Ok(message) = self.inbox.try_recv() {
+                let _ = self.remote.outbox.send(message);
+                break;
+            }
             job.stream.executor.fly(|_, _| None)?;
             thread::sleep(job.executor().patience(Instant::now()).unwrap_or_default());
             job.reap()?;

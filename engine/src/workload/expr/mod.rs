@@ -102,10 +102,29 @@ impl Term {
         }
     }
 
-    /// Works out now what will never change. A failure waits, as its step may never be reached.
+    fn is_constant(&self) -> bool {
+        match self {
+            Self::Constant(_) => true,
+            Self::Index(_) | Self::Element(_) => false,
+            Self::Unary(_, operand) => operand.is_constant(),
+            Self::Binary(_, a, b) => a.is_constant() && b.is_constant(),
+        }
+    }
+
+    fn unrounded(&self) -> Self {
+        match self {
+            Self::Binary(Binary::RoundUp, wanted, _) => wanted.unrounded(),
+            Self::Binary(op, a, b) => Self::Binary(*op, a.unrounded().into(), b.unrounded().into()),
+            _ => self.clone(),
+        }
+    }
+
+    /// Works out now what will never change, but for `roundup`, which tells what a size was meant to be. A failure
+    /// waits, as its step may never be reached.
     fn folded(self) -> Self {
         let fixed = match &self {
             Self::Unary(_, operand) => matches!(**operand, Self::Constant(_)),
+            Self::Binary(Binary::RoundUp, ..) => false,
             Self::Binary(_, a, b) => matches!((&**a, &**b), (Self::Constant(_), Self::Constant(_))),
             _ => false,
         };
@@ -125,7 +144,12 @@ impl Expr {
     }
 
     pub fn is_constant(&self) -> bool {
-        matches!(self.term, Term::Constant(_))
+        self.term.is_constant()
+    }
+
+    /// A constant size as it is without its `roundup`.
+    pub fn unrounded(&self) -> Option<u64> {
+        self.term.unrounded().evaluate(&[], &[]).ok()?.whole()?.try_into().ok()
     }
 
     /// The index of a loop that `loops` does not reach counts as 0.

@@ -1,5 +1,6 @@
 //! One rank's block of a job: which bytes it has, and which work-items it runs.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -39,6 +40,12 @@ pub(crate) enum Split {
     ByRows(u64),
     /// Each takes the next slab whenever it is free.
     Shared,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Access {
+    pub loads: bool,
+    pub writes: bool,
 }
 
 impl Plan {
@@ -141,12 +148,22 @@ impl Block {
         View::whole(id, if size == 0 { ALIGNMENT } else { size })
     }
 
-    /// The allocations that the launch may write.
-    pub fn writes(&self, launch: &Launch) -> Vec<AllocationId> {
-        let written = launch.args.iter().zip(&self.habits(launch).writes).filter(|&(_, &writes)| writes);
-        written
-            .filter_map(|(arg, _)| if let Arg::Buffer(view) = arg { Some(view.allocation) } else { None })
-            .collect()
+    /// Each allocation of the launch, with what it may do there.
+    pub fn accesses(&self, launch: &Launch) -> BTreeMap<AllocationId, Access> {
+        let (habits, mut accesses) = (self.habits(launch), BTreeMap::<_, Access>::new());
+        for (at, arg) in launch.args.iter().enumerate() {
+            if let Arg::Buffer(view) = arg {
+                let access = accesses.entry(view.allocation).or_default();
+                access.loads |= habits.usage.loads[at];
+                access.writes |= habits.writes[at];
+            }
+        }
+        accesses
+    }
+
+    /// Whether two ranks that run the whole launch may get different results.
+    pub fn is_racy(&self, launch: &Launch) -> bool {
+        self.habits(launch).usage.is_racy
     }
 
     /// This rank's part of a launch of the whole job, if it has any. Of a shared one, it is all.

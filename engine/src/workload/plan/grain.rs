@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use clferry_compiler::stop::Usage;
 use clferry_protocol::{AllocationId, Program, Range};
 use num_integer::Integer;
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,7 @@ pub(crate) struct BlockCode {
 pub(crate) struct Habits {
     /// By parameter.
     pub writes: Vec<bool>,
+    pub usage: Usage,
     pub sees_groups: bool,
     pub takes_extent: bool,
 }
@@ -96,10 +98,13 @@ impl Plan {
         }
         let range = self.range_of(index, &[])?;
         let axis = usize::from(range.dimensions) - 1;
-        let end = range.offset[axis].saturating_add(range.global[axis]);
-        if rows.is_multiple_of(end) || end.is_multiple_of(rows) {
+        let wanted = step.global.value[axis].unrounded().filter(|&it| it > 0).unwrap_or(range.global[axis]);
+        let end = range.offset[axis].saturating_add(wanted);
+        // More ids than elements can only have been rounded up.
+        let is_padded = end > self.buffers[buffer].count();
+        if rows.is_multiple_of(end) || end.is_multiple_of(rows) && !is_padded {
             return Ok(Some(Span { ids: end }));
-        } else if end / 2 < rows && rows / 2 < end {
+        } else if end / 2 < rows && rows / 2 < end || is_padded && self.buffers[buffer].shape.len() == 1 {
             return Ok(Some(Span { ids: rows }));
         }
         let name = &self.buffers[buffer].name;
@@ -131,10 +136,16 @@ impl Plan {
             self.calls[index].args.iter().enumerate().filter(|&(at, _)| is_split && habits.writes[at])
         {
             let Some(buffer) = arg.buffer().filter(|&it| self.rows(it).is_none()) else { continue };
+            let (name, place) = (&self.buffers[buffer].name, step.args.value[at].span);
             if self.reduction(AllocationId(buffer as u32)).is_none() {
-                let name = &self.buffers[buffer].name;
-                let fault = step.args.value[at].span.fault(format!("each rank would write its own `{name}`"));
+                let fault = place.fault(format!("each rank would write its own `{name}`"));
                 return Err(fault.help("distribute it, or add a `reduce` step for it"));
+            } else if habits.usage.draws[at] {
+                let fault =
+                    place.fault(format!("each rank would draw the same numbers from its own `{name}`"));
+                return Err(
+                    fault.help("a divided launch cannot use what an atomic sum or exchange finds there")
+                );
             }
         }
         let Some(Span { ids }) = span else { return Ok(None) };

@@ -1,5 +1,8 @@
 //! The steps that all ranks take together.
 
+use std::iter;
+use std::ops::{Add, Sub};
+
 use clferry_compiler::Scalar;
 
 use crate::document::{Fault, Node};
@@ -22,34 +25,47 @@ impl Reduction {
         }
     }
 
-    /// Element by element. Integers wrap as they do in a kernel, and a NaN prevails.
-    pub fn merge(self, scalar: Scalar, into: &mut [u8], more: &[u8]) {
+    /// Element by element. Both sides began as `base`, or as zeros if that is empty, and a sum counts it once. Integers
+    /// wrap as they do in a kernel, and a NaN prevails.
+    pub fn merge(self, scalar: Scalar, base: &[u8], into: &mut [u8], more: &[u8]) {
         macro_rules! each {
-            ($ty:ty, $add:expr) => {
-                for (own, other) in into.as_chunks_mut().0.iter_mut().zip(more.as_chunks().0) {
-                    let (a, b) = (<$ty>::from_le_bytes(*own), <$ty>::from_le_bytes(*other));
+            (whole $ty:ty) => {
+                each!($ty, <$ty>::wrapping_add, <$ty>::wrapping_sub)
+            };
+            (real $ty:ty) => {
+                each!($ty, <$ty>::add, <$ty>::sub)
+            };
+            ($ty:ty, $add:expr, $subtract:expr) => {{
+                let bases = base.as_chunks().0.iter().copied().chain(iter::repeat(Default::default()));
+                for ((own, other), base) in
+                    into.as_chunks_mut().0.iter_mut().zip(more.as_chunks().0).zip(bases)
+                {
+                    let [a, b, before] = [*own, *other, base].map(<$ty>::from_le_bytes);
                     let is_number = a.partial_cmp(&a).is_some();
                     *own = <$ty>::to_le_bytes(match self {
-                        Self::Sum => $add(a, b),
+                        // What only one side has changed stays exact.
+                        Self::Sum if *other == base => a,
+                        Self::Sum if *own == base => b,
+                        Self::Sum => $add(a, $subtract(b, before)),
                         Self::Min if a <= b || !is_number => a,
                         Self::Max if a >= b || !is_number => a,
                         Self::Min | Self::Max => b,
                     });
                 }
-            };
+            }};
         }
         match scalar {
-            Scalar::Char => each!(i8, i8::wrapping_add),
-            Scalar::Uchar => each!(u8, u8::wrapping_add),
-            Scalar::Short => each!(i16, i16::wrapping_add),
-            Scalar::Ushort => each!(u16, u16::wrapping_add),
-            Scalar::Int => each!(i32, i32::wrapping_add),
-            Scalar::Uint => each!(u32, u32::wrapping_add),
-            Scalar::Long => each!(i64, i64::wrapping_add),
-            Scalar::Ulong => each!(u64, u64::wrapping_add),
-            Scalar::Half => each!(half::f16, std::ops::Add::add),
-            Scalar::Float => each!(f32, std::ops::Add::add),
-            Scalar::Double => each!(f64, std::ops::Add::add),
+            Scalar::Char => each!(whole i8),
+            Scalar::Uchar => each!(whole u8),
+            Scalar::Short => each!(whole i16),
+            Scalar::Ushort => each!(whole u16),
+            Scalar::Int => each!(whole i32),
+            Scalar::Uint => each!(whole u32),
+            Scalar::Long => each!(whole i64),
+            Scalar::Ulong => each!(whole u64),
+            Scalar::Half => each!(real half::f16),
+            Scalar::Float => each!(real f32),
+            Scalar::Double => each!(real f64),
         }
     }
 }
@@ -62,7 +78,7 @@ mod tests {
     fn a_merger_heeds_the_type_and_keeps_a_nan() {
         let merged = |with: Reduction, scalar, a: [u8; 4], b: [u8; 4]| {
             let mut into = a;
-            with.merge(scalar, &mut into, &b);
+            with.merge(scalar, &[], &mut into, &b);
             into
         };
         let [minus_one, two] = [-1i32, 2].map(i32::to_le_bytes);
