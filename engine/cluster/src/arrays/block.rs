@@ -7,7 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 use super::distribution::Share;
 use super::run::end_job;
 use super::transfer::Strided;
-use super::{Element, GlobalArray, Patch, Result};
+use super::{Element, Error, GlobalArray, Patch, Result};
 
 /// A rank's block with its ghost cells, as it lies in memory.
 pub struct Block<'a, T, const N: usize> {
@@ -76,6 +76,9 @@ impl<T: Element, const N: usize> GlobalArray<'_, T, N> {
             self.store.note_write(self.group.rank(), 0..block.cells.len());
         }
         drop(block);
-        self.sync_for("lent").map_or_else(|error| end_job(error), |()| Ok(made))
+        match self.sync_for("lent") {
+            Err(error @ Error::OutOfStep) => end_job(error),
+            synced => synced.map(|()| made),
+        }
     }
 }

@@ -45,6 +45,9 @@ fn one_rank() {
     mpirun::pass(&[""], "", || {
         run_everything();
         assert!(matches!(arrays::run(|_| Result::Ok(())), Err(Error::NoMpi)));
+        let elsewhere =
+            std::thread::spawn(|| matches!(arrays::run(|_| Result::Ok(())), Err(Error::OtherThread)));
+        assert!(elsewhere.join().unwrap());
     });
 }
 

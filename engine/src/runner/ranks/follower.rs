@@ -38,7 +38,7 @@ struct Follower<'a> {
 enum Moving {
     Preparing(Receiver<Result<Target, DeviceError>>),
     Ready(Target),
-    Arriving(Arrival),
+    Arriving(Box<Arrival>),
 }
 
 impl Crew {
@@ -168,7 +168,7 @@ impl Moving {
                 prepared.try_recv().map_or(Ok(Self::Preparing(prepared)), |it| it.map(Self::Ready))
             }
             Self::Ready(target) if job.executor().is_idle() => {
-                target.receive(job, Instant::now()).map(Self::Arriving)
+                target.receive(job, Instant::now()).map(Box::new).map(Self::Arriving)
             }
             Self::Arriving(arrival) if job.executor().is_under_way() => {
                 let (migration, source) = arrival.complete();

@@ -16,6 +16,7 @@ use crate::device::{Device, DeviceError, host_memory, transfer};
 use crate::runner::JobError;
 use crate::runner::checkpointer::memory_limit;
 use crate::runner::executor::Executor;
+use crate::runner::snapshot::Spool;
 use crate::runner::stream::Stream;
 use crate::workload::{Block, Plan};
 
@@ -26,8 +27,8 @@ pub struct Holdings {
 }
 
 enum Kept {
-    /// Each with the offset that it begins at.
-    Copies(BTreeMap<AllocationId, (u64, Vec<u8>)>),
+    /// Each with its place in the whole buffer.
+    Copies(BTreeMap<AllocationId, (Range<u64>, Spool)>),
     OnDevice(Arc<dyn Device>),
 }
 
@@ -57,18 +58,22 @@ impl Part {
         let size: u64 = ranges.iter().map(|(_, bytes)| bytes.end - bytes.start).sum();
         // The node's other ranks make their copies at the same moment.
         let neighbours = (0..self.team.ranks()).filter(|&other| self.team.shares_node(other)).count() as u64;
-        if !may_copy || size > memory_limit().unwrap_or_default() || host_memory::lacks(2 * size * neighbours)
-        {
+        let fits = size <= memory_limit().unwrap_or_default() && !host_memory::lacks(2 * size * neighbours);
+        let room = |(id, bytes): (AllocationId, Range<u64>)| {
+            let spool = Spool::new(bytes.end - bytes.start).ok()?;
+            Some((id, (bytes, spool)))
+        };
+        let copies: Option<BTreeMap<_, _>> =
+            (may_copy && fits).then(|| ranges.into_iter().map(room).collect()).flatten();
+        let Some(mut copies) = copies else {
             let lent = Arc::new(Holdings { block, kept: Kept::OnDevice(device.clone()) });
             *self.lent.lock() = Arc::downgrade(&lent);
             return Ok(lent);
-        }
-        let copy = |(id, bytes): (AllocationId, Range<u64>)| {
-            let mut copy = vec![0; (bytes.end - bytes.start) as usize];
-            transfer::read(&**device, block.view(id, &bytes), &mut copy).map(|_| (id, (bytes.start, copy)))
         };
-        let kept = Kept::Copies(ranges.into_iter().map(copy).collect::<Result<_, _>>()?);
-        Ok(Arc::new(Holdings { block, kept }))
+        for (&id, (bytes, spool)) in &mut copies {
+            transfer::read(&**device, block.view(id, bytes), spool.bytes_mut())?;
+        }
+        Ok(Arc::new(Holdings { block, kept: Kept::Copies(copies) }))
     }
 
     /// All ranks must stand still at one step.
@@ -96,8 +101,8 @@ impl Holdings {
     pub(super) fn read(&self, id: AllocationId, bytes: &Range<u64>) -> Result<Vec<u8>, DeviceError> {
         match &self.kept {
             Kept::Copies(copies) => {
-                let (start, copy) = &copies[&id];
-                Ok(copy[(bytes.start - start) as usize..(bytes.end - start) as usize].to_vec())
+                let (Range { start, .. }, copy) = &copies[&id];
+                Ok(copy.bytes()[(bytes.start - start) as usize..(bytes.end - start) as usize].to_vec())
             }
             Kept::OnDevice(device) => {
                 let mut read = vec![0; (bytes.end - bytes.start) as usize];

@@ -13,6 +13,7 @@ use clferry_protocol::View;
 
 use self::room::Place;
 pub use self::room::Room;
+pub use self::spool::Spool;
 use super::JobError;
 use super::errand::{Errand, Order};
 use super::executor::Contents;
