@@ -1,7 +1,5 @@
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
-VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-RELEASE := clferry-$(VERSION)-$(shell uname -m)-linux
 
 .PHONY: run test conformance bench bench-arrays bench-checkpoints bench-clblast bench-cpu bench-npb bench-placement bench-probes bench-programs bench-ranks dist
 
@@ -79,11 +77,8 @@ bench-ranks:
 	python3 engine/benches/ranks.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
 	python3 engine/cluster/benches/netpipe.py --binary "$(CARGO_TARGET_DIR)/release/clferry"
 
+# Builds an archive and a .deb in dist/. With MPI: make dist FEATURES=mpi
 dist:
 	@.ci/packages build
-	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
-	rm -rf dist/$(RELEASE)
-	mkdir -p dist/$(RELEASE)
-	cp -R "$(CARGO_TARGET_DIR)/release/clferry" README.md LICENSE-APACHE LICENSE-MIT docs dist/$(RELEASE)
-	tar -C dist --owner=0 --group=0 -czf dist/$(RELEASE).tar.gz $(RELEASE)
-	rm -r dist/$(RELEASE)
+	$(CARGO) build --release --locked -p clferry --features "$(FEATURES)" --target-dir "$(CARGO_TARGET_DIR)"
+	.ci/dist "$(CARGO_TARGET_DIR)/release/clferry" dist

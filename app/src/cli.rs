@@ -177,6 +177,14 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+    /// Print a script with which a shell completes commands and options
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, for `man -l -`
+    Manual {
+        /// Instead, write it and a page for each command to this folder
+        #[arg(long, value_name = "DIR")]
+        into: Option<PathBuf>,
+    },
     /// Print a device's memory latency as a line of JSON every second, for the workbench.
     #[command(hide = true)]
     Latency {

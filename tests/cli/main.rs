@@ -25,6 +25,7 @@ mod programs;
 mod ranks;
 mod recovery;
 mod restart;
+mod shell;
 mod snapshots;
 mod stops;
 mod stores;

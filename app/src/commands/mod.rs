@@ -21,6 +21,7 @@ mod report;
 mod run;
 mod self_test;
 mod sessions;
+mod shell;
 mod signals;
 mod source;
 pub mod sweep;
@@ -52,6 +53,8 @@ pub fn dispatch(cli: Cli, out: &mut Output) -> Result {
         Command::Devices => devices::list(&home, out),
         Command::Latency { device } => devices::latency(&device),
         Command::Readings { uuids } => readings::stream(&uuids),
+        Command::Completions { shell } => shell::completions(shell, out),
+        Command::Manual { into } => shell::manual(into.as_deref(), out),
         Command::Sessions => sessions::list(&home, out),
         Command::Replay(args) => replay::show(&home, args),
         Command::Doctor { self_test: None } => doctor::examine(&home, out),
