@@ -12,12 +12,12 @@ mod statements;
 mod stops;
 
 use std::ops::Range;
-use std::{env, thread};
+use std::thread;
 
 use serde_json::{Value, json};
 
 use generator::{Dialect, INPUT_WORDS, Kernel, PRELUDE};
-use support::Sandbox;
+use support::{Sandbox, seeds};
 
 const KERNELS_IN_A_PROGRAM: usize = 6;
 
@@ -44,13 +44,6 @@ fn random_kernels_give_the_same_bits_as_on_pocl() {
 #[test]
 fn wilder_kernels_give_the_same_bits_as_on_oclgrind() {
     try_seeds(Dialect::Wild, 12..24);
-}
-
-fn seeds(usual: Range<u64>) -> Range<u64> {
-    env::var("CLFERRY_TEST_SEEDS").map_or(usual, |seeds| {
-        let (first, end) = seeds.split_once("..").expect("CLFERRY_TEST_SEEDS is a range such as 100..400");
-        first.parse().unwrap()..end.parse().unwrap()
-    })
 }
 
 fn try_seeds(dialect: Dialect, usual: Range<u64>) {

@@ -35,9 +35,7 @@ impl<'a> Journey<'a> {
 
     #[track_caller]
     pub fn advance(&self, mark: f64) {
-        self.ask(&Request::Hold { at: Some(mark), then: Some(mark) });
-        self.ask(&Request::Resume);
-        self.ask(&Request::AwaitHold);
+        self.sandbox.advance(RUN, mark);
     }
 
     #[track_caller]
@@ -78,7 +76,7 @@ impl<'a> Journey<'a> {
     /// Gives the outcome.
     #[track_caller]
     pub fn finish(self) -> Value {
-        self.ask(&Request::Hold { at: None, then: None });
+        self.sandbox.request(RUN, &Request::Hold { at: None, then: None });
         // The job may have ended by now.
         self.sandbox.run(&format!("resume {RUN}"));
         let outcome = self.sandbox.json(&format!("wait {RUN}"));
@@ -91,12 +89,24 @@ impl<'a> Journey<'a> {
     fn hear_oclgrind(&self) {
         assert_eq!(self.sandbox.complaints(), "");
     }
+}
+
+impl Sandbox {
+    /// Lets a run go on until it is so far.
+    #[track_caller]
+    pub fn advance(&self, run: &str, mark: f64) {
+        for request in
+            [Request::Hold { at: Some(mark), then: Some(mark) }, Request::Resume, Request::AwaitHold]
+        {
+            self.request(run, &request);
+        }
+    }
 
     #[track_caller]
-    fn ask(&self, request: &Request) {
-        let run = Home::at(&self.sandbox.home()).expect("a home").run(RUN).expect("the run");
-        if let Err(error) = run.request(request, &mut |_| {}) {
-            panic!("{request:?}: {error}\n{}", self.sandbox.run(&format!("logs {RUN}")));
+    pub fn request(&self, run: &str, request: &Request) {
+        let found = Home::at(&self.home()).expect("a home").run(run).expect("the run");
+        if let Err(error) = found.request(request, &mut |_| {}) {
+            panic!("{request:?}: {error}\n{}", self.run(&format!("logs {run}")));
         }
     }
 }

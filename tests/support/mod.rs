@@ -4,6 +4,7 @@ mod journey;
 mod process;
 mod sandbox;
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -20,6 +21,14 @@ const POLL: Duration = Duration::from_millis(20);
 pub fn binary() -> PathBuf {
     env::var_os("CLFERRY_TEST_BINARY")
         .map_or(env!("CARGO_BIN_EXE_clferry").into(), |path| std::path::absolute(path).expect("a path"))
+}
+
+/// `CLFERRY_TEST_SEEDS` replaces them.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    env::var("CLFERRY_TEST_SEEDS").map_or(usual, |seeds| {
+        let (first, end) = seeds.split_once("..").expect("CLFERRY_TEST_SEEDS is a range such as 100..400");
+        first.parse().unwrap()..end.parse().unwrap()
+    })
 }
 
 /// Asks until `look` finds something.

@@ -45,11 +45,11 @@ impl Sandbox {
 fn a_checkpoint_of_four_ranks_outlives_one_and_restarts_on_two() {
     let sandbox = sandbox();
     let job = sandbox.on_ranks(4, &format!("run heat-cluster {HEAT} -n r --paused"));
-    sandbox.advance("r", 0.3);
+    sandbox.lead_to("r", 0.3);
     assert_eq!(sandbox.status("r")["ranks"], 4);
     let taken = sandbox.json("checkpoint r -o copy");
     assert_eq!((&taken["in_kernel"], &taken["bytes"]), (&json!(false), &json!(2 * 4 * 256 * 256)));
-    sandbox.advance("r", 0.6);
+    sandbox.lead_to("r", 0.6);
 
     // Without this rank, a second checkpoint cannot commit on any.
     let follower = sandbox.follower("r");
@@ -94,14 +94,14 @@ fn a_signal_to_the_launcher_or_to_any_rank_stops_all() {
 fn ranks_take_devices_of_their_own_and_migrate_one_by_one() {
     let sandbox = sandbox();
     let job = sandbox.on_ranks(2, &format!("run heat-cluster {HEAT} -n r -d cl --paused"));
-    sandbox.advance("r", 0.2);
+    sandbox.lead_to("r", 0.2);
     let moved = sandbox.json("migrate r cpu --rank 1");
     assert_eq!([&moved["rank"], &moved["from"], &moved["to"]], [&json!(1), &json!("cl:1"), &json!("cpu")]);
     sandbox.run("migrate r gpu --rank 1").exits(1).says("stays on cpu: there is no device");
     sandbox.run("migrate r cpu --rank 2").exits(1).says("there is no rank 2");
-    sandbox.advance("r", 0.5);
+    sandbox.lead_to("r", 0.5);
     assert_eq!(sandbox.json("migrate r cpu")["rank"], 0);
-    sandbox.advance("r", 0.7);
+    sandbox.lead_to("r", 0.7);
     sandbox.ok("evacuate cpu --to cl:1");
     sandbox.release("r");
     assert_eq!(column(&job.wait().exits(0).json(), "/device"), ["cl:1", "cl:1"]);

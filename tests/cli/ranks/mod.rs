@@ -6,7 +6,6 @@ mod programs;
 mod steps;
 
 use clferry_engine::control::Request;
-use clferry_engine::runs::Home;
 use serde_json::Value;
 
 use crate::support::{Ended, Running, Sandbox};
@@ -40,24 +39,15 @@ impl Sandbox {
         self.on_ranks(ranks, line).wait().exits(0).json()
     }
 
-    /// Lets a run that starts paused go on until rank 0 is so far.
+    /// Waits for the run to be there, and lets it go on until rank 0 is so far.
     #[track_caller]
-    fn advance(&self, run: &str, mark: f64) {
+    fn lead_to(&self, run: &str, mark: f64) {
         self.wait_for_status(run, |status| status["state"] == "paused" || status["state"] == "running");
-        for request in
-            [Request::Hold { at: Some(mark), then: Some(mark) }, Request::Resume, Request::AwaitHold]
-        {
-            self.request(run, &request);
-        }
+        self.advance(run, mark);
     }
 
     #[track_caller]
     fn release(&self, run: &str) {
         self.request(run, &Request::Hold { at: None, then: None });
-    }
-
-    #[track_caller]
-    fn request(&self, run: &str, request: &Request) {
-        Home::at(&self.home()).unwrap().run(run).unwrap().request(request, &mut |_| {}).unwrap();
     }
 }

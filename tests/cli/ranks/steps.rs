@@ -162,7 +162,7 @@ fn a_checkpoint_amid_a_sum_counts_every_contribution_once() {
     let mut line = "run all.json --out ranks -n r --paused";
     for (ranks, mark) in [(3, 0.3), (2, 0.6)] {
         let job = sandbox.on_ranks(ranks, line);
-        sandbox.advance("r", mark);
+        sandbox.lead_to("r", mark);
         sandbox.ok("stop r");
         job.wait().exits(75);
         line = "restart r --paused";
