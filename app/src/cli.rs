@@ -52,6 +52,7 @@ pub enum Command {
     },
     /// Write a workload file to start from, by the kernels' signatures
     New {
+        /// OpenCL C, or PTX if its name ends in .ptx
         #[arg(value_name = "KERNEL.cl")]
         kernel: PathBuf,
         /// The file to write, or - for stdout [default: KERNEL.json]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clferry_compiler::cpu::{Program, Strategy, Variant};
 use clferry_compiler::stop::{self, Kernels, Stoppable, Survey};
-use clferry_compiler::{Clang, CompileError, Inlined, emit_ir, emit_opencl, inline_includes, ve};
+use clferry_compiler::{Clang, CompileError, emit_ir, emit_opencl, inline_includes, ptx, ve};
 use clferry_engine::document::read_text;
 use serde::Serialize;
 use serde_json::json;
@@ -20,6 +20,7 @@ const LOCAL_ARGUMENT_BYTES: u64 = 1024;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// OpenCL C, or PTX if its name ends in .ptx
     #[arg(value_name = "KERNEL.cl")]
     source: PathBuf,
     /// What to print
@@ -58,7 +59,7 @@ pub fn compile(args: &Args, out: &mut Output) -> Result {
     if matches!(args.emit, Form::Ir | Form::Opencl) && (args.kernel.is_some() || args.local.is_some()) {
         return Err(BadInput("--kernel and --local go with --emit cpu, ve, stops or stoppable".into()).into());
     }
-    let Inlined { program_source: source, options, .. } = read(&args.source, &args.options)?;
+    let (source, options) = read(args)?;
     let clang = || Clang::find().map_err(CompileError::from);
     let code = match args.emit {
         Form::Ir => emit_ir(&clang()?, &source, &options)?,
@@ -79,10 +80,19 @@ pub fn compile(args: &Args, out: &mut Output) -> Result {
     Ok(Status::SUCCESS)
 }
 
-fn read(path: &Path, options: &str) -> std::result::Result<Inlined, BadInput> {
-    let name = path.to_string_lossy();
-    let text = read_text(path).map_err(|error| BadInput(format!("cannot read `{name}`: {error}")))?;
-    inline_includes(&name, &text, Path::new(""), options).map_err(|error| BadInput(error.to_string()))
+/// Self-contained OpenCL C, and its options.
+fn read(args: &Args) -> anyhow::Result<(String, String)> {
+    let name = args.source.to_string_lossy();
+    let text = read_text(&args.source).map_err(|error| BadInput(format!("cannot read `{name}`: {error}")))?;
+    if ptx::is_ptx(&args.source) {
+        let source = ptx::Source::parse(&name, &text)?;
+        let kernels = args.kernel.as_deref().map_or_else(|| source.kernel_names(), |only| vec![only]);
+        let launches = kernels.into_iter().map(|kernel| ptx::Launch { kernel, args: Vec::new() });
+        let made = source.translate(&Vec::from_iter(launches))?;
+        return Ok((made.source, made.options));
+    }
+    let inlined = inline_includes(&name, &text, Path::new(""), &args.options);
+    inlined.map(|it| (it.program_source, it.options)).map_err(|error| BadInput(error.to_string()).into())
 }
 
 fn native(program: &Program, args: &Args) -> anyhow::Result<String> {
@@ -152,9 +162,10 @@ impl Args {
         all: &'a [K],
         about: impl Fn(&K) -> (&String, Option<[u64; 3]>),
     ) -> std::result::Result<Vec<(&'a K, [u64; 3])>, BadInput> {
+        // Of PTX, only that kernel was translated, and perhaps under another name.
+        let wanted = self.kernel.as_ref().filter(|_| !ptx::is_ptx(&self.source));
         let mut chosen = Vec::new();
-        for kernel in all.iter().filter(|it| self.kernel.as_ref().is_none_or(|wanted| wanted == about(it).0))
-        {
+        for kernel in all.iter().filter(|it| wanted.is_none_or(|wanted| wanted == about(it).0)) {
             let (name, required) = about(kernel);
             let local = self.local.or(required).unwrap_or(DEFAULT_LOCAL);
             if let Some(required) = required.filter(|&required| required != local) {
@@ -162,7 +173,7 @@ impl Args {
             }
             chosen.push((kernel, local));
         }
-        if let Some(wanted) = self.kernel.as_ref().filter(|_| chosen.is_empty()) {
+        if let Some(wanted) = wanted.filter(|_| chosen.is_empty()) {
             let names = Vec::from_iter(all.iter().map(|kernel| about(kernel).0.as_str())).join(", ");
             return Err(BadInput(format!("there is no kernel {wanted:?}; the source has: {names}")));
         }

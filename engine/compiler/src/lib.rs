@@ -23,6 +23,7 @@ pub mod task;
 
 pub use back::{cpu, ve};
 pub use clang::{Clang, CompileError, NoClang};
+pub use front::ptx;
 pub use include::{IncludeError, Inlined, inline_includes, relocate};
 pub use interface::{Indexing, read_indexing, read_interface};
 pub use signature::{Field, Interface, Kernel, Param, ParamKind, Scalar, Type};

@@ -10,6 +10,7 @@ mod expr;
 mod number;
 mod params;
 mod plan;
+mod ptx;
 mod results;
 mod scaffold;
 mod statistics;
@@ -20,7 +21,8 @@ mod tests;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use clferry_compiler::inline_includes;
+use clferry_compiler::ptx::is_ptx;
+use clferry_compiler::{Kernel, inline_includes};
 use clferry_protocol::Program;
 
 pub use self::bundled::{Bundled, bundled, schema};
@@ -43,6 +45,8 @@ pub struct Workload {
     document: Document,
     syntax: Syntax,
     program: Program,
+    /// What the kernels of PTX take, which their OpenCL C does not tell.
+    signatures: Option<Vec<Kernel>>,
     /// The C source of its tasks.
     tasks: Option<Program>,
     /// What the file's paths are relative to.
@@ -61,9 +65,12 @@ impl Workload {
         {
             return Self::from_bundle(document, set);
         }
-        if name_or_path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cl")) {
+        let is_opencl =
+            name_or_path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cl"));
+        if is_opencl || is_ptx(name_or_path) {
             let error = WorkloadError::new(format!("`{shown}` is kernel source, not a workload file"));
-            return Err(error.help("`clferry new KERNEL.cl` writes a workload file for it"));
+            let extension = if is_opencl { "cl" } else { "ptx" };
+            return Err(error.help(format!("`clferry new KERNEL.{extension}` writes a workload file for it")));
         }
         let text = read_text(name_or_path).map_err(|error| unreadable(name_or_path, &error))?;
         Self::from_file(name_or_path, Document { file: shown.into_owned(), text }, set)
@@ -98,18 +105,28 @@ impl Workload {
         folder: PathBuf,
         read: impl Fn(&Path) -> io::Result<String>,
     ) -> Result<Self, WorkloadError> {
-        let mut files = Vec::new();
+        let report = |fault| document.report(fault);
+        let text = |name: &Spanned<String>| source_text(name, read(&folder.join(&name.value)));
+        let mut files =
+            Vec::from_iter(syntax.source.iter().chain(&syntax.tasks).map(|it| folder.join(&it.value)));
         let mut load = |name: &Spanned<String>| {
-            let path = folder.join(&name.value);
-            let (program, headers) = program(name, read(&path), &folder, &syntax.options)
-                .map_err(|fault| document.report(fault))?;
-            files.extend([path].into_iter().chain(headers));
-            Ok::<_, WorkloadError>(program)
+            let (program, headers) = program(name, &text(name)?, &folder, &syntax.options)?;
+            files.extend(headers);
+            Ok(program)
         };
-        let none = Program { source: String::new(), options: String::new() };
-        let program = syntax.source.as_ref().map_or(Ok(none), &mut load)?;
-        let tasks = syntax.tasks.as_ref().map(load).transpose()?;
-        Ok(Self { document, syntax, program, tasks, folder, files })
+        let (program, signatures) = match &syntax.source {
+            None => (Program { source: String::new(), options: String::new() }, None),
+            Some(name) if syntax.is_ptx() => {
+                // A fault there is reported only to ranks.
+                let cluster = Syntax::parse_form(&document, &syntax.params.assignments(), Form::Cluster);
+                let steps = syntax.kernels.iter().chain(cluster.iter().flat_map(|it| &it.kernels));
+                let translated = text(name).and_then(|text| ptx::translate(name, &text, steps));
+                translated.map(|(program, kernels)| (program, Some(kernels))).map_err(report)?
+            }
+            Some(name) => (load(name).map_err(report)?, None),
+        };
+        let tasks = syntax.tasks.as_ref().map(load).transpose().map_err(report)?;
+        Ok(Self { document, syntax, program, signatures, tasks, folder, files })
     }
 
     pub fn name(&self) -> &str {
@@ -189,13 +206,10 @@ fn unreadable(path: &Path, error: &io::Error) -> WorkloadError {
     document::unreadable(path, error, "workload", bundled::names())
 }
 
-/// The source made self-contained, and the headers that went into it.
-fn program(
+fn source_text(
     Spanned { value: name, span }: &Spanned<String>,
     source: io::Result<String>,
-    folder: &Path,
-    options: &str,
-) -> Result<(Program, Vec<PathBuf>), Fault> {
+) -> Result<String, Fault> {
     let source = source.map_err(|error| {
         span.fault(format!("cannot read `{name}`: {error}")).help("the name is relative to the workload file")
     })?;
@@ -205,8 +219,18 @@ fn program(
             .fault(format!("`{name}` holds a NUL character on line {line}"))
             .help("save it as UTF-8"));
     }
+    Ok(source)
+}
+
+/// The source made self-contained, and the headers that went into it.
+fn program(
+    Spanned { value: name, span }: &Spanned<String>,
+    source: &str,
+    folder: &Path,
+    options: &str,
+) -> Result<(Program, Vec<PathBuf>), Fault> {
     let inlined =
-        inline_includes(name, &source, folder, options).map_err(|error| span.fault(error.to_string()))?;
+        inline_includes(name, source, folder, options).map_err(|error| span.fault(error.to_string()))?;
     if inlined.program_source.contains('\0') {
         return Err(span.fault(format!("a header that `{name}` includes holds a NUL character")));
     }

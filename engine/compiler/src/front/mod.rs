@@ -1,9 +1,10 @@
-//! From OpenCL C to our IR, by way of the LLVM IR that clang writes before it optimises.
+//! From OpenCL C to our IR, by way of the LLVM IR that clang writes before it optimises. PTX has a way of its own.
 
 mod llvm;
 mod lower;
 mod mangling;
 mod pragma;
+pub mod ptx;
 mod sparing;
 #[cfg(test)]
 mod tests;

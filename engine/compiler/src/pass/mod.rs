@@ -76,7 +76,7 @@ pub fn remove_marks(function: &mut Function) {
 
 /// Folding makes offsets constant, which lets variables be promoted, which gives more to fold. Unrolling makes
 /// the code larger, so it waits until nothing else helps.
-fn optimize(function: &mut Function) {
+pub fn optimize(function: &mut Function) {
     let mut budget = unroll::BUDGET;
     loop {
         simplify(function);

@@ -32,6 +32,8 @@ pub(super) enum Bound {
 pub(super) struct Template {
     bytes: Vec<u8>,
     holes: Vec<(usize, Scalar, Expr)>,
+    /// Whether an integer may also be what only the unsigned type of its size holds.
+    is_signless: bool,
     /// Names the parameter in messages.
     role: String,
 }
@@ -62,6 +64,16 @@ impl Call {
         });
         let args = args.collect::<Result<_, _>>()?;
         Ok(Self { kernel: name.as_str().into(), required_group: kernel.required_group, args })
+    }
+
+    /// For a kernel of PTX, whose integers are signed only in name.
+    pub fn without_signs(mut self) -> Self {
+        for arg in &mut self.args {
+            if let Bound::Value(template) = arg {
+                template.is_signless = true;
+            }
+        }
+        self
     }
 }
 
@@ -108,6 +120,16 @@ fn element(ty: &Type) -> Option<Scalar> {
     }
 }
 
+fn unsigned(scalar: Scalar) -> Scalar {
+    match scalar {
+        Scalar::Char => Scalar::Uchar,
+        Scalar::Short => Scalar::Ushort,
+        Scalar::Int => Scalar::Uint,
+        Scalar::Long => Scalar::Ulong,
+        other => other,
+    }
+}
+
 fn type_name(ty: &Type) -> String {
     match ty {
         Type::Scalar(scalar) => scalar.name().to_owned(),
@@ -148,8 +170,12 @@ impl Template {
         if size(ty) > MAX_VALUE_BYTES {
             return Err(literal.span().fault(format!("a value may take at most {MAX_VALUE_BYTES} bytes")));
         }
-        let mut template =
-            Self { bytes: vec![0; size(ty) as usize], holes: Vec::new(), role: role.to_owned() };
+        let mut template = Self {
+            bytes: vec![0; size(ty) as usize],
+            holes: Vec::new(),
+            is_signless: false,
+            role: role.to_owned(),
+        };
         template.place(literal, ty, 0)?;
         Ok(template)
     }
@@ -157,7 +183,9 @@ impl Template {
     pub fn evaluate(&self, loops: &[Turn]) -> Result<Vec<u8>, Fault> {
         let mut bytes = self.bytes.clone();
         for (offset, scalar, expr) in &self.holes {
-            expr.encode(loops, *scalar, &mut bytes[*offset..]).map_err(|fault| fault.help(&self.role))?;
+            let is_unsigned = self.is_signless && expr.evaluate(loops).is_ok_and(|it| it.real() >= 0.0);
+            let scalar = if is_unsigned { unsigned(*scalar) } else { *scalar };
+            expr.encode(loops, scalar, &mut bytes[*offset..]).map_err(|fault| fault.help(&self.role))?;
         }
         Ok(bytes)
     }

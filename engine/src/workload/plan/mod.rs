@@ -82,7 +82,8 @@ pub(crate) struct StoredPlan {
 
 impl Workload {
     /// Binds the arguments, and finds every fault that can be known before anything runs.
-    pub(crate) fn plan(self, interface: Interface) -> Result<Plan, WorkloadError> {
+    pub(crate) fn plan(self, mut interface: Interface) -> Result<Plan, WorkloadError> {
+        interface.kernels = self.signatures.clone().unwrap_or(interface.kernels);
         let report = |fault| self.document.report(fault);
         let (mut inputs, mut buffers) = (Vec::new(), Vec::new());
         for buffer in &self.syntax.buffers {
@@ -111,6 +112,7 @@ impl Plan {
         syntax.steps.all().into_iter().try_for_each(|step| alike(step, &buffers)).map_err(report)?;
         let calls = syntax.kernels.iter().map(|step| match &tasks {
             Some(tasks) if step.is_task() => Call::bind(step, &tasks.interface, &buffers),
+            _ if syntax.is_ptx() => Call::bind(step, &interface, &buffers).map(Call::without_signs),
             _ => Call::bind(step, &interface, &buffers),
         });
         let calls: Vec<_> = calls.collect::<Result<_, _>>().map_err(report)?;
@@ -204,7 +206,7 @@ impl Plan {
             syntax.buffers.iter().zip(&shapes).map(|(buffer, shape)| inputs::measure(buffer, Some(shape)));
         let buffers = buffers.collect::<Result<_, _>>().map_err(|fault| document.report(fault))?;
         let (text, (folder, files)) = (tasks.as_ref().map(|tasks| tasks.text.clone()), Default::default());
-        let workload = Workload { document, syntax, program, tasks: text, folder, files };
+        let workload = Workload { document, syntax, program, signatures: None, tasks: text, folder, files };
         Ok(Self { attachments: attachments.into(), ..Self::new(workload, interface, tasks, buffers)? })
     }
 

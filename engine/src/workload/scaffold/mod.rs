@@ -1,6 +1,7 @@
 //! Writes a workload file to start from, by the signatures of a file's kernels.
 
 mod draft;
+mod found;
 mod layout;
 mod sizes;
 #[cfg(test)]
@@ -9,8 +10,9 @@ mod tests;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use clferry_compiler::{CompileError, IncludeError, inline_includes, read_indexing, read_interface};
+use clferry_compiler::{CompileError, IncludeError, ptx};
 
+use self::found::Found;
 use super::read_text;
 
 #[derive(Debug, thiserror::Error)]
@@ -36,14 +38,17 @@ pub enum ScaffoldError {
 /// is left out and named in the description; it is an error if that leaves none.
 pub fn scaffold(kernel_file: &Path, workload_file: &Path) -> Result<String, ScaffoldError> {
     let source = read_text(kernel_file).map_err(unreadable(kernel_file))?;
-    let inlined = inline_includes(&kernel_file.to_string_lossy(), &source, Path::new(""), "")?;
-    let interface = read_interface(&inlined.program_source, "")?;
-    let indexing = read_indexing(&inlined.program_source, "")?;
+    let name = kernel_file.to_string_lossy();
+    let found = if ptx::is_ptx(kernel_file) {
+        Found::in_ptx(&name, &source)?
+    } else {
+        Found::in_opencl(&name, &source)?
+    };
 
     let (mut launchable, mut left_out) = (Vec::new(), Vec::new());
-    for kernel in &interface.kernels {
+    for kernel in &found.kernels {
         match kernel.params.iter().find(|param| !draft::can_pass(param)) {
-            None => launchable.push(sizes::Shaped::new(kernel, indexing.get(&kernel.name))),
+            None => launchable.push(sizes::Shaped::new(kernel, found.indexing.get(&kernel.name))),
             Some(param) => left_out.push((kernel.name.clone(), param.name.clone())),
         }
     }
@@ -57,6 +62,9 @@ pub fn scaffold(kernel_file: &Path, workload_file: &Path) -> Result<String, Scaf
     let mut description = String::from("Each kernel once, with guessed sizes and values");
     for (kernel, param) in left_out {
         description += &format!("; without {kernel}, whose {param} cannot be passed");
+    }
+    for kernel in &found.refused {
+        description += &format!("; without {kernel}, which cannot be imported");
     }
     let source = path_from_workload(kernel_file, workload_file)?;
     Ok(layout::document(&draft::workload(&description, &source, &launchable)))

@@ -10,6 +10,7 @@ mod steps;
 
 use std::path::Path;
 
+use clferry_compiler::ptx;
 use indexmap::IndexSet;
 
 pub(super) use self::buffers::Buffer;
@@ -106,6 +107,10 @@ impl Syntax {
         let buffers = buffers::read(declared, &mut scope)?;
         let mut reader = steps::Reader { scope, kernels: Vec::new(), placements: IndexSet::new() };
         let steps = reader.block(body.require("steps")?)?;
+        if is_ptx(source.as_ref()) {
+            let launches = reader.kernels.iter_mut().filter(|step| !step.is_task());
+            launches.for_each(|step| step.name.value = ptx::kernel_name(&step.name.value));
+        }
         let (checks, skipped_checks) =
             file.optional("checks", |node| checks::read(node, &mut reader.scope))?.unwrap_or_default();
         Ok(Self {
@@ -133,6 +138,10 @@ impl Syntax {
         self.buffers.iter().any(|it| it.ghosts.is_some()) || self.kernels.iter().any(|it| it.is_shared)
     }
 
+    pub fn is_ptx(&self) -> bool {
+        is_ptx(self.source.as_ref())
+    }
+
     /// Where the file names its code.
     pub fn code_span(&self) -> Span {
         self.source.as_ref().or(self.tasks.as_ref()).map(|name| name.span).unwrap_or_default()
@@ -143,6 +152,10 @@ impl Syntax {
         let inputs = self.buffers.iter().filter_map(|buffer| buffer.from.as_ref());
         inputs.chain(self.checks.iter().flat_map(Check::files)).map(|file| file.value.as_str())
     }
+}
+
+fn is_ptx(source: Option<&Spanned<String>>) -> bool {
+    source.is_some_and(|file| ptx::is_ptx(&file.value))
 }
 
 fn name(node: &Node) -> Result<String, Fault> {

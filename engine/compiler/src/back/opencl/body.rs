@@ -10,7 +10,7 @@ use super::preamble::Preamble;
 use super::syntax::{CType, Expr};
 use crate::CompileError;
 use crate::analysis::{Cfg, incoming};
-use crate::ir::{Block, Edge, Function, Module, Op, Ty, Value};
+use crate::ir::{Block, Edge, Function, Module, Op, Place, Ty, Value};
 
 /// A longer expression gets a variable.
 const MAX_OPERAND_LENGTH: usize = 60;
@@ -25,8 +25,10 @@ pub struct Body<'f> {
     pub arrays: HashMap<String, Expr>,
     pub array_declarations: Vec<String>,
     pub variables: Vec<(CType, Value)>,
-    pub lines: SecondaryMap<Block, Vec<String>>,
+    pub lines: SecondaryMap<Block, Vec<(String, Option<Place>)>>,
     block: Block,
+    /// Of the instruction at hand.
+    place: Option<Place>,
     uses: SecondaryMap<Value, u32>,
     /// The values whose use cannot hold their expression.
     pinned: EntitySet<Value>,
@@ -47,6 +49,7 @@ impl<'f> Body<'f> {
             variables,
             lines,
             block,
+            place: None,
             uses,
             pinned,
         };
@@ -119,7 +122,7 @@ impl<'f> Body<'f> {
     }
 
     pub fn line(&mut self, line: String) {
-        self.lines[self.block].push(line);
+        self.lines[self.block].push((line, self.place));
     }
 
     fn declare(&mut self, value: Value, ty: CType) {
@@ -129,6 +132,7 @@ impl<'f> Body<'f> {
 
     fn instruction(&mut self, value: Value) -> Result<(), CompileError> {
         let inst = &self.function[value];
+        self.place = inst.place;
         self.preamble.mention(CType::of(inst.ty, false));
         let Some(expr) = self.expression(value)? else { return Ok(()) };
         let is_name = matches!(inst.op, Op::Const(_) | Op::Global(_) | Op::Alloca { .. });

@@ -48,13 +48,17 @@ impl Body<'_> {
 
     /// With its place, so that a compiler of this text can tell the user which barrier was not reached by all.
     pub fn barrier(&mut self, global: bool, place: Option<Place>) {
-        if let Some(Place { file, line }) = place {
-            self.line(format!("#line {line} {}", string_literal(&self.module.files[file])));
+        if let Some(place) = place {
+            self.line(self.line_mark(place));
         }
         self.line(format!(
             "barrier(CLK_LOCAL_MEM_FENCE{});",
             if global { " | CLK_GLOBAL_MEM_FENCE" } else { "" }
         ));
+    }
+
+    pub fn line_mark(&self, Place { file, line }: Place) -> String {
+        format!("#line {line} {}", string_literal(&self.module.files[file]))
     }
 
     /// A peek or a claim.

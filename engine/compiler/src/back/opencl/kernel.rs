@@ -9,11 +9,23 @@ use super::structure::{Label, Statement, structure};
 use super::syntax::{CType, Expr, Number, Pointer};
 use crate::CompileError;
 use crate::analysis::Cfg;
-use crate::ir::{BlockData, Elem, Function, KernelParam, Module, Space, Value};
+use crate::ir::{BlockData, Elem, Function, KernelParam, Module, Place, Space, Value};
 
 const NAMES_PER_LINE: usize = 16;
 
-pub fn write(module: &Module, function: &Function, preamble: &mut Preamble) -> Result<String, CompileError> {
+/// What gets a `#line` before it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Marks {
+    Barriers,
+    Everything,
+}
+
+pub fn write(
+    module: &Module,
+    function: &Function,
+    preamble: &mut Preamble,
+    marks: Marks,
+) -> Result<String, CompileError> {
     let (cfg, info) = (Cfg::new(function), function.kernel.clone().unwrap_or_default());
     let mut body = Body::new(module, function, &cfg, preamble);
     let params =
@@ -21,7 +33,7 @@ pub fn write(module: &Module, function: &Function, preamble: &mut Preamble) -> R
     let params = params.collect::<Vec<_>>().join(", ");
     body.translate(&cfg)?;
 
-    let mut printer = Printer { body: &body, text: String::new(), depth: 0 };
+    let mut printer = Printer { body: &body, text: String::new(), depth: 0, marks, place: None };
     if let Some([x, y, z]) = info.required_group {
         printer.line(format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"));
     }
@@ -69,10 +81,16 @@ struct Printer<'b, 'f> {
     body: &'b Body<'f>,
     text: String,
     depth: usize,
+    marks: Marks,
+    /// The latest that was known.
+    place: Option<Place>,
 }
 
 impl Printer<'_, '_> {
     fn line(&mut self, line: impl Display) {
+        if let (Marks::Everything, Some(place)) = (self.marks, self.place) {
+            self.text += &(self.body.line_mark(place) + "\n");
+        }
         self.text += &format!("{:indent$}{line}\n", "", indent = 4 * self.depth);
     }
 
@@ -100,7 +118,12 @@ impl Printer<'_, '_> {
 
     fn statement(&mut self, statement: &Statement) {
         match statement {
-            Statement::Code(block) => self.body.lines[*block].iter().for_each(|line| self.line(line)),
+            Statement::Code(block) => {
+                for (line, place) in &self.body.lines[*block] {
+                    self.place = place.or(self.place);
+                    self.line(line);
+                }
+            }
             Statement::Pass(edge) => self.body.pass(edge).iter().for_each(|line| self.line(line)),
             Statement::If { .. } => {
                 self.conditional("", statement);
@@ -133,6 +156,7 @@ impl Printer<'_, '_> {
     /// Without the last brace.
     fn conditional(&mut self, lead: &str, statement: &Statement) {
         let Statement::If { condition, holds, then, otherwise } = statement else { return };
+        self.place = self.body.function[*condition].place.or(self.place);
         let condition = &self.body.exprs[*condition];
         self.line(format!(
             "{lead}if ({}) {{",

@@ -14,14 +14,24 @@ mod preamble;
 mod structure;
 mod syntax;
 
+use self::kernel::Marks;
 use self::preamble::Preamble;
 use crate::CompileError;
 use crate::ir::Module;
 
 /// The module must be normalized. Its kernels keep their names, and take the same arguments.
 pub fn emit(module: &Module) -> Result<String, CompileError> {
+    write(module, Marks::Barriers)
+}
+
+/// As [`emit`], for text that stands in for the user's source: whoever compiles it names the original's lines.
+pub fn emit_with_lines(module: &Module) -> Result<String, CompileError> {
+    write(module, Marks::Everything)
+}
+
+fn write(module: &Module, marks: Marks) -> Result<String, CompileError> {
     let mut preamble = Preamble::default();
-    let kernels = module.kernels().map(|(_, function)| kernel::write(module, function, &mut preamble));
+    let kernels = module.kernels().map(|(_, function)| kernel::write(module, function, &mut preamble, marks));
     let kernels = kernels.collect::<Result<Vec<_>, _>>()?;
     Ok(format!("{}\n{}", preamble.write(module), kernels.join("\n")))
 }

@@ -4,11 +4,12 @@
 //! from one in any other way than by moving it within its object is *untraced*, and cannot be saved.
 
 mod cells;
+mod foreign;
 mod tags;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 use self::cells::Cell;
 pub use self::tags::Tags;
@@ -45,6 +46,8 @@ pub struct Addresses {
     /// The constants that hold addresses.
     tables: Origins,
     written: Origins,
+    /// Integers that may hold an address from outside the launch.
+    foreign: EntitySet<Value>,
     bounds: SecondaryMap<Value, u64>,
     /// For each kind of memory, where an address gets into it and out of sight.
     pub escapes: BTreeMap<Space, Option<Place>>,
@@ -94,6 +97,7 @@ impl Addresses {
             }
             changed |= held != this.holders;
         }
+        this.foreign = this.foreign_integers(kernel, cfg);
         this
     }
 
@@ -133,7 +137,7 @@ impl Addresses {
     /// A pointer that is only ever a number, and not null, has come from outside the launch.
     pub fn can_save(&self, kernel: &Function, value: Value) -> bool {
         let is_foreign = kernel[value].ty.elem.is_ptr() && self.is_number(value);
-        !self.is_untraced(value) && !is_foreign
+        !self.is_untraced(value) && !is_foreign && !self.foreign.contains(value)
     }
 
     /// Whether the pointer may be into that object.
