@@ -21,6 +21,7 @@ mod portable;
 mod preemption;
 mod probes;
 mod programs;
+mod ptx;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod recovery;

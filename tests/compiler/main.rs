@@ -8,6 +8,7 @@ pub mod support;
 
 mod expressions;
 mod generator;
+mod ptx;
 mod statements;
 mod stops;
 

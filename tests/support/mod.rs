@@ -2,6 +2,7 @@
 
 mod journey;
 mod process;
+mod ptx;
 mod sandbox;
 
 use std::path::PathBuf;

@@ -3,6 +3,7 @@
 //! The binary holds all that it needs but clang, so it can be copied to another machine.
 
 mod contestant;
+mod ptx;
 mod stops;
 
 use std::fs;
@@ -71,6 +72,8 @@ enum Part {
     Peers,
     /// Splitting beside the thread-based strategy
     Strategies,
+    /// The same for PTX; only when asked for, since it needs the checkout and libclc
+    Ptx,
     /// An empty launch, and building with and without the cache
     Overheads,
     /// Regenerated OpenCL C beside the original
@@ -95,7 +98,8 @@ impl Args {
             [Part::Peers, Part::Strategies, Part::Overheads, Part::Regenerated, Part::Stoppable, Part::Stops];
         if self.only.is_empty() { &all[..] } else { &self.only }.iter().try_for_each(|part| match part {
             Part::Peers => self.peers(),
-            Part::Strategies => self.strategies(),
+            Part::Strategies => self.strategies(&WITH_BARRIERS),
+            Part::Ptx => self.strategies_on_ptx(),
             Part::Overheads => self.overheads(),
             Part::Regenerated => self.beside_originals("regenerated", Form::Regenerated),
             Part::Stoppable => self.beside_originals("stoppable", Form::Stoppable),
@@ -118,10 +122,15 @@ impl Args {
         Ok(())
     }
 
-    fn strategies(&self) -> Result<()> {
+    fn strategies(&self, workloads: &[&str]) -> Result<()> {
         let field = ["split", "threads"].map(|strategy| Contestant::cpu(strategy, strategy));
-        summarize("the speed of the thread-based strategy", &self.race(&field, &WITH_BARRIERS)?);
+        summarize("the speed of the thread-based strategy", &self.race(&field, workloads)?);
         Ok(())
+    }
+
+    fn strategies_on_ptx(&self) -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        self.strategies(&Vec::from_iter(ptx::workloads(folder.path())?.iter().map(String::as_str)))
     }
 
     fn beside_originals(&self, name: &str, form: Form) -> Result<()> {
@@ -168,7 +177,7 @@ impl Args {
     /// fastest of the others over that of the first.
     fn race(&self, field: &[Contestant], default: &[&str]) -> Result<Vec<f64>> {
         let names: String = field.iter().map(|contestant| format!("{:>12}", contestant.name)).collect();
-        println!("\n{:12}{names}", "ms a launch");
+        println!("\n{:16}{names}", "ms a launch");
         let (mut ratios, mut drivers) = (Vec::new(), vec![String::new(); field.len()]);
         for workload in self.chosen(default) {
             let mut samples = vec![Vec::new(); field.len()];
@@ -181,8 +190,8 @@ impl Args {
             let ratio = times[1..].iter().copied().reduce(f64::min).map(|best| best / times[0]);
             let cells: String = times.iter().map(|time| format!("{time:12.3}")).collect();
             println!(
-                "{:12}{cells}{}",
-                parse(workload).0.display(),
+                "{:16}{cells}{}",
+                parse(workload).0.file_stem().unwrap_or_default().display(),
                 ratio.map(|ratio| format!("{ratio:9.2}x")).unwrap_or_default()
             );
             ratios.extend(ratio);
