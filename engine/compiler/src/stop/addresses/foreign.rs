@@ -1,34 +1,45 @@
-//! Finds the addresses that come from outside the launch as integers, which is how PTX keeps all of them.
+//! Finds the addresses that are read from memory as integers, which is how PTX keeps all of them.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::Addresses;
+use super::{Addresses, NUMBER};
 use crate::analysis::{Cfg, incoming};
 use crate::ir::{Binary, Cast, Function, Op, Ty, Value};
 
+type Links = SecondaryMap<Value, Vec<Value>>;
+
 impl Addresses {
-    /// What goes into a pointer that is only ever a number. A product is an index, and not the address.
+    /// The loaded numbers that a pointer may be made of, and all else that is made of them.
     pub(super) fn foreign_integers(&self, kernel: &Function, cfg: &Cfg) -> EntitySet<Value> {
-        let (mut sources, mut pending) = (SecondaryMap::<Value, Vec<Value>>::new(), Vec::new());
+        let (mut sources, mut users, mut pointers) = (Links::new(), Links::new(), Vec::new());
         for &block in &cfg.order {
-            for (index, value) in kernel[block].values().enumerate() {
-                match kernel[value].op {
-                    Op::Cast(Cast::IntToPtr) if self.is_number(value) => pending.push(kernel[value].args[0]),
-                    Op::Param => {
-                        sources[value].extend(incoming(kernel, cfg, block).map(|it| it.1.args[index]))
-                    }
-                    Op::Binary { .. } | Op::Select => sources[value].extend(&kernel[value].args),
-                    _ => {}
-                }
+            let values = kernel[block].values().enumerate();
+            for (index, value) in values.filter(|&(_, value)| self.origins[value].contains(&NUMBER)) {
+                let inst = &kernel[value];
+                pointers.extend((inst.op == Op::Cast(Cast::IntToPtr)).then(|| inst.args[0]));
+                sources[value] = match inst.op {
+                    _ if inst.ty != Ty::I64 => Vec::new(),
+                    // That makes an index.
+                    Op::Binary { op: Binary::Mul, .. } => Vec::new(),
+                    Op::Binary { .. } | Op::Select => inst.args.to_vec(),
+                    Op::Param => incoming(kernel, cfg, block).map(|(_, edge)| edge.args[index]).collect(),
+                    _ => Vec::new(),
+                };
+                sources[value].iter().for_each(|&source| users[source].push(value));
             }
         }
-        let mut foreign = EntitySet::new();
-        while let Some(value) = pending.pop() {
-            let is_index = matches!(kernel[value].op, Op::Const(_) | Op::Binary { op: Binary::Mul, .. });
-            if kernel[value].ty == Ty::I64 && !is_index && foreign.insert(value) {
-                pending.extend(&sources[value]);
-            }
-        }
-        foreign
+        let is_loaded =
+            |&value: &Value| matches!(kernel[value].op, Op::Load(_) | Op::Atomic(_)) && self.is_number(value);
+        reached(&users, reached(&sources, pointers).iter().filter(is_loaded).collect())
     }
+}
+
+fn reached(links: &Links, mut pending: Vec<Value>) -> EntitySet<Value> {
+    let mut reached = EntitySet::new();
+    while let Some(value) = pending.pop() {
+        if reached.insert(value) {
+            pending.extend(&links[value]);
+        }
+    }
+    reached
 }
