@@ -16,7 +16,9 @@ fn with_steps(steps: &[(&str, Value)]) -> Sandbox {
         |(kernel, args)| json!({ "kernel": kernel, "global": [THREADS], "local": [THREADS], "args": args }),
     );
     let mut buffers = json!({ "in": { "type": "uint", "from": "in.npy" } });
-    for (name, ty) in [("a", "int"), ("b", "uint"), ("c", "uint"), ("x", "float"), ("y", "float")] {
+    for (name, ty) in
+        [("a", "int"), ("b", "uint"), ("c", "uint"), ("d", "int"), ("x", "float"), ("y", "float")]
+    {
         buffers[name] = json!({ "type": ty, "count": THREADS, "save": format!("{name}.npy") });
     }
     sandbox.write("features.ptx", from_nvcc("features"));
@@ -37,11 +39,12 @@ fn common_cuda_runs_on_every_kind_of_device() {
         ("kernel", json!(["b", "in", 3])),
         ("dot", json!(["x", "c", "in"])),
         ("maths", json!(["y", "in"])),
+        ("leaving", json!(["d", 32])),
     ]);
     for device in ["cpu", "cl:0", "ve:emu"] {
         sandbox.ok(&format!("run job.json --device {device}"));
-        let [a, b, c, x, y] =
-            ["a", "b", "c", "x", "y"].map(|name| npy::decode(&sandbox.read(&format!("{name}.npy"))));
+        let [a, b, c, d, x, y] =
+            ["a", "b", "c", "d", "x", "y"].map(|name| npy::decode(&sandbox.read(&format!("{name}.npy"))));
         for (i, at) in (0..THREADS).zip(0..) {
             assert_eq!(a[at].cast_signed(), 2 * (-6 + (i + 2) + 6 + 1 + i % 4 * PRIMES[at % 5]), "{device}");
             assert_eq!(b[at].cast_signed(), [3, -3, -35, 100 * i + 3, 7][at % 5], "{device}");
@@ -49,6 +52,7 @@ fn common_cuda_runs_on_every_kind_of_device() {
             let wanted = t.sin() + (-t).exp() + t.ln() + t.round() + t.sqrt();
             assert!((f64::from(f32::from_bits(y[at])) - wanted).abs() < 4e-6, "{device}: {t}");
         }
+        assert_eq!([d[0], d[1], d[15], d[16]], [496, 256, 46, 0], "{device}");
         assert_eq!((f32::from_bits(x[0]), &c[..4]), (1008.0, &[4, 6, 63, 16][..]), "{device}");
     }
 }

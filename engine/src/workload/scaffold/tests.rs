@@ -2,6 +2,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use clferry_compiler::read_interface;
+
 use super::*;
 use crate::workload::Workload;
 

@@ -36,6 +36,18 @@ __global__ void dot(float *total, unsigned *counts, const int *in) {
     counts[3] = __syncthreads_count(in[i] % 4 == 0);
 }
 
+// Threads end while others still have barriers before them.
+__global__ void leaving(int *out, int n) {
+    __shared__ int sums[64];
+    int i = threadIdx.x;
+    if (i >= n) return;
+    sums[i] = i;
+    for (int half = n / 2; i < half || half == n / 2; half /= 2) {
+        __syncthreads();
+        if (i < half) out[i] = sums[i] += sums[i + half];
+    }
+}
+
 __global__ void maths(float *out, const int *in) {
     float x = in[threadIdx.x] * 0.125f + 0.25f;
     out[threadIdx.x] = sinf(x) + expf(-x) + logf(x) + roundf(x) + (float)sqrt((double)x);

@@ -6,9 +6,11 @@
 //! | `lower/` | IR in which addresses are integers, as they are in PTX |
 //! | `signature/` | which parameters are pointers, and what a launch must give |
 //! | `addresses/` | pointers again, each in its address space |
+//! | `exits.rs` | barriers that every thread comes to |
 
 mod addresses;
 mod error;
+mod exits;
 mod helpers;
 mod lower;
 mod names;
@@ -100,6 +102,7 @@ impl<'a> Source<'a> {
             addresses::recover_variables(kernel).map_err(located)?;
             signature::find_pointers(kernel, &module.globals, &launch.args);
             addresses::recover_all(kernel, &module.globals).map_err(located)?;
+            exits::keep_ended_threads(kernel, &mut module.globals);
             kernels.push(signature::describe(kernel, &launch.args));
         }
         verify(&module)?;

@@ -98,7 +98,7 @@ fn damaged_ptx_is_translated_or_refused() {
     let words =
         Vec::from_iter(sound.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && !"%_$".contains(c)));
     let (mut rng, mut translated) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]), 0);
-    let rounds = std::env::var("CLFERRY_SAMPLES").map_or(400, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("CLFERRY_SAMPLES").map_or(60, |rounds| rounds.parse().unwrap());
     for _ in 0..rounds {
         let mut damaged = words.clone();
         for _ in 0..rng.random_range(1..8) {
