@@ -14,6 +14,7 @@ mod narrow;
 mod private;
 mod promote;
 mod reducible;
+mod rejoin;
 mod scalar_memory;
 mod scalar_values;
 pub mod ssa;
@@ -54,6 +55,13 @@ pub fn normalize(module: &mut Module) -> Result<(), CompileError> {
     }
     check(module, "normalizing");
     Ok(())
+}
+
+/// For a normalized kernel that another compiler has optimised.
+pub fn restore_strides(kernel: &mut Function) {
+    if rejoin::rejoin_copies(kernel) {
+        optimize(kernel);
+    }
 }
 
 /// Fixes the size of a normalized kernel's work-groups. Not for a region, whose private memory must stay.

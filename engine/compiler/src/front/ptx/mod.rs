@@ -98,6 +98,7 @@ impl<'a> Source<'a> {
         let mut kernels = Vec::new();
         for (kernel, launch) in module.functions.values_mut().zip(launches) {
             let located = |error: error::Located| error.in_file(self.file);
+            pass::restore_strides(kernel);
             // Unoptimised code keeps its parameters on the stack, where nothing can be told of them.
             addresses::recover_variables(kernel).map_err(located)?;
             signature::find_pointers(kernel, &module.globals, &launch.args);

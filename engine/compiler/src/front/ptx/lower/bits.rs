@@ -16,6 +16,11 @@ impl<'a> Body<'_, '_, 'a> {
         };
         let (to, sources) = destination(operands)?;
         let result = match (name, ty.elem) {
+            // This is how LLVM extends within a register. As a cast, it keeps a stride in sight.
+            ("and", Elem::I64) if matches!(sources, [_, Operand::Literal(Literal::Integer(0xffff_ffff))]) => {
+                let low = self.read(&sources[0], Type::U32)?;
+                self.resize(low, ty.elem, false)
+            }
             ("and" | "or" | "xor", _) => {
                 let [a, b] = self.read_all(sources, ty)?;
                 self.binary(logic(name).ok_or(Flaw::Opcode)?, a, b)
