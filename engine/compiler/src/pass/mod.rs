@@ -11,6 +11,7 @@ mod inline;
 mod local_size;
 mod merge_blocks;
 mod narrow;
+mod narrow_params;
 mod private;
 mod promote;
 mod reducible;
@@ -59,7 +60,9 @@ pub fn normalize(module: &mut Module) -> Result<(), CompileError> {
 
 /// For a normalized kernel that another compiler has optimised.
 pub fn restore_strides(kernel: &mut Function) {
-    if rejoin::rejoin_copies(kernel) {
+    if rejoin::rejoin_copies(kernel) | narrow_params::narrow_params(kernel) {
+        simplify(kernel);
+        narrow::narrow_arithmetic(kernel);
         optimize(kernel);
     }
 }
