@@ -11,9 +11,11 @@ mod inline;
 mod local_size;
 mod merge_blocks;
 mod narrow;
+mod narrow_params;
 mod private;
 mod promote;
 mod reducible;
+mod rejoin;
 mod scalar_memory;
 mod scalar_values;
 pub mod ssa;
@@ -56,6 +58,15 @@ pub fn normalize(module: &mut Module) -> Result<(), CompileError> {
     Ok(())
 }
 
+/// For a normalized kernel that another compiler has optimised.
+pub fn restore_strides(kernel: &mut Function) {
+    if rejoin::rejoin_copies(kernel) | narrow_params::narrow_params(kernel) {
+        simplify(kernel);
+        narrow::narrow_arithmetic(kernel);
+        optimize(kernel);
+    }
+}
+
 /// Fixes the size of a normalized kernel's work-groups. Not for a region, whose private memory must stay.
 pub fn specialize(kernel: &mut Function, local: [u64; 3]) {
     local_size::fix_local_size(kernel, local);
@@ -76,7 +87,7 @@ pub fn remove_marks(function: &mut Function) {
 
 /// Folding makes offsets constant, which lets variables be promoted, which gives more to fold. Unrolling makes
 /// the code larger, so it waits until nothing else helps.
-fn optimize(function: &mut Function) {
+pub fn optimize(function: &mut Function) {
     let mut budget = unroll::BUDGET;
     loop {
         simplify(function);
