@@ -122,6 +122,10 @@ impl Reader {
 
     pub(crate) fn next_record(&mut self) -> Result<Option<Record>, SessionError> {
         while self.next_line()?.is_some() {
+            if self.is_too_long() {
+                self.skipped.damaged += 1;
+                continue;
+            }
             match Record::parse(&self.line) {
                 Ok(record) if (0.0..LATEST_TIME).contains(&record.t()) => return Ok(Some(record)),
                 Ok(_) => self.skipped.damaged += 1,
@@ -150,8 +154,11 @@ impl Reader {
     fn read_line(&mut self) -> io::Result<u64> {
         self.line.clear();
         let kept = (&mut self.file).take(LINE_LIMIT).read_until(b'\n', &mut self.line)? as u64;
-        let too_long = kept == LINE_LIMIT && !self.line.ends_with(b"\n");
-        Ok(kept + if too_long { self.file.skip_until(b'\n')? as u64 } else { 0 })
+        Ok(kept + if self.is_too_long() { self.file.skip_until(b'\n')? as u64 } else { 0 })
+    }
+
+    fn is_too_long(&self) -> bool {
+        self.line.len() as u64 == LINE_LIMIT && !self.line.ends_with(b"\n")
     }
 }
 

@@ -5,6 +5,8 @@
 pub(crate) mod client;
 pub(crate) mod server;
 mod socket;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, BufRead, Read, Write};
 
@@ -99,6 +101,9 @@ fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
 
 fn receive<T: DeserializeOwned>(stream: &mut impl BufRead) -> io::Result<T> {
     let mut line = Vec::new();
-    stream.take(LINE_LIMIT).read_until(b'\n', &mut line)?;
+    if stream.take(LINE_LIMIT + 1).read_until(b'\n', &mut line)? as u64 > LINE_LIMIT {
+        let problem = format!("the message is longer than {} MiB", LINE_LIMIT >> 20);
+        return Err(io::Error::new(io::ErrorKind::InvalidData, problem));
+    }
     Ok(serde_json::from_slice(&line)?)
 }

@@ -30,6 +30,15 @@ impl Groups {
         Self { unstarted: std::iter::once(0..count).collect(), suspended: VecDeque::new() }
     }
 
+    /// Whether each is one of `count` groups, and is named once. The other methods rely on it.
+    pub fn are_among(&self, count: u64) -> bool {
+        let parked = self.suspended.iter().map(|it| u64::from(it.group)).map(|group| group..group + 1);
+        let mut ranges = Vec::from_iter(self.unstarted.iter().cloned().chain(parked));
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.iter().all(|range| range.start < range.end && range.end <= count)
+            && ranges.windows(2).all(|pair| pair[0].end <= pair[1].start)
+    }
+
     pub fn left(&self) -> u64 {
         self.unstarted.iter().map(|range| range.end - range.start).sum::<u64>() + self.suspended.len() as u64
     }
@@ -37,7 +46,7 @@ impl Groups {
     /// How many of `count` groups are done. A suspended one counts in part, if a whole one's `marks` are known.
     pub fn done(&self, count: u64, marks: Option<u64>) -> f64 {
         let begun =
-            |parked: &Parked| marks.map_or(0.0, |all| parked.marks.min(all) as f64 / (all + 1) as f64);
+            |parked: &Parked| marks.map_or(0.0, |all| parked.marks.min(all) as f64 / (all as f64 + 1.0));
         count.saturating_sub(self.left()) as f64 + self.suspended.iter().map(begun).sum::<f64>()
     }
 

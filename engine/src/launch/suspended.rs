@@ -69,9 +69,15 @@ impl Suspended {
         self.groups.done(self.count, marks)
     }
 
+    /// Whether any launch can have left this state.
+    pub(crate) fn is_possible(&self) -> bool {
+        self.route.local.into_iter().try_fold(1, u64::checked_mul).is_some_and(|items| items > 0)
+            && self.groups.are_among(self.count)
+    }
+
     /// Refuses a state that this launch cannot have left.
     pub(super) fn check(&self, launch: &Launch) -> Result<(), String> {
-        let Groups { unstarted, suspended } = &self.groups;
+        let suspended = &self.groups.suspended;
         let slot_bytes = match &self.route.way {
             Way::Slices { code, .. } if code.version > VERSION => {
                 return Err("it needs a newer clferry".into());
@@ -80,14 +86,10 @@ impl Suspended {
             Way::Parts { .. } => 0,
         };
         let is_sound = self.kernel == launch.kernel
-            && !self.route.local.contains(&0)
+            && self.is_possible()
             && self.count == self.route.grid(launch).count()
-            && unstarted.iter().all(|range| range.start < range.end && range.end <= self.count)
-            && suspended
-                .iter()
-                .all(|it| u64::from(it.group) < self.count && it.station > FRESH && slot_bytes > 0)
-            && slot_bytes.checked_mul(suspended.len() as u64) == Some(self.records.len() as u64)
-            && self.groups.left() <= self.count;
+            && suspended.iter().all(|it| it.station > FRESH && slot_bytes > 0)
+            && slot_bytes.checked_mul(suspended.len() as u64) == Some(self.records.len() as u64);
         if is_sound { Ok(()) } else { Err("the saved state is not of this launch".into()) }
     }
 

@@ -85,6 +85,10 @@ pub fn attachment_blob(index: usize) -> String {
     format!("attachment/{index}")
 }
 
+fn unknown_job(problem: &str) -> RunError {
+    RunError::UnknownJob(serde::de::Error::custom(problem))
+}
+
 /// An open checkpoint. Its bytes are checked as they are read.
 pub struct SavedJob {
     pub(crate) checkpoint: Checkpoint,
@@ -128,7 +132,7 @@ impl SavedJob {
             Deserialize::deserialize(checkpoint.state()).map_err(RunError::UnknownJob)?;
         let state = JobState { producer: Content::read(checkpoint.state())?, devices, kernels, options };
         if state.devices.len() != state.producer.slots() {
-            return Err(RunError::UnknownJob(serde::de::Error::custom("its devices do not match its steps")));
+            return Err(unknown_job("its devices do not match its steps"));
         }
         Ok(Self { checkpoint, state })
     }
@@ -156,7 +160,7 @@ impl SavedJob {
 
     /// How many launches were done.
     pub fn launches(&self) -> u64 {
-        self.state.kernels.values().map(Histogram::count).sum()
+        self.state.kernels.values().map(Histogram::count).fold(0, u64::saturating_add)
     }
 
     pub fn buffers(&self) -> Vec<BufferInfo> {
@@ -250,6 +254,9 @@ impl SavedJob {
         mut cuts: impl Iterator<Item = (String, &'a mut Suspended)>,
     ) -> Result<(), RunError> {
         cuts.try_for_each(|(blob, suspended)| {
+            if !suspended.is_possible() {
+                return Err(unknown_job("a cut launch has impossible work-groups"));
+            }
             self.whole_blob(&blob).map(|records| suspended.records = records)
         })
     }

@@ -1,8 +1,6 @@
 //! Text that clang would not write.
 
-use proptest::prelude::*;
-use proptest::sample::Index;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use clferry_mutation::try_inputs;
 
 use super::*;
 
@@ -24,21 +22,22 @@ fn refusal(text: &str) -> String {
 }
 
 #[test]
-fn damaged_text_gives_an_error_or_a_valid_module() {
+fn a_damaged_text_gives_an_error_or_a_valid_module() {
     let text = Clang::find().unwrap().compile(SOURCE, "", &EMIT_MODULE).unwrap();
     let (code, metadata) = text.split_at(text.find("\nattributes").unwrap());
-    let words: Vec<_> = code.split_inclusive([' ', ',', '(']).collect();
-    let config =
-        Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
-    let outcome = TestRunner::new(config).run(&any::<[(Index, Index); 2]>(), |swaps| {
-        let mut damaged = words.clone();
-        swaps.iter().for_each(|(at, with)| *at.get_mut(&mut damaged) = words[with.index(words.len())]);
-        if let Ok(mut module) = import(&(damaged.concat() + metadata)) {
-            prop_assert!(crate::pass::normalize(&mut module).is_ok());
-        }
-        Ok(())
+    try_inputs(150, |mutator| {
+        let damaged = match mutator.below(5) {
+            0 => [code, &mutator.text(metadata)].concat(),
+            _ => mutator.text(code) + metadata,
+        };
+        import(&damaged).map(|mut module| crate::pass::normalize(&mut module).unwrap()).is_ok()
     });
-    outcome.unwrap();
+}
+
+#[test]
+fn text_has_a_limit() {
+    let text = String::from_utf8(vec![0; MAX_TEXT_BYTES + 1]).unwrap();
+    assert_eq!(refusal(&text), "more than 256 MiB of LLVM IR");
 }
 
 #[test]

@@ -51,8 +51,8 @@ impl Frames {
             unblock();
         }
         let Some(frame) = self.whole()? else { return Ok(None) };
-        let (message, length) = (postcard::from_bytes(frame).map_err(|_| Malformed)?, frame.len());
-        self.advance(4 + length);
+        let Ok((message, [])) = postcard::take_from_bytes(frame) else { return Err(Malformed) };
+        self.advance(4 + frame.len());
         Ok(Some(message))
     }
 

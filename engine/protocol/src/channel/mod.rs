@@ -7,6 +7,8 @@
 mod client;
 mod frames;
 mod memory;
+#[cfg(test)]
+mod mutation;
 mod server;
 mod shared;
 #[cfg(test)]

@@ -1,6 +1,7 @@
 mod damage;
 mod export;
 mod format;
+mod mutation;
 mod retention;
 mod sharing;
 mod writing;

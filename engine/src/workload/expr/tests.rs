@@ -74,6 +74,25 @@ fn faults_name_their_cause() {
     assert_eq!(value(&format!("{}i", "i+".repeat(499))), Ok(Integer(1500)));
 }
 
+#[test]
+fn a_damaged_expression_gives_a_value_or_a_place() {
+    let valid = [
+        "roundup(n * 3, 4) / (i - 1) % 7 + -n",
+        "min(n, 2, 0x10) * max(1.5, sqrt(n)) - log(2e3) % abs(-inf)",
+        "(-9223372036854775808 * 9223372036854775808 * 2) / -1",
+        "abs(-9223372036854775808 * 18446744073709551615) + roundup(5 % -2, 3)",
+    ];
+    clferry_mutation::try_inputs(500, |mutator| {
+        let text = *mutator.pick(&valid);
+        let value = value(&mutator.text(text));
+        match &value {
+            Ok(number) => assert!(!number.real().is_nan()),
+            Err(error) => assert!(error.contains("w.json:"), "{error}"),
+        }
+        value.is_ok()
+    });
+}
+
 /// Text with no more brackets than it needs, its precedence, and its value if it has one.
 type Sample = (String, u8, Option<i128>);
 

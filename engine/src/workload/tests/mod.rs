@@ -5,6 +5,7 @@ mod arrays;
 mod benchmarks;
 mod faults;
 mod loading;
+mod mutation;
 mod results;
 mod stream;
 
