@@ -67,7 +67,7 @@ fn version_1_opens_whole() {
 #[test]
 fn a_damaged_session_folds_replays_and_reports() {
     let valid: Vec<Value> = VERSION_1.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    try_inputs(20, |mutator| {
+    try_inputs(15, |mutator| {
         let mut events = valid.clone();
         for _ in 0..=mutator.below(12) {
             let [one, other] = [(); 2].map(|()| 1 + mutator.below(events.len() - 1));

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 const BUCKETS_PER_OCTAVE: f64 = 128.0;
 /// A coarse bucket is 9% wide.
 const COARSE_STEP: u16 = 16;
+/// That of 2^64 ns, where the sum ends too. A later one is damage, and would give a chart an endless scale.
+const LAST_BUCKET: u16 = 64 * BUCKETS_PER_OCTAVE as u16;
 
 /// Bucket `b` counts the durations nearest to 2^(b/128) nanoseconds.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -44,7 +46,7 @@ impl Histogram {
     }
 
     fn add(&mut self, bucket: u16, count: u64) {
-        let total = self.buckets.entry(bucket).or_default();
+        let total = self.buckets.entry(bucket.min(LAST_BUCKET)).or_default();
         *total = total.saturating_add(count);
     }
 
@@ -116,6 +118,12 @@ mod tests {
         merged.merge(&milliseconds(41..=100));
         assert_eq!(merged, milliseconds(1..=100));
         assert_eq!((merged.count(), merged.sum_s()), (100, 5.05));
+    }
+
+    #[test]
+    fn a_stored_duration_has_a_limit() {
+        let histogram: Histogram = serde_json::from_str(r#"{"sum_ns": 1, "buckets": [[65535, 1]]}"#).unwrap();
+        assert_eq!(histogram.quantile(1.0), Some(u64::MAX as f64 / 1e9));
     }
 
     #[test]

@@ -271,7 +271,11 @@ impl SavedJob {
     }
 
     pub(crate) fn whole_blob(&self, name: &str) -> Result<Vec<u8>, RunError> {
-        let mut whole = Vec::new();
+        // Chunks of zeros take no room, so a small file can name more than any memory holds.
+        let (mut whole, size) = (Vec::new(), self.checkpoint.blob(name)?.size());
+        whole
+            .try_reserve_exact(size as usize)
+            .map_err(|_| unknown_job(&format!("the {size} bytes of {name:?} do not fit in memory")))?;
         self.read_blob(name, |bytes| {
             whole.extend_from_slice(bytes);
             Ok(())

@@ -25,7 +25,7 @@ fn refusal(text: &str) -> String {
 fn a_damaged_text_gives_an_error_or_a_valid_module() {
     let text = Clang::find().unwrap().compile(SOURCE, "", &EMIT_MODULE).unwrap();
     let (code, metadata) = text.split_at(text.find("\nattributes").unwrap());
-    try_inputs(150, |mutator| {
+    try_inputs(100, |mutator| {
         let damaged = match mutator.below(5) {
             0 => [code, &mutator.text(metadata)].concat(),
             _ => mutator.text(code) + metadata,

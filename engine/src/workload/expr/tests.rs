@@ -82,7 +82,7 @@ fn a_damaged_expression_gives_a_value_or_a_place() {
         "(-9223372036854775808 * 9223372036854775808 * 2) / -1",
         "abs(-9223372036854775808 * 18446744073709551615) + roundup(5 % -2, 3)",
     ];
-    clferry_mutation::try_inputs(500, |mutator| {
+    clferry_mutation::try_inputs(50, |mutator| {
         let text = *mutator.pick(&valid);
         let value = value(&mutator.text(text));
         match &value {

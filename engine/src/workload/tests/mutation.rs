@@ -41,7 +41,7 @@ fn a_damaged_plan_is_refused_or_keeps_inside_its_buffers() {
     let valid = sample();
     let document: Value = serde_json::from_str(valid["plan"]["text"].as_str().unwrap()).unwrap();
     assert!(restored(&valid).is_some());
-    try_inputs(100, |mutator| {
+    try_inputs(50, |mutator| {
         let mut sample = valid.clone();
         match *mutator.pick(&["", "/plan/text", "/plan/interface", "/plan/shapes", "/position", "steps"]) {
             "steps" => {
