@@ -1,5 +1,6 @@
-use proptest::prelude::RngExt;
-use proptest::test_runner::{RngAlgorithm, TestRng};
+use std::ops::BitAnd;
+
+use clferry_mutation::try_inputs;
 
 use super::{Argument, Launch, Source, Translation, kernel_name, names};
 use crate::{CompileError, ParamKind};
@@ -93,32 +94,15 @@ fn kernels_go_by_the_names_in_their_source() {
 
 /// Most changes keep the text well-formed, so that they reach the later stages.
 #[test]
-fn damaged_ptx_is_translated_or_refused() {
+fn a_damaged_text_is_translated_or_refused() {
     let sound = include_str!("../../../../../tests/cli/ptx/cuda/features.ptx");
-    let words =
-        Vec::from_iter(sound.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && !"%_$".contains(c)));
-    let (mut rng, mut translated) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]), 0);
-    let rounds = std::env::var("CLFERRY_SAMPLES").map_or(60, |rounds| rounds.parse().unwrap());
-    for _ in 0..rounds {
-        let mut damaged = words.clone();
-        for _ in 0..rng.random_range(1..8) {
-            let [at, from] = [(); 2].map(|()| rng.random_range(0..words.len()));
-            let alike = words[from..].iter().find(|it| {
-                it.get(..1) == words[at].get(..1) && it.chars().last() == words[at].chars().last()
-            });
-            damaged[at] = match rng.random_range(0..16) {
-                0 => ["", "é", "\"", "/*", "-1", "18446744073709551615", "{", "[]"][from % 8],
-                _ => alike.unwrap_or(&words[at]),
-            };
-        }
-        let text = damaged.concat();
-        let Ok(source) = Source::parse("k.ptx", &text) else { continue };
-        for kernel in source.kernel_names() {
-            match source.translate(&[Launch { kernel, args: Vec::new() }]) {
-                Err(CompileError::Internal(why)) => panic!("{why}\n{text}"),
-                outcome => translated += usize::from(outcome.is_ok()),
-            }
-        }
-    }
-    assert!(translated > rounds);
+    try_inputs(100, |mutator| {
+        let text = mutator.text(sound);
+        let Ok(source) = Source::parse("k.ptx", &text) else { return false };
+        let translates = |kernel| match source.translate(&[Launch { kernel, args: Vec::new() }]) {
+            Err(CompileError::Internal(why)) => panic!("{why}\n{text}"),
+            outcome => outcome.is_ok(),
+        };
+        source.kernel_names().into_iter().map(translates).fold(true, BitAnd::bitand)
+    });
 }
