@@ -28,7 +28,7 @@ pub fn binary() -> PathBuf {
 pub fn seeds(usual: Range<u64>) -> Range<u64> {
     env::var("CLFERRY_TEST_SEEDS").map_or(usual, |seeds| {
         let (first, end) = seeds.split_once("..").expect("CLFERRY_TEST_SEEDS is a range such as 100..400");
-        first.parse().unwrap()..end.parse().unwrap()
+        first.parse().expect("a first seed")..end.parse().expect("an end")
     })
 }
 
