@@ -1,6 +1,7 @@
 //! Any device with an OpenCL driver.
 
 mod api;
+mod claims;
 mod describe;
 mod discover;
 mod staging;

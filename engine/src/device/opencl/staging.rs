@@ -8,12 +8,14 @@ use clferry_protocol::View;
 use parking_lot::Mutex;
 
 use super::api::{Access, Buffer, CommandQueue, Context, Mapping, Result};
+use super::claims::Claims;
 use crate::device::transfer::WORKERS;
 use crate::device::{PIECE, Producer, Timing};
 
 pub struct Staging {
     idle: Mutex<Vec<Channel>>,
     pinned: bool,
+    mapped: Claims,
 }
 
 /// Carries one piece at a time. With a queue of its own, it waits for no other and for no kernel.
@@ -26,7 +28,7 @@ impl Staging {
     /// Pins now, so that no pause has to pay for it.
     pub fn new(context: &Context, pinned: bool) -> Result<Self> {
         let channels = (0..*WORKERS).map(|_| Channel::new(context, pinned)).collect::<Result<_>>()?;
-        Ok(Self { idle: Mutex::new(channels), pinned })
+        Ok(Self { idle: Mutex::new(channels), pinned, mapped: Claims::default() })
     }
 
     pub fn read(
@@ -43,6 +45,7 @@ impl Staging {
                 consume(bytes);
                 return Ok(timing);
             }
+            let _claim = self.mapped.take(from);
             let (mapping, timing) = queue.map(buffer, from.offset, from.size, Access::Read)?;
             consume(mapping.bytes());
             mapping.unmap().map(|()| timing)
@@ -60,6 +63,7 @@ impl Staging {
             if let Some(block) = block {
                 return queue.write(buffer, to.offset, &mut block.bytes_mut()[..to.size as usize], produce);
             }
+            let _claim = self.mapped.take(to);
             let (mut mapping, timing) = queue.map(buffer, to.offset, to.size, Access::Overwrite)?;
             produce(mapping.bytes_mut(), &mut |_| {});
             mapping.unmap().map(|()| timing)

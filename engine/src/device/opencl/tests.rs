@@ -1,3 +1,6 @@
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
+
 use clferry_compiler::{ParamKind, Scalar, Type};
 use clferry_protocol::Range;
 
@@ -96,4 +99,28 @@ fn the_driver_tells_plain_signatures() {
 fn more_than_the_host_has_is_refused_before_it_is_touched() {
     let error = pocl(true).allocate(DATA, 1 << 50).unwrap_err();
     assert!(matches!(error, DeviceError::Full { .. }), "{error}");
+}
+
+/// As when a migration copies ahead while the program transfers. PoCL mixes up two mappings of one address.
+#[test]
+fn threads_that_want_the_same_bytes_take_turns() {
+    let (device, whole) = (pocl(true), View::whole(DATA, 4096));
+    device.allocate(DATA, whole.size).unwrap();
+    let inside = AtomicU32::new(0);
+    let visit = || {
+        assert_eq!(inside.fetch_add(1, Ordering::SeqCst), 0, "two threads have the same bytes mapped");
+        thread::yield_now();
+        inside.fetch_sub(1, Ordering::SeqCst);
+    };
+    thread::scope(|scope| {
+        for view in [whole, whole, whole.slice(100, 8)] {
+            let (device, visit) = (&device, &visit);
+            scope.spawn(move || {
+                for _ in 0..500 {
+                    device.read(view, &mut |_| visit()).unwrap();
+                    device.write(view, &mut |_| visit()).unwrap();
+                }
+            });
+        }
+    });
 }
