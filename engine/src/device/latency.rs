@@ -3,15 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use clferry_protocol::{AllocationId, Arg, Launch, Program, ProgramId, Range, View, Work};
+use clferry_protocol::{Arg, Launch, Program, ProgramId, Range, View, Work};
 use serde::{Deserialize, Serialize};
 
-use super::{Device, DeviceError, DeviceInfo, Queue, Timing};
-
-// No producer reaches these ids.
-const PROGRAM: ProgramId = ProgramId(u32::MAX);
-const RING: AllocationId = AllocationId(u32::MAX);
-const CURSOR: AllocationId = AllocationId(u32::MAX - 1);
+use super::{Device, DeviceError, DeviceInfo, Queue, Timing, ids};
 
 /// Larger than most last-level caches.
 const RING_BYTES: u64 = 64 << 20;
@@ -34,6 +29,8 @@ pub struct MemoryLatency {
 
 pub struct LatencyProbe {
     device: Arc<dyn Device>,
+    ring: View,
+    cursor: View,
     chase: Work,
 }
 
@@ -45,29 +42,24 @@ impl LatencyProbe {
 
     pub(crate) fn on(device: Arc<dyn Device>) -> Result<Self, DeviceError> {
         let ring_bytes = 1 << (device.info().memory_bytes / 64).clamp(LINE_BYTES, RING_BYTES).ilog2();
-        let (ring, cursor) = (View::whole(RING, ring_bytes), View::whole(CURSOR, 4));
-        let chase = launch(
-            "chase",
-            1,
-            vec![Arg::Buffer(ring), Arg::Buffer(cursor), Arg::Value(HOPS.to_le_bytes().into())],
-        );
-        let probe = Self { device, chase };
+        let [ring, cursor] = [ring_bytes, 4].map(|size| View::whole(ids::new_allocation(), size));
+        let (program, hops) = (ids::new_program(), Arg::Value(HOPS.to_le_bytes().into()));
+        let chase = launch(program, "chase", 1, vec![Arg::Buffer(ring), Arg::Buffer(cursor), hops]);
+        let probe = Self { device, ring, cursor, chase };
+
         let device = &probe.device;
         device
-            .build(PROGRAM, &Program { source: include_str!("latency.cl").into(), options: String::new() })?;
-        device.allocate(RING, ring.size)?;
-        device.allocate(CURSOR, cursor.size)?;
-        device
-            .submit(Queue::Side, &launch("link", ring_bytes / LINE_BYTES, vec![Arg::Buffer(ring)]))?
-            .wait()?;
+            .build(program, &Program { source: include_str!("latency.cl").into(), options: String::new() })?;
+        [ring, cursor].iter().try_for_each(|whole| device.allocate(whole.allocation, whole.size))?;
+        let link = launch(program, "link", ring_bytes / LINE_BYTES, vec![Arg::Buffer(ring)]);
+        device.submit(Queue::Side, &link)?.wait()?;
         // The first sample pays for compiling and for pinning.
         probe.sample()?;
         Ok(probe)
     }
 
     pub fn sample(&self) -> Result<MemoryLatency, DeviceError> {
-        let cursor = View::whole(CURSOR, 4);
-        let mut line = [0; 4];
+        let (cursor, mut line) = (self.cursor, [0; 4]);
         let to_host_s = median_time(|| self.device.read(cursor, &mut |bytes| line.copy_from_slice(bytes)))?;
         let to_device_s =
             median_time(|| self.device.write(cursor, &mut |bytes| bytes.copy_from_slice(&line)))?;
@@ -83,8 +75,8 @@ impl LatencyProbe {
 
 impl Drop for LatencyProbe {
     fn drop(&mut self) {
-        self.device.free(RING);
-        self.device.free(CURSOR);
+        self.device.free(self.ring.allocation);
+        self.device.free(self.cursor.allocation);
     }
 }
 
@@ -99,7 +91,7 @@ fn median_time(mut trip: impl FnMut() -> Result<Timing, DeviceError>) -> Result<
     Ok(times[1].as_secs_f64())
 }
 
-fn launch(kernel: &str, items: u64, args: Vec<Arg>) -> Work {
+fn launch(program: ProgramId, kernel: &str, items: u64, args: Vec<Arg>) -> Work {
     let range = Range { dimensions: 1, offset: [0; 3], global: [items, 1, 1], local: None };
-    Work::Launch(Launch { program: PROGRAM, kernel: kernel.into(), range, args })
+    Work::Launch(Launch { program, kernel: kernel.into(), range, args })
 }

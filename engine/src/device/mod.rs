@@ -5,6 +5,7 @@ mod cache;
 mod calling;
 mod cpu;
 pub(crate) mod host_memory;
+pub(crate) mod ids;
 mod info;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
@@ -29,11 +30,12 @@ use parking_lot::Mutex;
 
 pub(crate) use cache::Key;
 pub(crate) use cpu::{dividing_local, share_cores};
+pub(crate) use ids::TASKS;
 use info::derived_uuid;
 pub use info::{DeviceInfo, DeviceKind, Needs, Unfit};
 pub use latency::{LatencyProbe, MemoryLatency};
 pub use select::{AbsentDevice, Closure, select};
-pub(crate) use task::{TASKS, Tasks};
+pub(crate) use task::Tasks;
 pub(crate) use toolchain::Toolchain;
 pub use ve::missing_for_a_vector_engine;
 
@@ -41,7 +43,7 @@ pub use ve::missing_for_a_vector_engine;
 pub(crate) const PIECE: u64 = 4 << 20;
 
 /// What a [`DeviceError::Fault`] names if the device cannot tell which command broke off.
-pub(crate) const SOME_COMMAND: &str = "a command";
+const SOME_COMMAND: &str = "a command";
 
 /// What this process can use, and what it could not.
 #[derive(Debug, Clone, Default)]
@@ -111,6 +113,16 @@ pub enum DeviceError {
 impl DeviceError {
     fn lacks_kernel(device: &str, name: &str) -> Self {
         Self::Build { device: device.into(), log: format!("as built there, it has no kernel called {name}") }
+    }
+
+    /// Names the kernel in a fault whose device could not tell which command broke off.
+    pub(crate) fn blaming(self, kernel: &str) -> Self {
+        match self {
+            Self::Fault { device, command, cause } if command == SOME_COMMAND => {
+                Self::Fault { device, command: format!("the kernel {kernel}"), cause }
+            }
+            error => error,
+        }
     }
 
     /// For an error after which nobody knows what the device's memory holds.

@@ -3,14 +3,11 @@
 use std::collections::BTreeMap;
 
 use clferry_compiler::{Interface, relocate, task};
-use clferry_protocol::{Arg, Program, ProgramId, View};
+use clferry_protocol::{Arg, Program, View};
 use serde::{Deserialize, Serialize};
 
 use super::DeviceError;
 use super::c_compiler::{CCompiler, Product};
-
-/// A launch of this program calls the task of its kernel's name, whatever its range.
-pub const TASKS: ProgramId = ProgramId(1);
 
 /// Checkpoints store this, so it only ever gains optional fields.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

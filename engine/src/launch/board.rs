@@ -3,20 +3,16 @@
 use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use clferry_compiler::stop::abi::{ENTRIES_AT, Entry, STOP_AT};
-use clferry_protocol::{AllocationId, View, Work};
+use clferry_protocol::{View, Work};
 use parking_lot::Mutex;
 
 use super::groups::Parked;
-use crate::device::{Device, DeviceError, Queue, transfer};
+use crate::device::{Device, DeviceError, Queue, ids, transfer};
 
 /// The most fresh groups of one slice.
 pub const MOST_FRESH: u64 = 1 << 18;
-
-/// No producer reaches these ids.
-static NEXT_ID: AtomicU32 = AtomicU32::new(1 << 31);
 
 pub struct Board {
     device: Arc<dyn Device>,
@@ -41,8 +37,7 @@ pub struct Report {
 
 impl Board {
     pub fn new(device: &Arc<dyn Device>, count: u32, slot_bytes: u64) -> Result<Self, DeviceError> {
-        let view =
-            |size: u64| View::whole(AllocationId(NEXT_ID.fetch_add(1, Ordering::Relaxed)), size.max(4));
+        let view = |size: u64| View::whole(ids::new_allocation(), size.max(4));
         let (control, slots) =
             (view(skipped_at(count) + MOST_FRESH), view(u64::from(count).saturating_mul(slot_bytes)));
         let board = Self {

@@ -11,7 +11,7 @@ use super::parts::Parts;
 use super::route::{Route, Way};
 use super::slices::Slices;
 use super::suspended::Suspended;
-use crate::device::{DeviceError, SOME_COMMAND, Stage, Timing};
+use crate::device::{DeviceError, Stage, Timing};
 
 pub struct Flight {
     launch: Launch,
@@ -102,12 +102,9 @@ impl Flight {
 
     /// Gives the timing of the whole launch once it has ended.
     pub fn reap(&mut self, now: Instant) -> Result<Option<Timing>, DeviceError> {
-        self.engine.reap(&self.launch, &mut self.log, now).map_err(|error| match error {
-            DeviceError::Fault { device, command, cause } if command == SOME_COMMAND => {
-                DeviceError::Fault { device, command: format!("the kernel {}", self.launch.kernel), cause }
-            }
-            error => error,
-        })?;
+        self.engine
+            .reap(&self.launch, &mut self.log, now)
+            .map_err(|error| error.blaming(&self.launch.kernel))?;
         let first = self.log.first.unwrap_or_default();
         let whole = Timing { ended: first.started + self.log.run.as_nanos() as u64, ..first };
         Ok((self.depth() == 0 && self.log.groups.left() == 0).then_some(whole))

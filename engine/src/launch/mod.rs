@@ -316,9 +316,7 @@ impl Launcher {
         let mut variant = Variant::default();
         (variant.dimensions, variant.local, variant.is_ragged) =
             (launch.range.dimensions, grid.local, grid.is_ragged());
-        variant.local_bytes.extend(
-            launch.args.iter().filter_map(|arg| if let Arg::Local(bytes) = arg { Some(bytes) } else { None }),
-        );
+        variant.local_bytes.extend(local_arguments(launch));
         variant.pacing = estimate.pacing;
         let may_wait = survey.may_wait && estimate.work.is_none();
         let made = analysis.stoppable(kernel, &variant);
@@ -344,6 +342,16 @@ impl Launcher {
             parts(estimate.work.unwrap_or(u64::MAX))
         }))
     }
+}
+
+/// The sizes of a launch's `local` arguments.
+fn local_arguments(launch: &Launch) -> impl Iterator<Item = u64> {
+    launch.args.iter().filter_map(|arg| if let Arg::Local(bytes) = *arg { Some(bytes) } else { None })
+}
+
+/// All the local memory of a launch whose kernel `declares` so many bytes for itself.
+pub fn local_memory(launch: &Launch, declares: u64) -> u64 {
+    local_arguments(launch).fold(declares, u64::saturating_add)
 }
 
 /// The first two lines of a compiler's message, as one.

@@ -2,16 +2,12 @@
 //! it was made here or came in a checkpoint.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use clferry_protocol::{Program, ProgramId};
 use parking_lot::Mutex;
 
-use crate::device::{Device, DeviceError, Key};
-
-/// No producer reaches these ids.
-const FIRST_ID: u32 = 1 << 31;
+use crate::device::{Device, DeviceError, Key, ids};
 
 type Build = (ProgramId, OnceLock<Result<(), DeviceError>>);
 
@@ -19,12 +15,11 @@ pub struct Programs {
     device: Arc<dyn Device>,
     /// By the program that they were made from, then by their own text.
     builds: Mutex<HashMap<ProgramId, HashMap<Key, Arc<Build>>>>,
-    next_id: AtomicU32,
 }
 
 impl Programs {
     pub fn new(device: &Arc<dyn Device>) -> Self {
-        Self { device: device.clone(), builds: Mutex::default(), next_id: FIRST_ID.into() }
+        Self { device: device.clone(), builds: Mutex::default() }
     }
 
     /// Under the id of the program that it was made from.
@@ -43,7 +38,7 @@ impl Programs {
     }
 
     pub fn get(&self, owner: ProgramId, source: &str, options: &str) -> Result<ProgramId, DeviceError> {
-        let new = || Arc::new((ProgramId(self.next_id.fetch_add(1, Ordering::Relaxed)), OnceLock::new()));
+        let new = || Arc::new((ids::new_program(), OnceLock::new()));
         let key = key(source, options);
         let build = self.builds.lock().entry(owner).or_default().entry(key).or_insert_with(new).clone();
         let (id, outcome) = &*build;

@@ -63,9 +63,8 @@ impl Code {
         };
         let build = |source: &str| {
             let program = launcher.programs.get(launch.program, source, &route.options)?;
-            let passed = launch.args.iter().map(|arg| if let Arg::Local(bytes) = arg { *bytes } else { 0 });
             let local_memory_bytes =
-                passed.fold(device.local_memory(program, &launch.kernel)?, u64::saturating_add);
+                super::local_memory(launch, device.local_memory(program, &launch.kernel)?);
             Needs { local_memory_bytes, ..Needs::default() }.check(device.info())?;
             device.foresee(program, &[(launch.kernel.clone(), row_of(launch, local, 1))]).map(|()| program)
         };

@@ -1,7 +1,7 @@
 //! A stream of commands under way, with what produces it: a workload or a program.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clferry_protocol::{AllocationId, DeviceSlot};
 
@@ -15,6 +15,9 @@ use crate::device::{DeviceError, DeviceInfo};
 use crate::event::Placement;
 use crate::launch::Flight;
 use crate::workload::BufferInfo;
+
+/// How often the timers are looked at when nothing else happens.
+pub const IDLE_WAKE: Duration = Duration::from_millis(50);
 
 /// Why [`Job::feed`] went no further.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +36,20 @@ pub enum Fed {
     Dozing,
     /// The program has ended, with this status, or by the signal whose number is its negative.
     Exited(i32),
+}
+
+impl Fed {
+    /// How long a loop may sleep after feeding, or after `None` if it has held back. `idle` is for when nothing is due.
+    pub fn patience(fed: Option<Self>, executor: &Executor, idle: Duration) -> Duration {
+        let now = Instant::now();
+        let busy = executor.patience(now);
+        match fed {
+            Some(Self::Eager) => Duration::ZERO,
+            Some(Self::Early(until)) => until.saturating_duration_since(now).min(busy.unwrap_or(IDLE_WAKE)),
+            Some(Self::Busy) => busy.unwrap_or_default(),
+            Some(Self::All | Self::Held | Self::Dozing | Self::Exited(_)) | None => busy.unwrap_or(idle),
+        }
+    }
 }
 
 pub struct Job {

@@ -10,9 +10,9 @@ use super::errand::{Errand, Order};
 use super::executor::{Contents, Versions};
 use super::guest::Repertoire;
 use super::job::{Job, Producer};
-use super::prepare::{PROGRAM, check_kernels, check_limits, furnish};
+use super::prepare::{check_kernels, check_limits, furnish};
 use super::telemetry::Telemetry;
-use crate::device::{DeviceError, DeviceInfo, transfer};
+use crate::device::{DeviceError, DeviceInfo, ids, transfer};
 use crate::event::{Direction, Migration};
 use crate::launch::{Itinerary, Launcher};
 use crate::workload::Plan;
@@ -108,8 +108,8 @@ impl Preparation {
         let device = launcher.device();
         match &self.code {
             Code::Workload(plan, slots) => {
-                if !launcher.has(PROGRAM) {
-                    launcher.build(PROGRAM, plan.program())?;
+                if !launcher.has(ids::WORKLOAD) {
+                    launcher.build(ids::WORKLOAD, plan.program())?;
                 }
                 check_kernels(plan, slots, &**device)?
             }

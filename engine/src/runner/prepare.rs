@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 
 use clferry_compiler::Interface;
-use clferry_protocol::{DeviceSlot, Op, Program, ProgramId, View};
+use clferry_protocol::{DeviceSlot, Op, Program, View};
 
 use super::JobError;
 use super::executor::Executor;
@@ -14,15 +14,12 @@ use super::ranks::Part;
 use super::stream::Stream;
 use super::telemetry::Telemetry;
 use super::walk::Walk;
-use crate::device::{Device, DeviceError, DeviceInfo, Needs, read_interface, transfer};
+use crate::device::{Device, DeviceError, DeviceInfo, Needs, ids, read_interface, transfer};
 use crate::event::Direction;
 use crate::launch::{Launcher, headline};
 use crate::runs::SavedJob;
 use crate::runs::saved::{WorkloadState, allocation_blob};
 use crate::workload::{Plan, Position, Workload};
-
-/// A workload has one program.
-pub const PROGRAM: ProgramId = ProgramId(0);
 
 /// Builds and plans a workload, and checks that its slots' devices can run it. Nothing is allocated yet.
 pub fn plan(
@@ -135,7 +132,7 @@ pub fn check_kernels(plan: &Plan, slots: &[DeviceSlot], device: &dyn Device) -> 
         .into_iter()
         .filter(|(slot, ..)| slots.iter().any(|&it| plan.role(it) == *slot))
         .try_for_each(|(_, kernel, passed)| {
-            let local_memory_bytes = passed.saturating_add(device.local_memory(PROGRAM, &kernel)?);
+            let local_memory_bytes = passed.saturating_add(device.local_memory(ids::WORKLOAD, &kernel)?);
             Ok(Needs { local_memory_bytes, ..Needs::default() }.check(device.info())?)
         })
 }
@@ -179,7 +176,7 @@ fn build(text: &Program, devices: &[DeviceInfo], telemetry: &Arc<Telemetry>) -> 
     let mut stream = Stream::new(Executor::open(devices, telemetry.clone())?);
     for slot in stream.executor.slots() {
         if stream.executor.sharing(slot).first() == Some(&slot) {
-            stream.execute(slot, Op::Build { program: PROGRAM, text })?;
+            stream.execute(slot, Op::Build { program: ids::WORKLOAD, text })?;
         }
     }
     Ok(stream)

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::journal::Journal;
+use super::logbook::Logbook;
 use crate::device::{Device, DeviceError, LatencyProbe};
 use crate::event::Event;
 
@@ -19,11 +19,11 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn start(device: Arc<dyn Device>, journal: Arc<Journal>) -> Self {
+    pub fn start(device: Arc<dyn Device>, logbook: Arc<Logbook>) -> Self {
         let (watches, watched) = mpsc::channel();
         let thread = thread::spawn(move || {
-            if let Err(error) = sample(device, &journal, &watched) {
-                journal.notice(format!("memory latency is not sampled: {error}"));
+            if let Err(error) = sample(device, &logbook, &watched) {
+                logbook.notice(format!("memory latency is not sampled: {error}"));
             }
         });
         Self { watches, thread }
@@ -40,7 +40,7 @@ impl Sampler {
     }
 }
 
-fn sample(device: Arc<dyn Device>, journal: &Journal, watches: &Receiver<()>) -> Result<(), DeviceError> {
+fn sample(device: Arc<dyn Device>, logbook: &Logbook, watches: &Receiver<()>) -> Result<(), DeviceError> {
     let probe = LatencyProbe::on(device)?;
     while watches.recv().is_ok() {
         let (mut watched, mut due) = (Instant::now(), Instant::now());
@@ -49,7 +49,7 @@ fn sample(device: Arc<dyn Device>, journal: &Journal, watches: &Receiver<()>) ->
                 Ok(()) => watched = Instant::now(),
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 Err(RecvTimeoutError::Timeout) => {
-                    journal.emit(Event::Latency(probe.sample()?));
+                    logbook.emit(Event::Latency(probe.sample()?));
                     due = Instant::now() + INTERVAL;
                 }
             }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use clferry_protocol::{CommandId, Work};
 
 use super::forecast::{Forecast, Kind};
-use crate::device::{DeviceError, Pending, Queue, SOME_COMMAND, Stage, Timing};
+use crate::device::{DeviceError, Pending, Queue, Stage, Timing};
 
 /// How much work to keep ahead of the device.
 const HORIZON: Duration = Duration::from_millis(10);
@@ -164,14 +164,7 @@ impl Window {
             Label::OnDevice { .. } => None,
         });
         let suspects = Vec::from_iter(BTreeSet::from_iter(kernels));
-        match error {
-            DeviceError::Fault { device, command, cause }
-                if command == SOME_COMMAND && !suspects.is_empty() =>
-            {
-                DeviceError::Fault { device, command: format!("the kernel {}", suspects.join(" or ")), cause }
-            }
-            error => error,
-        }
+        if suspects.is_empty() { error } else { error.blaming(&suspects.join(" or ")) }
     }
 
     fn remaining(&self, now: Instant) -> Duration {

@@ -163,7 +163,7 @@ impl CpuDevice {
     fn lend(&self, view: View, borrower: impl FnOnce(Span)) -> Result<Timing, DeviceError> {
         let started = now();
         borrower(self.span(view).map_err(|cause| refused("lend its memory", cause))?);
-        Ok(Timing { queued: started, submitted: started, started, ended: now() })
+        Ok(Timing::since(started))
     }
 }
 

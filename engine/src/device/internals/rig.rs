@@ -8,17 +8,15 @@ use std::time::{Duration, Instant};
 
 use clferry_compiler::cpu::Strategy;
 use clferry_compiler::{Clang, emit_opencl};
-use clferry_protocol::{AllocationId, DeviceSlot, Program, ProgramId, View, Work};
+use clferry_protocol::{AllocationId, DeviceSlot, Program, View, Work};
 use serde::{Deserialize, Serialize};
 
 use crate::device::cpu::{self, CpuDevice};
-use crate::device::{self, Device, DeviceInfo, Queue, Toolchain, read_interface, transfer};
+use crate::device::{self, Device, DeviceInfo, Queue, Toolchain, ids, read_interface, transfer};
 use crate::launch::{Departure, Launcher};
 use crate::workload::{Joint, Next, Plan, Position, Workload};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
-
-const PROGRAM: ProgramId = ProgramId(0);
 
 pub struct Rig {
     device: Arc<dyn Device>,
@@ -56,12 +54,14 @@ impl Rig {
         }
         let (program, samples) = (plan.workload().program(), plan.samples(&[DeviceSlot::HOME]));
         match &launcher {
-            Some(launcher) => launcher.build(PROGRAM, program).and_then(|()| launcher.foresee(&samples))?,
+            Some(launcher) => {
+                launcher.build(ids::WORKLOAD, program).and_then(|()| launcher.foresee(&samples))?
+            }
             None if form == Form::Regenerated => {
                 let source = emit_opencl(&Clang::find()?, &program.source, &program.options)?;
-                device.build(PROGRAM, &Program { source, options: String::new() })?;
+                device.build(ids::WORKLOAD, &Program { source, options: String::new() })?;
             }
-            None => device.build(PROGRAM, program)?,
+            None => device.build(ids::WORKLOAD, program)?,
         }
         Ok(Self { device, launcher, position: plan.start(), plan })
     }
@@ -144,7 +144,7 @@ pub fn cpu_build_time(workload: Workload, kernel: &str, cache_folder: &Path) -> 
     let (began, toolchain) = (Instant::now(), Toolchain::new(clang, Some(cache_folder.into())));
     let device = CpuDevice::new(cpu::info(), toolchain.clone(), Strategy::Split)?;
     let launcher = Launcher::new(Arc::new(device), Ok(toolchain))?;
-    launcher.build(PROGRAM, plan.workload().program())?;
+    launcher.build(ids::WORKLOAD, plan.workload().program())?;
     launcher.foresee(&samples)?;
     Ok(began.elapsed())
 }

@@ -28,8 +28,9 @@ use self::kernels::Kernels;
 use self::launch::Launched;
 use self::linker::Linker;
 use self::offload::{Address, Request};
+use super::ids::TASKS;
 use super::source::not_built;
-use super::task::{self, TASKS, Tasks};
+use super::task::{self, Tasks};
 use super::{Device, DeviceError, DeviceInfo, Pending, Queue, Timing, calling, host_memory};
 
 pub struct VeDevice {
@@ -88,11 +89,7 @@ impl VeDevice {
     }
 
     fn address(&self, view: View) -> Result<Address, String> {
-        let buffer = *self.buffers.read().get(&view.allocation).ok_or("there is no such buffer")?;
-        let is_inside = view.offset.checked_add(view.size).is_some_and(|end| end <= buffer.size);
-        is_inside
-            .then(|| buffer.start() + view.offset)
-            .ok_or_else(|| "the range is outside its buffer".into())
+        address_in(&self.buffers.read(), view)
     }
 
     fn call(
@@ -158,7 +155,10 @@ impl VeDevice {
         view: View,
         request: impl FnOnce(Address) -> Request,
     ) -> Result<Arc<Ticket>, DeviceError> {
-        let address = self.address(view).map_err(|cause| self.linker.refused("lend its memory", cause))?;
+        // Held until the request is queued: the job may free a buffer that a migration is copying ahead.
+        let buffers = self.buffers.read();
+        let address =
+            address_in(&buffers, view).map_err(|cause| self.linker.refused("lend its memory", cause))?;
         Ok(self.linker.context.submit(request(address), ()))
     }
 }
@@ -258,4 +258,10 @@ impl Device for VeDevice {
         produce(&mut data);
         self.transfer(view, |to| Request::Write { to, data })?.wait()
     }
+}
+
+fn address_in(buffers: &HashMap<AllocationId, Buffer>, view: View) -> Result<Address, String> {
+    let buffer = buffers.get(&view.allocation).ok_or("there is no such buffer")?;
+    let is_inside = view.offset.checked_add(view.size).is_some_and(|end| end <= buffer.size);
+    is_inside.then(|| buffer.start() + view.offset).ok_or_else(|| "the range is outside its buffer".into())
 }

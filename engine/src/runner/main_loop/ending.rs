@@ -47,7 +47,7 @@ impl End {
 impl Runner {
     /// Saves and checks the results of a job that has ended its last command.
     pub(super) fn finish(&mut self) -> Result<End, JobError> {
-        if self.journal.is_superseded() {
+        if self.logbook.is_superseded() {
             return Err(JobError::Superseded);
         }
         let Job { producer: Producer::Workload(walk), stream, telemetry } = &mut self.job else {
@@ -99,7 +99,7 @@ impl Runner {
         match is_sound.then(|| self.checkpoint_now("failure")).transpose() {
             Ok(checkpoint) => End { checkpoint, ..failed },
             Err(error) => {
-                self.journal.notice(format!("the work since the last checkpoint was not kept: {error}"));
+                self.logbook.notice(format!("the work since the last checkpoint was not kept: {error}"));
                 failed
             }
         }
@@ -152,8 +152,8 @@ impl Runner {
             elapsed_s: self.timers.elapsed().as_secs_f64(),
             results,
         };
-        self.journal.emit(Event::Ended(Box::new(outcome.clone())));
-        self.journal.amend(|record| {
+        self.logbook.emit(Event::Ended(Box::new(outcome.clone())));
+        self.logbook.amend(|record| {
             record.status.state = state;
             record.outcome = Some(outcome.clone());
         });
@@ -161,14 +161,14 @@ impl Runner {
         // Whoever hears of the end may restart the run at once, so everything is given up first.
         let Self {
             job,
-            journal,
+            logbook,
             checkpointer,
             link: Link { inbox, server, beating, .. },
             agenda,
             sampler,
             ..
         } = self;
-        journal.close();
+        logbook.close();
         drop((sampler, job, server, beating, checkpointer));
 
         // These came while the last checkpoint or the results were being written.

@@ -32,8 +32,8 @@ impl Runner {
                 News::Signalled(_) if self.agenda.is_stopping() => {}
                 News::Signalled(cause) => self.agenda.tasks.push_front((Task::Stop { cause }, None)),
                 News::Moved(moved) => self.rank_moved(moved),
-                News::Notice(notice) => self.journal.notice(notice),
-                News::Ranks(ranks) => self.journal.emit(Event::Ranks(Ranks { ranks })),
+                News::Notice(notice) => self.logbook.notice(notice),
+                News::Ranks(ranks) => self.logbook.emit(Event::Ranks(Ranks { ranks })),
             }
         }
         Ok(())
@@ -82,8 +82,8 @@ impl Runner {
         match moved {
             Ok(migration) => {
                 if migration.from != migration.to {
-                    self.journal.emit(Event::Migrated(migration.clone()));
-                    self.journal.amend(|record| record.status.set_devices(&self.devices_here()));
+                    self.logbook.emit(Event::Migrated(migration.clone()));
+                    self.logbook.amend(|record| record.status.set_devices(&self.devices_here()));
                 }
                 answer(asker, Ok(Reply::Migrated(migration)));
             }

@@ -21,8 +21,8 @@ use self::agenda::{Agenda, Saving, TIMER, Task, Waiting, answer};
 use self::ending::End;
 use super::checkpointer::Checkpointer;
 use super::churn::Churn;
-use super::job::{Fed, Job};
-use super::journal::Journal;
+use super::job::{Fed, IDLE_WAKE, Job};
+use super::logbook::Logbook;
 use super::ranks::Lead;
 use super::sampler::Sampler;
 use super::timers::Timers;
@@ -33,15 +33,12 @@ use crate::device::DeviceError;
 use crate::event::{Event, Outcome, State};
 use crate::runs::Gate;
 
-/// How often the timers are looked at when nothing else happens.
-const IDLE_WAKE: Duration = Duration::from_millis(50);
-
 /// A run that accepts requests, and executes once [`Runner::run`] is called.
 pub struct Runner {
     job: Job,
     /// Present if the job has other ranks.
     lead: Option<Lead>,
-    journal: Arc<Journal>,
+    logbook: Arc<Logbook>,
     checkpointer: Checkpointer,
     timers: Timers,
     link: Link,
@@ -68,7 +65,7 @@ pub(super) struct Link {
 impl Runner {
     pub(super) fn new(
         (job, lead): (Job, Option<Lead>),
-        journal: Arc<Journal>,
+        logbook: Arc<Logbook>,
         checkpointer: Checkpointer,
         timers: Timers,
         link: Link,
@@ -78,7 +75,7 @@ impl Runner {
         Self {
             job,
             lead,
-            journal,
+            logbook,
             checkpointer,
             timers,
             link,
@@ -131,7 +128,7 @@ impl Runner {
             if !may_feed {
                 self.job.stream.executor.interrupt()?;
             }
-            self.job.take_notices().into_iter().for_each(|notice| self.journal.notice(notice));
+            self.job.take_notices().into_iter().for_each(|notice| self.logbook.notice(notice));
             self.job.report();
             let changing = self.churn.look(Instant::now(), self.job.executor().contents_on(DeviceSlot::HOME));
             changing.into_iter().for_each(|bytes| self.job.telemetry.set_changing(bytes));
@@ -140,19 +137,15 @@ impl Runner {
             is_held = fed == Some(Fed::Held) || self.paused && self.job.has_reached(mark);
             self.agenda.hold.tell(is_held && self.job.executor().depth() <= 1, self.paused);
 
-            let (now, busy) = (Instant::now(), self.job.executor().patience(Instant::now()));
-            is_at_end = fed == Some(Fed::All) && busy.is_none() && matches!(self.agenda.saving, Saving::Idle);
+            is_at_end = fed == Some(Fed::All)
+                && self.job.executor().is_idle()
+                && matches!(self.agenda.saving, Saving::Idle);
             patience = match fed {
                 _ if is_at_end && !self.awaits_ranks() => return self.finish(),
                 Some(Fed::Exited(status)) if self.agenda.lets_program_end() => {
                     return Ok(End::of_program(status));
                 }
-                Some(Fed::Eager) => Duration::ZERO,
-                Some(Fed::Early(until)) => {
-                    until.saturating_duration_since(now).min(busy.unwrap_or(IDLE_WAKE))
-                }
-                Some(Fed::Busy) => busy.unwrap_or_default(),
-                Some(Fed::All | Fed::Held | Fed::Dozing | Fed::Exited(_)) | None => busy.unwrap_or(IDLE_WAKE),
+                _ => Fed::patience(fed, self.job.executor(), IDLE_WAKE),
             };
             if self.lead.is_some() {
                 // No message from a rank wakes the loop.
@@ -196,7 +189,7 @@ impl Runner {
     }
 
     fn accept(&mut self, request: Request, asker: Arc<Asker>) -> Option<End> {
-        self.journal.keep_informed(&asker);
+        self.logbook.keep_informed(&asker);
         let tasks = &mut self.agenda.tasks;
         match request {
             Request::Pause => tasks.push_back((Task::Pause, Some(asker))),
@@ -218,7 +211,7 @@ impl Runner {
             Request::Watch => {
                 let home = self.job.executor().device(DeviceSlot::HOME);
                 self.sampler
-                    .get_or_insert_with(|| Sampler::start(home.clone(), self.journal.clone()))
+                    .get_or_insert_with(|| Sampler::start(home.clone(), self.logbook.clone()))
                     .watch();
                 asker.answer(Ok(Reply::Done));
             }
@@ -228,7 +221,7 @@ impl Runner {
             }
             Request::AwaitHold => self.agenda.hold.waiting.push(asker),
             Request::Report => {
-                self.journal.flush();
+                self.logbook.flush();
                 asker.answer(Ok(Reply::Done));
             }
             Request::Revoke { uuid } => return self.revoke(&uuid, asker),
@@ -285,7 +278,7 @@ impl Runner {
     /// Those on a migration's target wait for the news of the migration.
     fn tell_decisions(&mut self) {
         if self.agenda.arrival.is_none() {
-            self.job.take_decisions().into_iter().for_each(|placed| self.journal.emit(Event::Placed(placed)));
+            self.job.take_decisions().into_iter().for_each(|placed| self.logbook.emit(Event::Placed(placed)));
         }
     }
 
@@ -293,13 +286,13 @@ impl Runner {
         if std::mem::replace(&mut self.paused, paused) != paused {
             let (state, event) =
                 if paused { (State::Paused, Event::Paused) } else { (State::Running, Event::Resumed) };
-            self.journal.emit(event);
-            self.journal.amend(|record| record.status.state = state);
+            self.logbook.emit(event);
+            self.logbook.amend(|record| record.status.state = state);
         }
     }
 
     fn refuse(&self, asker: Waiting, reason: String) {
-        self.journal.notice(&reason);
+        self.logbook.notice(&reason);
         answer(asker, Err(reason));
     }
 

@@ -70,10 +70,10 @@ impl Runner {
         };
         let (migration, source) = arrival.complete();
         let migration = Box::new(migration);
-        self.journal.emit(Event::Migrated(migration.clone()));
+        self.logbook.emit(Event::Migrated(migration.clone()));
         self.lead.iter_mut().for_each(|lead| lead.note_move(0, &migration.device));
         self.agenda.migrated = Some(migration);
-        self.journal.amend(|record| record.status.set_devices(&self.devices_here()));
+        self.logbook.amend(|record| record.status.set_devices(&self.devices_here()));
         self.agenda.pass = None;
         let sampler = self.sampler.take();
         self.in_background(move || {

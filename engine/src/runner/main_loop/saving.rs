@@ -112,7 +112,7 @@ impl Runner {
     fn bypass_store(&mut self, cause: &str, failure: &JobError) -> Result<Summary, String> {
         match self.checkpointer.bypass_store(&self.job, cause) {
             Some(Ok(committed)) => {
-                self.journal.notice(format!("only the final copy holds the last checkpoint: {failure}"));
+                self.logbook.notice(format!("only the final copy holds the last checkpoint: {failure}"));
                 Ok(self.announce(committed))
             }
             Some(Err(error)) => {
@@ -132,8 +132,8 @@ impl Runner {
     fn announce(&mut self, Committed { summary, full_takes }: Committed) -> Summary {
         self.timers.checkpoint_ended(Instant::now());
         self.full_checkpoint_takes = full_takes.or(self.full_checkpoint_takes);
-        self.journal.emit(Event::Checkpointed(summary.clone()));
-        self.journal.amend(|record| record.status.checkpoint = Some(summary.id));
+        self.logbook.emit(Event::Checkpointed(summary.clone()));
+        self.logbook.amend(|record| record.status.checkpoint = Some(summary.id));
         summary
     }
 

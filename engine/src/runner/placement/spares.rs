@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::device::{DeviceError, DeviceInfo};
+use crate::device::{DeviceError, DeviceInfo, ids};
 use crate::launch::{Launcher, headline};
 use crate::runner::executor::Executor;
-use crate::runner::prepare::{PROGRAM, check_kernels, check_limits, furnish};
+use crate::runner::prepare::{check_kernels, check_limits, furnish};
 use crate::workload::{Plan, SPARE};
 
 pub struct Spares<'a> {
@@ -35,7 +35,7 @@ fn prepare(plan: &Plan, device: &DeviceInfo, executor: &Executor) -> Result<Arc<
         Some(open) => open.clone(),
         None => {
             let launcher = Launcher::open(device)?;
-            launcher.build(PROGRAM, plan.workload().program())?;
+            launcher.build(ids::WORKLOAD, plan.workload().program())?;
             launcher
         }
     };

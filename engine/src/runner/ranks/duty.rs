@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clferry_cluster::job::Partition;
-use clferry_protocol::{AllocationId, DeviceSlot, Op};
+use clferry_protocol::{DeviceSlot, Op};
 
 use super::clock::Doing;
 use super::moves::relay;
 use super::orders::{Order, Report};
 use super::part::{Halt, Part};
-use crate::device::{Device, host_memory};
+use crate::device::{Device, host_memory, ids};
 use crate::runner::JobError;
 use crate::runner::job::{Job, Producer};
 use crate::runner::prepare::furnish;
@@ -92,15 +92,16 @@ fn resize(
 
 /// Tries, since a device does not tell what others have taken of it, and nothing can be undone later.
 fn has_room(device: &dyn Device, old: &Block, new: &Block) -> bool {
-    let sizes = old
+    let mut sizes = old
         .allocations()
         .filter(|&id| old.is_distributed(id))
         .map(|id| [old, new].map(|it| it.allocation(id).size));
     let (mut trials, mut passing) = (Vec::new(), 0);
-    let grows = sizes.zip(old.allocations().count() as u32..).all(|([before, after], spare)| {
+    let grows = sizes.all(|[before, after]| {
+        let trial = ids::new_allocation();
         passing = passing.max(before + after);
-        trials.push(AllocationId(spare));
-        after <= before || device.allocate(AllocationId(spare), after - before).is_ok()
+        trials.push(trial);
+        after <= before || device.allocate(trial, after - before).is_ok()
     });
     let fits =
         grows && !host_memory::lacks(passing) && Vec::<u8>::new().try_reserve_exact(passing as usize).is_ok();

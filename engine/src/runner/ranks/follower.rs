@@ -81,14 +81,7 @@ impl Follower<'_> {
         job.take_notices().into_iter().for_each(|notice| Report::Notice(notice).send(self.team));
         job.report();
         job.account_to_lead();
-        let (now, busy) = (Instant::now(), job.executor().patience(Instant::now()));
-        let pause = match fed {
-            Some(Fed::Early(until)) => {
-                until.saturating_duration_since(now).min(busy.unwrap_or(Duration::MAX))
-            }
-            Some(Fed::Busy) => busy.unwrap_or_default(),
-            _ => busy.unwrap_or(self.patience.pause()),
-        };
+        let pause = Fed::patience(fed, job.executor(), self.patience.pause());
         // Rank 0 waits for each piece of what is kept.
         Ok(pause.min(if self.kept.is_some() { Patience::LONGEST / 8 } else { Patience::LONGEST }))
     }

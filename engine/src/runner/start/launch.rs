@@ -14,7 +14,7 @@ use crate::event::{self, Event, Start, State};
 use crate::ownership::{Ownership, Process};
 use crate::runner::checkpointer::Checkpointer;
 use crate::runner::job::Job;
-use crate::runner::journal::Journal;
+use crate::runner::logbook::Logbook;
 use crate::runner::main_loop::{Link, Runner};
 use crate::runner::ranks::Lead;
 use crate::runner::timers::Timers;
@@ -107,20 +107,20 @@ impl Starter {
             fingerprint,
             outcome: None,
         };
-        let journal = Arc::new(Journal::open(run.clone(), claim, record, telemetry, observer)?);
+        let logbook = Arc::new(Logbook::open(run.clone(), claim, record, telemetry, observer)?);
         // A supervisor has logged the loss already.
         if start.recovery.is_none() && earlier.is_some_and(|record| record.status.state == State::Lost) {
-            journal.emit(Event::Lost);
+            logbook.emit(Event::Lost);
         }
-        journal.emit(Event::Started(Box::new(start)));
-        notices.into_iter().for_each(|notice| journal.notice(notice));
-        moved.into_iter().for_each(|summary| journal.emit(Event::Checkpointed(summary)));
+        logbook.emit(Event::Started(Box::new(start)));
+        notices.into_iter().for_each(|notice| logbook.notice(notice));
+        moved.into_iter().for_each(|summary| logbook.emit(Event::Checkpointed(summary)));
         if let Some(Err(error)) = old_store.map(|old| old.remove_all()) {
-            journal.notice(format!("the old store was not emptied: {error}"));
+            logbook.notice(format!("the old store was not emptied: {error}"));
         }
-        let beating = journal.keep_beating(outbox.clone()).map_err(RunError::at(run.folder()))?;
+        let beating = logbook.keep_beating(outbox.clone()).map_err(RunError::at(run.folder()))?;
         let link = Link { inbox, outbox, server, beating, gate: self.home.gate() };
-        Ok(Started::Ready(Box::new(Runner::new((job, lead), journal, checkpointer, timers, link, paused))))
+        Ok(Started::Ready(Box::new(Runner::new((job, lead), logbook, checkpointer, timers, link, paused))))
     }
 }
 

@@ -46,7 +46,7 @@ impl Starter {
         let (gate, told) = (self.home.gate(), self.notices.len());
         let mut open = device::discover().devices.clone();
         open.retain(|device| device.unusable.is_none() && gate.closure(device).is_none());
-        rank(&mut open, last, shunned);
+        sort_by_nearness(&mut open, last, shunned);
         let mut refusals = Vec::new();
         for device in open {
             self.settings.device = Some(device.uuid);
@@ -70,7 +70,7 @@ impl Starter {
 }
 
 /// The device that the run had, then those of its kind, then the rest as they are listed.
-fn rank(devices: &mut [DeviceInfo], last: &Status, shunned: &[String]) {
+fn sort_by_nearness(devices: &mut [DeviceInfo], last: &Status, shunned: &[String]) {
     devices.sort_by_key(|device| {
         let is_same = last.device_uuids.first() == Some(&device.uuid);
         let is_kin = last.device.starts_with(device.kind.prefix());
@@ -91,7 +91,7 @@ mod tests {
                     DeviceInfo { id: id.into(), uuid: id.into(), kind, ..DeviceInfo::default() }
                 });
             let last = Status { device: last.into(), device_uuids: vec![last.into()], ..Status::default() };
-            rank(&mut devices, &last, shunned);
+            sort_by_nearness(&mut devices, &last, shunned);
             devices.map(|device| device.id)
         };
         assert_eq!(ranked("cl:1", &[]), ["cl:1", "cl:0", "gpu:0", "cpu"]);

@@ -22,7 +22,7 @@ const TICK_BYTES_PER_S: f64 = 2000.0;
 /// A beat in this many asks whether the run is still ours.
 const BEATS_A_FENCE: usize = 16;
 
-pub struct Journal {
+pub struct Logbook {
     run: Run,
     telemetry: Arc<Telemetry>,
     observer: Observer,
@@ -41,7 +41,7 @@ struct Written {
     next_tick: Instant,
 }
 
-impl Journal {
+impl Logbook {
     pub fn open(
         run: Run,
         claim: Arc<Ownership>,
@@ -70,11 +70,11 @@ impl Journal {
 
     /// Beats on a thread of its own, so that no driver call holds it up, until the result is dropped.
     pub fn keep_beating(self: &Arc<Self>, runner: Sender<Message>) -> io::Result<Sender<()>> {
-        let (journal, (alive, dropped)) = (self.clone(), mpsc::channel());
-        thread::Builder::new().name("journal".into()).spawn(move || {
+        let (logbook, (alive, dropped)) = (self.clone(), mpsc::channel());
+        thread::Builder::new().name("logbook".into()).spawn(move || {
             for beat in (1..).take_while(|_| dropped.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout)) {
-                journal.beat();
-                if beat % BEATS_A_FENCE == 0 && journal.is_superseded() {
+                logbook.beat();
+                if beat % BEATS_A_FENCE == 0 && logbook.is_superseded() {
                     let _ = runner.send(Message::Superseded);
                 }
             }
