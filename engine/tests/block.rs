@@ -80,6 +80,14 @@ fn a_stencil_spans_the_cpu_device_and_a_driver() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
+fn a_stencil_spans_the_cpu_device_and_a_gpu() {
+    mpirun::pass(&[""; 2], "", || {
+        arrays::run(|world| stencil(world, &BlockDevice::open(["cpu", "gpu"][world.rank()])?)).unwrap();
+    });
+}
+
+#[test]
 fn a_wrong_launch_or_transfer_is_refused() {
     assert!(BlockDevice::open("abacus").is_err());
     let (device, other) = (BlockDevice::open("cpu").unwrap(), BlockDevice::open("cpu").unwrap());

@@ -1,6 +1,7 @@
 //! Runs under `mpirun`. How fast they are is for `engine/benches/ranks.py`.
 
 mod control;
+mod gpu;
 mod probe;
 mod programs;
 mod steps;

@@ -35,7 +35,12 @@ pub fn launch(sites: &[&str], options: &str, work: impl FnOnce()) -> Option<Ende
     for (rank, site) in sites.iter().enumerate() {
         command.args((rank > 0).then_some(":")).args(["-n", "1", "env", &format!("CLFERRY_SITE={site}")]);
         let test = thread::current().name().expect("a test's thread has its name").to_owned();
-        command.arg(env::current_exe().expect("the test has a path")).args(["--exact", "--nocapture", &test]);
+        command.arg(env::current_exe().expect("the test has a path")).args([
+            "--exact",
+            "--include-ignored",
+            "--nocapture",
+            &test,
+        ]);
     }
     let ended = command.output().expect("timeout and mpirun are installed");
     let output = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into_owned();
