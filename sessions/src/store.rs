@@ -77,8 +77,10 @@ pub fn list(home: &Home) -> Result<Vec<Listed>, SessionError> {
 /// The file that `name` means: a path, a run, a workbench session, `last` for the newest of those, or
 /// `sample` for the bundled one.
 pub fn find(home: &Home, name: &Path) -> Result<PathBuf, SessionError> {
-    if name.is_file() {
-        return Ok(name.to_owned());
+    let file = name.is_file().then(|| name.to_owned());
+    // A program's run is called after its executable, which must not hide it.
+    if let Some(session) = file.as_ref().filter(|file| Reader::open(file).is_ok()) {
+        return Ok(session.clone());
     }
     let name = name.to_string_lossy();
     if let Ok(run) = home.run(&name) {
@@ -90,7 +92,10 @@ pub fn find(home: &Home, name: &Path) -> Result<PathBuf, SessionError> {
     }
     let mut sessions = workbench_sessions(home)?.into_iter();
     let found = sessions.rfind(|session| session.name == name || name == "last");
-    found.map(|session| session.path).ok_or_else(|| SessionError::Unknown { name: name.into_owned() })
+    found
+        .map(|session| session.path)
+        .or(file)
+        .ok_or_else(|| SessionError::Unknown { name: name.into_owned() })
 }
 
 /// In one step, because another process may be replaying it.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use clferry_engine::event::{Estimate, Event, Grounds, Outcome, Placement, Recovery, State};
-use clferry_engine::workload::Params;
+use clferry_engine::workload::{Params, Rate};
 use comfy_table::{Table, presets};
 use serde::Serialize;
 
@@ -68,6 +68,12 @@ pub fn params(params: &Params) -> String {
     params.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
 }
 
+/// Such as `81.69 Mop/s (keys ranked)`.
+pub fn rate(Rate { name, mop_per_s, .. }: &Rate) -> String {
+    let figure = if *mop_per_s < 1.0 { format!("{mop_per_s:.2e}") } else { format!("{mop_per_s:.2}") };
+    format!("{figure} Mop/s ({name})")
+}
+
 /// A sentence for an event, unless it is telemetry.
 pub fn event(event: &Event) -> Option<String> {
     Some(match event {
@@ -104,10 +110,11 @@ pub fn event(event: &Event) -> Option<String> {
         }
         Event::Placed(placed) => placement(placed),
         Event::Notice(notice) => notice.message.clone(),
-        Event::Ended(outcome) if outcome.verified == Some(true) => {
-            format!("{}; its output is verified", ending(outcome))
+        Event::Ended(outcome) => {
+            let verdict = (outcome.verified == Some(true)).then(|| "its output is verified".into());
+            let rates = outcome.results.rates.iter().map(rate);
+            Vec::from_iter([ending(outcome)].into_iter().chain(verdict).chain(rates)).join("; ")
         }
-        Event::Ended(outcome) => ending(outcome),
         Event::Lost => "was lost: its process ended without a word".into(),
         _ => return None,
     })

@@ -154,8 +154,8 @@ fn a_read_only_workbench_refuses() {
 fn a_program_is_launched_by_its_command_line() {
     let sandbox = Sandbox::new();
     let mut bench = Console::open(&sandbox, "", (120, 40));
-    // The last entry is the folder above.
-    bench.sees("No runs yet").sees("cl:1").press("n").sees("a program").press("Gk").press(ENTER);
+    // The folder above is the last entry, and comes only once the folder is read.
+    bench.sees("No runs yet").sees("cl:1").press("n").sees("../").press("Gk").press(ENTER);
     bench
         .sees("Launch a program")
         .press("sh -c 'clinfo > \"all devices\"'")
@@ -163,6 +163,10 @@ fn a_program_is_launched_by_its_command_line() {
         .sees("✓ sh: finished");
     assert!(String::from_utf8(sandbox.read("all devices")).unwrap().contains("OpenCL C 1.2 clferry"));
     bench.press("q").exits(0);
+
+    sandbox.write("sh", "stands for the program's own file");
+    let report = sandbox.ok("report sh").says("program  sh -c clinfo");
+    assert!(report.stdout.lines().any(|line| line == "state    finished"), "{report}");
 }
 
 #[test]

@@ -194,11 +194,12 @@ pub fn inspect(source: &Source, buffer: Option<&str>, save: Option<&Path>, out: 
         buffers: saved.buffers(),
     };
     out.result(&contents, || {
+        let part = summary.progress.map(|part| format!("{} after ", text::percent(Some(part))));
         let facts = [
             ("checkpoint", format!("{} of {} ({})", summary.id, summary.run, summary.reason)),
             ("workload", format!("{} {}", summary.workload, text::params(contents.params))),
             ("taken", format!("{} on {}", text::timestamp(summary.created), summary.device)),
-            ("progress", format!("{} after {} launches", text::percent(summary.progress), contents.launches)),
+            ("progress", format!("{}{} launches", part.unwrap_or_default(), contents.launches)),
             (
                 "size",
                 format!("{}, stored in {}", text::bytes(summary.bytes), text::bytes(summary.stored_bytes)),

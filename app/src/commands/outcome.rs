@@ -112,9 +112,8 @@ fn saved(outcome: &Outcome) -> Option<String> {
 
 fn rates(outcome: &Outcome) -> Option<String> {
     let line = |rate: &Rate| {
-        let (mops, time) = (rate.mop_per_s, text::seconds(rate.elapsed_s));
-        let speed = if mops < 100.0 { text::number(Some(mops)) } else { format!("{mops:.2}") };
-        format!("{speed} Mop/s ({}), timed for {time} on {}", rate.name, rate.devices.join(", "))
+        let time = text::seconds(rate.elapsed_s);
+        format!("{}, timed for {time} on {}", text::rate(rate), rate.devices.join(", "))
     };
     let rates = &outcome.results.rates;
     (!rates.is_empty()).then(|| rates.iter().map(line).collect::<Vec<_>>().join("\n"))

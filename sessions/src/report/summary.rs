@@ -1,7 +1,7 @@
 //! A report in numbers. It is the JSON format, and the tables of the others are made from it.
 
-use clferry_engine::event::{Direction, Histogram, State};
-use clferry_engine::workload::Params;
+use clferry_engine::event::{Direction, Histogram, Rank, State};
+use clferry_engine::workload::{Params, Rate};
 use serde::Serialize;
 
 use super::{History, Report};
@@ -23,6 +23,9 @@ pub struct RunSummary<'a> {
     pub name: &'a str,
     pub workload: &'a str,
     pub params: &'a Params,
+    /// The command line, if the job is a program.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub program: &'a [String],
     pub state: State,
     pub verified: Option<bool>,
     pub progress: Option<f64>,
@@ -37,6 +40,10 @@ pub struct RunSummary<'a> {
     pub longest_pause_s: f64,
     pub kernels: Vec<KernelSummary<'a>>,
     pub transfers: Vec<TransferSummary<'a>>,
+    /// If there are several. The devices, kernels and transfers are then those of rank 0.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub ranks: &'a [Rank],
+    pub rates: &'a [Rate],
 }
 
 #[derive(Serialize)]
@@ -107,6 +114,7 @@ impl<'a> RunSummary<'a> {
             name: &run.state.name,
             workload: &run.state.start.workload,
             params: &run.state.start.params,
+            program: &run.state.start.program,
             state: run.state.state,
             verified: run.state.outcome.as_ref().and_then(|outcome| outcome.verified),
             progress: run.state.progress,
@@ -119,6 +127,8 @@ impl<'a> RunSummary<'a> {
             longest_pause_s: pauses.fold(0.0, f64::max),
             kernels: run.totals.iter().flat_map(|(device, totals)| kernels(device, totals)).collect(),
             transfers: run.totals.iter().flat_map(|(device, totals)| transfers(device, totals)).collect(),
+            ranks: &run.state.ranks,
+            rates: run.state.outcome.as_ref().map_or(&[], |outcome| &outcome.results.rates),
         }
     }
 }

@@ -3,8 +3,10 @@
 use std::io::{self, Write};
 
 use clferry_engine::event::Direction;
+use clferry_engine::probe::Unit;
 
 use super::summary::{RunSummary, Spread, Summary};
+use crate::probe;
 use crate::text::{self, plain};
 
 pub struct Table {
@@ -46,7 +48,7 @@ pub fn headline(summary: &Summary) -> String {
     )
 }
 
-pub fn facts(run: &RunSummary) -> [(&'static str, String); 5] {
+pub fn facts(run: &RunSummary) -> impl Iterator<Item = (&'static str, String)> {
     let verdict = run.verified.map_or("", |passed| if passed { ", verified" } else { ", a check failed" });
     let pauses =
         format!("{} in all, {} at most", text::seconds(run.pause_s), text::seconds(run.longest_pause_s));
@@ -54,13 +56,21 @@ pub fn facts(run: &RunSummary) -> [(&'static str, String); 5] {
     let counts = counts.map(|(count, what)| format!("{count} {what}{}", if count == 1 { "" } else { "s" }));
     // A run that was killed has written no ending.
     let caveat = if run.state.is_live() { " when last heard of" } else { "" };
-    [
-        ("workload", format!("{} {}", run.workload, text::params(run.params))),
-        ("state", format!("{} at {}{verdict}{caveat}", run.state, text::percent(run.progress))),
-        ("ran", format!("{} on {}", text::seconds(run.running_s), run.devices.join(", "))),
+    let job = match run.program {
+        [] => ("workload", format!("{} {}", run.workload, text::params(run.params))),
+        command => ("program", command.join(" ")),
+    };
+    let at = run.progress.map(|part| format!(" at {}", text::percent(Some(part)))).unwrap_or_default();
+    let rank =
+        if run.ranks.is_empty() { String::new() } else { format!(", as rank 0 of {}", run.ranks.len()) };
+    let facts = [
+        job,
+        ("state", format!("{}{at}{verdict}{caveat}", run.state)),
+        ("ran", format!("{} on {}{rank}", text::seconds(run.running_s), run.devices.join(", "))),
         ("had", counts.join(", ")),
         ("pauses", pauses),
-    ]
+    ];
+    facts.into_iter().chain(run.rates.iter().map(|rate| ("rate", text::rate(rate))))
 }
 
 pub fn kernels(run: &RunSummary) -> Table {
@@ -84,7 +94,7 @@ pub fn transfers(run: &RunSummary) -> Table {
             Direction::ToHost => "to host",
             Direction::OnDevice => "on device",
         };
-        let rate = moved.bytes_per_s.map_or("-".into(), |rate| format!("{}/s", text::bytes(rate as u64)));
+        let rate = moved.bytes_per_s.map_or("-".into(), |rate| probe::value(Unit::BytesPerSecond, rate));
         [
             &[direction.into(), moved.device.into(), text::bytes(moved.bytes), rate][..],
             &durations(moved.latency),

@@ -27,8 +27,9 @@ fn report(ticks: u32) -> Report {
         (20.0, json!({ "event": "started", "workload": "heat", "checkpoint": 1, "device": device("gpu:0") })),
     ];
     events.extend((1..=ticks).map(|index| (20.0 + f64::from(index), tick.clone())));
-    events
-        .push((21.0 + f64::from(ticks), json!({ "event": "ended", "state": "finished", "verified": true })));
+    let rate = json!({ "name": "<r>", "operations": 5e6, "elapsed_s": 2, "mop_per_s": 2.5, "devices": [] });
+    let end = json!({ "event": "ended", "state": "finished", "verified": true, "rates": [rate] });
+    events.push((21.0 + f64::from(ticks), end));
 
     let mut file = tempfile::NamedTempFile::new().unwrap();
     writeln!(file, "{}", json!({ "clferry_session": 1 })).unwrap();
@@ -68,6 +69,17 @@ fn the_summary_counts_what_happened_on_each_device() {
     assert_eq!(json!(launches), json!([["cl:0", 4], ["gpu:0", 12]]));
     assert_eq!(run["kernels"][0]["execution"]["p50_s"], 0.001_048_576);
     assert_eq!(summary["skipped"], "skipped 1 unknown event (\"from_the_future\")");
+}
+
+#[test]
+fn a_rate_is_in_every_format() {
+    let report = report(2);
+    for format in [Format::Text, Format::Json, Format::Csv, Format::Html, Format::Trace] {
+        assert!(written(&report, format).contains("its output is verified; 2.50 Mop/s ("), "{format:?}");
+    }
+    assert!(written(&report, Format::Text).contains("\nrate      2.50 Mop/s (<r>)\n"));
+    let summary: Value = serde_json::from_str(&written(&report, Format::Json)).unwrap();
+    assert_eq!(summary["runs"][0]["rates"][0]["mop_per_s"], 2.5);
 }
 
 #[test]

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use clferry_engine::event::{Direction, Histogram, KernelTimes, State, Transfers};
+use clferry_engine::probe::Unit;
 use clferry_engine::workload::BufferInfo;
+use clferry_sessions::probe;
 use clferry_sessions::state::{IncidentKind, Percentiles, RunState, Sample};
 use ratatui::layout::Rect;
 use ratatui::style::Styled;
@@ -242,7 +244,9 @@ fn transfers(view: &mut View, area: Rect, run: &RunState) {
         latency("p95", 0.95).shed(4),
         latency("p99", 0.99).shed(2),
         Column::number("BANDWIDTH", 9, |row: &Row| {
-            words::or_missing(run.totals.bandwidth(*row.0).map(words::rate))
+            words::or_missing(
+                run.totals.bandwidth(*row.0).map(|rate| probe::value(Unit::BytesPerSecond, rate)),
+            )
         })
         .up_to(11),
         Column::number("MOVED", 10, |row: &Row| text::bytes(row.1.bytes)).shed(3),

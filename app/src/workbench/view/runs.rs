@@ -130,9 +130,10 @@ fn headline(view: &mut View, area: Rect, run: &RunState) {
         format!("{}{}", activity.what, part.unwrap_or_default()).set_style(theme.warn)
     } else if let Some(outcome) = outcome {
         let checked = if outcome.verified == Some(true) { ", output verified" } else { "" };
+        let rates = String::from_iter(outcome.results.rates.iter().map(|it| format!(", {}", text::rate(it))));
         let ending = text::ending(outcome);
         let style = if run.state == State::Failed { theme.bad } else { theme.base };
-        format!("{}{checked}", ending.lines().next().unwrap_or_default()).set_style(style)
+        format!("{}{checked}{rates}", ending.lines().next().unwrap_or_default()).set_style(style)
     } else if run.state == State::Lost {
         let way_back =
             run.checkpoints.last().map(|newest| format!("checkpoint {} can", newest.stored.summary.id));

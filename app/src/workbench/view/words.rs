@@ -35,12 +35,6 @@ pub fn last(times: &Range<f64>) -> String {
     }
 }
 
-/// Of bytes a second, in the decimal units that buses are rated in.
-pub fn rate(rate: f64) -> String {
-    let has_three_digits = rate < 1e3 || rate.log10() % 3.0 >= 99.95f64.log10();
-    format!("{:.*}/s", usize::from(!has_three_digits), bytesize::ByteSize(rate as u64).display().si())
-}
-
 /// Four digits at most.
 pub fn count(count: u64) -> String {
     match count {
