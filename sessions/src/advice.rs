@@ -191,7 +191,7 @@ fn time_ratio(session: &Session, run: &RunState, target: &DeviceInfo) -> Option<
         (by_sweep(), Basis::Sweep),
         (by_probe(), Basis::Probe),
     ];
-    // Nothing else tells which part of its time is on its own device.
-    let usable = if run.spans_devices() || !run.ranks.is_empty() { 1 } else { ratios.len() };
+    // With several devices, nothing but its own past tells which part of its time would change.
+    let usable = if run.has_one_device() { ratios.len() } else { 1 };
     ratios.into_iter().take(usable).find_map(|(ratios, basis)| Some((ratios?, basis)))
 }

@@ -4,6 +4,7 @@ use clferry_engine::device;
 use clferry_engine::probe::store;
 use clferry_engine::runs::Home;
 use clferry_sessions::advice::{Advice, Basis};
+use clferry_sessions::state::RunState;
 use clferry_sessions::{Follower, Session};
 
 use super::Result;
@@ -20,7 +21,7 @@ pub fn migration(home: &Home, name: &str, device: &str, out: &mut Output) -> Res
     let run = session.runs.get(name).ok_or_else(|| anyhow::anyhow!("the log of {name} cannot be read"))?;
     run.start.needs.check(&target)?;
     let advice = Advice::new(&session, run, &target);
-    out.result(&advice, || words(name, &advice))?;
+    out.result(&advice, || words(run, &advice))?;
     Ok(Status::SUCCESS)
 }
 
@@ -35,7 +36,8 @@ fn present(home: &Home) -> Session {
     session
 }
 
-fn words(name: &str, advice: &Advice) -> String {
+fn words(run: &RunState, advice: &Advice) -> String {
+    let name = if run.ranks.is_empty() { run.name.clone() } else { format!("rank 0 of {}", run.name) };
     let Advice { from, to, pause_basis, .. } = advice;
     if from == to {
         return format!("{name} is on {to} already");
@@ -55,7 +57,8 @@ fn words(name: &str, advice: &Advice) -> String {
         (None, Some(here)) => format!("it ends in {here} here, and nothing tells its speed there"),
         (None, None) => "nothing tells its speed there".into(),
     });
-    let lacks_probe = advice.time_basis.is_none() || matches!(pause_basis, Basis::Transfers | Basis::Guess);
+    let lacks_probe = advice.time_basis.is_none() && run.has_one_device()
+        || matches!(pause_basis, Basis::Transfers | Basis::Guess);
     lines.extend(
         lacks_probe.then(|| format!("`clferry probe --device {from} --device {to}` would measure both")),
     );

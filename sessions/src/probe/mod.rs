@@ -44,7 +44,7 @@ fn caveats(curves: &[Curve]) -> Vec<String> {
 }
 
 /// The device, or the link.
-pub fn place(curve: &Curve) -> String {
+fn place(curve: &Curve) -> String {
     let arrow = if curve.test == Test::BidirectionalBandwidth { "<->" } else { "->" };
     let name = |end: &End| end.rank.iter().fold(end.id.clone(), |id, it| format!("rank {} {id}", it.number));
     curve.to.iter().fold(name(&curve.from), |from, to| format!("{from} {arrow} {}", name(to)))
@@ -69,7 +69,7 @@ pub fn memory(curve: &Curve) -> &'static str {
     }
 }
 
-pub fn level(level: &Level) -> String {
+fn level(level: &Level) -> String {
     let size = level.bytes.map(|bytes| format!(" {}", size(bytes))).unwrap_or_default();
     format!("{}{size} {}", level.name, text::seconds(level.latency_s))
 }

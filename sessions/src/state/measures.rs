@@ -19,7 +19,7 @@ struct Kind {
 
 impl Measures {
     /// Does nothing with one that it has, or that is older than those.
-    pub fn add(&mut self, curve: &Curve) {
+    pub(super) fn add(&mut self, curve: &Curve) {
         let kinds = Arc::make_mut(&mut self.0);
         let Some(Kind { latest, earlier }) = kinds.iter_mut().find(|kind| kind.latest.is_like(curve)) else {
             return kinds

@@ -73,6 +73,16 @@ impl Session {
         self.runs.values().map(Arc::as_ref).filter(move |run| run.state.is_live() && run.device.uuid == uuid)
     }
 
+    /// As [`Self::runs_on`], and also those that have only buffers, steps or another rank on the device.
+    pub fn runs_using<'a>(&'a self, device: &'a DeviceState) -> impl Iterator<Item = &'a RunState> {
+        // Those are known by id, which means another device on another host.
+        let is_local = |run: &RunState| device.listed && self.host.as_ref() == Some(&run.start.host);
+        self.runs.values().map(Arc::as_ref).filter(|run| run.state.is_live()).filter(move |run| {
+            run.device.uuid == device.info.uuid
+                || is_local(run) && run.device_ids().any(|id| *id == device.info.id)
+        })
+    }
+
     fn apply_entry(&mut self, Entry { t, run: name, event, .. }: &Entry) {
         match event {
             event::Event::Started(start) => self.meet(&start.device),

@@ -88,7 +88,7 @@ pub struct RunState {
     pub last_heard: f64,
     last_advance: f64,
     /// What a migration would have to move in its pause, if the run has told.
-    pub changing_bytes: Option<u64>,
+    pub(crate) changing_bytes: Option<u64>,
     /// By a device's uuid, how far it got there while nothing disturbed it, and in how many seconds.
     advances: BTreeMap<String, (f64, f64)>,
     last_tick: f64,
@@ -246,7 +246,7 @@ impl RunState {
     }
 
     /// How far it gets in a second on the device with this uuid, if it has been there for long enough.
-    pub fn pace_on(&self, uuid: &str) -> Option<f64> {
+    pub(crate) fn pace_on(&self, uuid: &str) -> Option<f64> {
         let &(way, seconds) = self.advances.get(uuid)?;
         (way > 0.0 && seconds >= LEAST_TIMED_S).then(|| way / seconds)
     }
@@ -301,15 +301,34 @@ impl RunState {
 
     /// Whether steps run on other devices than its own.
     pub fn spans_devices(&self) -> bool {
-        let placed = self.placements.values().map(|placement| &placement.device);
-        self.residency.values().flatten().chain(placed).any(|id| *id != self.device.id)
+        self.own_device_ids().any(|id| *id != self.device.id)
+    }
+
+    /// Whether all its time goes to its own device, so that this device's speed is the job's.
+    pub fn has_one_device(&self) -> bool {
+        !self.spans_devices() && self.ranks.is_empty()
+    }
+
+    fn own_device_ids(&self) -> impl Iterator<Item = &String> {
+        self.residency.values().flatten().chain(self.placements.values().map(|placement| &placement.device))
+    }
+
+    /// Where it has buffers or steps, or ranks on the node of rank 0.
+    pub(super) fn device_ids(&self) -> impl Iterator<Item = &String> {
+        let neighbours = self.ranks.iter().filter(|rank| rank.node == self.ranks[0].node);
+        self.own_device_ids().chain(neighbours.map(|rank| &rank.device))
     }
 
     /// The size of the buffers that it holds on its own device.
     pub fn resident_bytes(&self) -> u64 {
-        let is_here =
-            |name| self.residency.get(name).is_some_and(|holders| holders.contains(&self.device.id));
-        let here = self.start.buffers.iter().filter(|buffer| is_here(&buffer.name));
-        here.fold(0, |total, buffer| total.saturating_add(buffer.bytes))
+        self.bytes_on(&self.device.id)
+    }
+
+    /// The size of the buffers that it holds on the device with this id.
+    pub fn bytes_on(&self, id: &str) -> u64 {
+        let is_there =
+            |name| self.residency.get(name).is_some_and(|holders| holders.iter().any(|it| it == id));
+        let there = self.start.buffers.iter().filter(|buffer| is_there(&buffer.name));
+        there.fold(0, |total, buffer| total.saturating_add(buffer.bytes))
     }
 }

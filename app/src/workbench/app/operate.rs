@@ -116,7 +116,7 @@ impl App {
     fn on_device(&self, operation: Operation, device: &DeviceState) -> Result<Step, String> {
         let (id, undo) = (&device.info.id, operation == Operation::Readmit);
         let order = Order::Evacuate { device: device.info.clone(), undo };
-        let runs: Vec<_> = self.session().runs_on(&device.info.uuid).map(|run| run.name.as_str()).collect();
+        let runs: Vec<_> = self.session().runs_using(device).map(|run| run.name.as_str()).collect();
         match (undo, device.evacuated) {
             _ if !device.listed => Err(format!("{id} is not a device of this host now")),
             (true, true) => Ok(Step::Order(order)),

@@ -164,6 +164,29 @@ fn every_screen_matches_its_snapshots() {
 }
 
 #[test]
+fn a_device_is_in_use_for_a_step_or_a_rank_and_a_dialog_owns_up_to_ranks() {
+    let shows = |app, keys, words| {
+        let screen = screen(&after(app, keys), 160, 48);
+        assert!(screen.contains(words), "{screen}");
+    };
+    shows(at(90.0, ""), "2je", "This moves nbody, spmv.");
+    shows(choosing(at(90.0, "")), "2je", "This moves heat, nbody, spmv.");
+
+    let on_node = |seconds, node| {
+        let (mut app, mut script) = (at(seconds, ""), Script::new());
+        let ranks =
+            json!([{"node": "node7", "device": "gpu:0"}, {"rank": 1, "node": node, "device": "cl:1"}]);
+        script.say(seconds, Some("heat"), "ranks", json!({"ranks": ranks}));
+        app.absorb(&records(&script.text));
+        app
+    };
+    shows(on_node(90.0, "node7"), "2Ge", "This moves heat.");
+    shows(on_node(90.0, "node8"), "2Ge", "No run is on it.");
+    shows(on_node(90.0, "node8"), "m", "Migrate rank 0 of heat");
+    shows(on_node(72.0, "node8"), "/heat\nr", "It goes on as one process.");
+}
+
+#[test]
 fn every_screen_draws_within_any_size() {
     for (name, app) in scenes() {
         let widths = [0, 1, 2, 3, 5, 9, 17, 26, 41, 63, 119, 120, 151];

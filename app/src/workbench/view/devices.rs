@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use clferry_engine::device::{DeviceKind, MemoryLatency};
 use clferry_sessions::Reading;
-use clferry_sessions::state::DeviceState;
+use clferry_sessions::state::{DeviceState, RunState};
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Styled;
 
@@ -58,7 +58,11 @@ fn reading<T>(app: &App, device: &DeviceState, pick: fn(&Reading) -> Option<T>) 
 }
 
 fn held_by_runs(app: &App, device: &DeviceState) -> u64 {
-    app.session().runs_on(&device.info.uuid).fold(0, |total, run| total.saturating_add(run.resident_bytes()))
+    let held = |run: &RunState| {
+        // A process may know its own device under another id.
+        run.bytes_on(if run.device.uuid == device.info.uuid { &run.device.id } else { &device.info.id })
+    };
+    app.session().runs_using(device).map(held).fold(0, u64::saturating_add)
 }
 
 fn table(view: &mut View, area: Rect, devices: &[&DeviceState], cursor: Option<usize>) {
@@ -80,7 +84,7 @@ fn table(view: &mut View, area: Rect, devices: &[&DeviceState], cursor: Option<u
         Column::text("NAME", name_width.min(22), |device: &Row| device.info.name.clone())
             .up_to(name_width)
             .shed(4),
-        Column::text("RUNS", 9, |device: &Row| match app.session().runs_on(&device.info.uuid).count() {
+        Column::text("RUNS", 9, |device: &Row| match app.session().runs_using(device).count() {
             _ if device.evacuated => "evacuated".set_style(theme.warn),
             0 if !device.listed && app.session().has_device_list => "not here".set_style(theme.dim),
             0 => "none".set_style(theme.dim),
@@ -120,7 +124,7 @@ fn facts(view: &mut View, area: Rect, device: &DeviceState, is_marked: bool) {
     let info = &device.info;
     let title = format!("{} {}", info.id, info.name);
     let inside = view.frame(area, &title, if is_marked { theme.accent } else { theme.border });
-    let runs: Vec<_> = app.session().runs_on(&info.uuid).map(|run| run.name.as_str()).collect();
+    let runs: Vec<_> = app.session().runs_using(device).map(|run| run.name.as_str()).collect();
     let shared = if info.host_memory { ", the host's" } else { "" };
     let limit = reading(app, device, |it| it.power_limit_w).map(|watts| format!("{watts:.0} W"));
     let facts = [

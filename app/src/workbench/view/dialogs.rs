@@ -115,7 +115,9 @@ fn read(view: &mut View, body: Rect, incident: &Incident, scroll: &Cell<usize>) 
 fn pick(view: &mut View, body: Rect, picker: &Picker) {
     let View { app, theme, .. } = *view;
     let (session, candidates) = (app.session(), picker.candidates(app.session()));
+    let has_ranks = session.runs.get(&picker.run).is_some_and(|run| !run.ranks.is_empty());
     let title = match picker.purpose {
+        Purpose::Migrate if has_ranks => format!("Migrate rank 0 of {}", picker.run),
         Purpose::Migrate => format!("Migrate {}", picker.run),
         Purpose::Restart { from: None } => {
             format!("Restart {} from its newest intact checkpoint", picker.run)
@@ -167,6 +169,7 @@ fn pick(view: &mut View, body: Rect, picker: &Picker) {
             let advice = Advice::new(session, run, selected.device);
             let (bytes, target) = (text::bytes(advice.changing_bytes), &selected.device.id);
             let speed = match (advice.time_basis, advice.pays()) {
+                (None, _) if !run.has_one_device() => "Nothing tells its speed there.".into(),
                 (None, _) => format!(
                     "Nothing tells its speed there; a probe would ({}).",
                     app.settings.keymap.key(Action::Show(Screen::Probes))
@@ -177,6 +180,10 @@ fn pick(view: &mut View, body: Rect, picker: &Picker) {
             };
             (format!("It runs on while {target} gets ready, then pauses to move {bytes}. {speed}"), theme.dim)
         }
+        (None, _) if has_ranks => (
+            "It goes on as one process. For several ranks, run `clferry restart` under mpirun.".into(),
+            theme.warn,
+        ),
         (None, _) => ("It keeps the options that it had.".into(), theme.dim),
     };
     view.paragraph(pad(split_top(foot, 1).1, 1), &explanation, style);

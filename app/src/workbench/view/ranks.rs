@@ -1,6 +1,6 @@
 //! The ranks of a run as a tree of sites and nodes, with what each has and how it spends its time.
 
-use clferry_engine::event::Rank;
+use clferry_engine::event::{Rank, State};
 use clferry_sessions::state::RunState;
 use ratatui::layout::Rect;
 use ratatui::style::Styled;
@@ -110,7 +110,7 @@ pub fn draw(view: &mut View, area: Rect, run: &RunState) {
         Column::number("COMPUTING", 9, |row: &Row| words::seconds(row.mean(|it| it.compute_s))),
         Column::number("WAITING", 8, |row: &Row| words::seconds(row.mean(|it| it.waiting_s))),
         Column::sized("WAITS NOW", 10, |row: &Row, width| {
-            let part = row.lately(run).filter(|_| run.state.is_live());
+            let part = row.lately(run).filter(|_| run.state == State::Running);
             words::meter(&theme, part, theme.warn, &words::percent(part), width)
         })
         .up_to(40)
