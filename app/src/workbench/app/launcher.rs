@@ -192,8 +192,10 @@ impl Launcher {
                     form.check(tasks);
                 }
             }
+            // The check before a save may have answered already, so a later answer replaces a verdict.
             (Message::Checked(job, result), Some(form))
-                if job == form.job() && form.status == Status::Building =>
+                if job == form.job()
+                    && matches!(form.status, Status::Building | Status::Builds | Status::Broken(_)) =>
             {
                 form.status = result.map_or_else(Status::Broken, |()| Status::Builds);
             }

@@ -9,7 +9,7 @@ use super::synthetic::{START, Script, story};
 use super::{after, at, frame, press, records, replaying, screen};
 use crate::workbench::actions::{ACTIONS, Screen};
 use crate::workbench::app::App;
-use crate::workbench::task::{Order, Task};
+use crate::workbench::task::{Message, Order, Task};
 
 /// In words, such as `heat: migrate to cl:0`.
 fn orders(app: &App) -> Vec<String> {
@@ -119,6 +119,16 @@ fn the_form_passes_on_what_was_typed() {
     );
     assert_eq!((&*launch.name, &*launch.every, &*launch.out, launch.paused), ("mine", "30s", "", true));
     assert!(launch.recover);
+}
+
+#[test]
+fn the_check_after_a_save_has_the_last_word() {
+    let mut app = after(at(90.0, ""), "n\n");
+    let Some(Task::Check(job)) = app.tasks.pop() else { panic!("{:?}", app.tasks) };
+    app.receive(Message::SourceSaved);
+    app.receive(Message::Checked(job.clone(), Err("before the save".into())));
+    app.receive(Message::Checked(job, Ok(())));
+    assert!(screen(&app, 80, 24).contains("it builds for"));
 }
 
 #[test]
