@@ -39,7 +39,8 @@ pub enum Action {
     Parent,
     ZoomIn,
     ZoomOut,
-    Probe,
+    /// Samples an idle device's latency, or stops that.
+    Sample,
     /// Probes the selected device, or all.
     Measure {
         all: bool,
@@ -126,7 +127,7 @@ impl Action {
     pub fn need(self) -> Need {
         match self {
             Self::Operate(_) | Self::Show(Screen::Launch) | Self::Measure { .. } => Need::Control,
-            Self::Probe | Self::Rescan | Self::Verify | Self::Rewind => Need::Live,
+            Self::Sample | Self::Rescan | Self::Verify | Self::Rewind => Need::Live,
             Self::Play(_) => Need::Replay,
             _ => Need::Nothing,
         }
@@ -169,7 +170,7 @@ pub const ACTIONS: &[Spec] = {
         spec(Operate(Remove), "remove", "D", &[Runs], "remove", "Delete an ended run"),
         spec(Operate(Evacuate), "evacuate", "e", &[Devices], "evacuate", "Move all runs off the device"),
         spec(Operate(Readmit), "readmit", "u", &[Devices], "readmit", "Undo the evacuation"),
-        spec(Probe, "probe", "a", &[Devices], "sample latency", "Sample an idle GPU, or stop"),
+        spec(Sample, "probe", "a", &[Devices], "sample latency", "Sample an idle GPU, or stop"),
         spec(Rescan, "rescan", "R", &[Devices], "rescan", "List the devices again"),
         spec(Open, "preview", "enter", &[Checkpoints], "preview", "Preview the next buffer"),
         spec(Verify, "verify", "v", &[Checkpoints], "verify", "Check every stored byte"),

@@ -74,11 +74,11 @@ pub fn spawn(brief: &Brief) -> io::Result<(Child, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
     fcntl(&theirs, FcntlArg::F_SETFD(FdFlag::empty()))?;
     let mut args = env::args_os();
-    // This path holds even after an upgrade has replaced the program's file.
     // Each attempt reads a file on stdin from where the first one did.
     static INPUT_BEGINS: LazyLock<nix::Result<i64>> =
         LazyLock::new(|| lseek(io::stdin(), 0, Whence::SeekCur));
     let _ = INPUT_BEGINS.and_then(|offset| lseek(io::stdin(), offset, Whence::SeekSet));
+    // This path holds even after an upgrade has replaced the program's file.
     let child = Command::new("/proc/self/exe")
         .arg0(args.next().unwrap_or_default())
         .arg(format!("--supervisor={}", theirs.as_raw_fd()))

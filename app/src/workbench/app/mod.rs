@@ -70,7 +70,7 @@ pub struct App {
     /// Whether a probe is under way.
     pub is_measuring: bool,
     /// The uuids of the GPUs that the operator asked to sample while idle.
-    pub probed: BTreeSet<String>,
+    pub sampled: BTreeSet<String>,
     pub tasks: Vec<Task>,
     pub interrupt: Option<Interrupt>,
     selection: Selection,
@@ -99,7 +99,7 @@ impl App {
             probe_page: 0,
             compares: false,
             is_measuring: false,
-            probed: BTreeSet::new(),
+            sampled: BTreeSet::new(),
             tasks: Vec::new(),
             interrupt: None,
             selection: Selection::default(),
@@ -225,7 +225,7 @@ impl App {
                         && device.info.kind != DeviceKind::Gpu;
                     match session.runs_on(uuid).min_by_key(|run| run.state != State::Running) {
                         Some(run) => attention.runs.extend([run.name.clone()]),
-                        None if may_wake || self.probed.contains(uuid) => {
+                        None if may_wake || self.sampled.contains(uuid) => {
                             attention.idle_devices.extend([uuid.clone()])
                         }
                         None => {}

@@ -33,7 +33,7 @@ impl App {
             Action::Parent => self.launcher.go_up(&mut self.tasks),
             Action::ZoomIn => self.zoom(Motion::By(-1)),
             Action::ZoomOut => self.zoom(Motion::By(1)),
-            Action::Probe => self.toggle_probe(),
+            Action::Sample => self.toggle_sampling(),
             Action::Measure { all } => self.measure(all),
             Action::Compare => self.compares ^= true,
             Action::Rescan => self.tasks.push(Task::ListDevices),
@@ -140,15 +140,15 @@ impl App {
         }
     }
 
-    fn toggle_probe(&mut self) {
+    fn toggle_sampling(&mut self) {
         let Some(device) = self.device() else { return };
         let (id, uuid) = (device.info.id.clone(), device.info.uuid.clone());
         if device.info.kind != DeviceKind::Gpu && !device.evacuated {
             self.say(format!("{id} is sampled whenever this screen is open"));
-        } else if self.probed.remove(&uuid) {
+        } else if self.sampled.remove(&uuid) {
             self.say(format!("{id} is left alone while no run uses it"));
         } else {
-            self.probed.insert(uuid);
+            self.sampled.insert(uuid);
             self.say(format!("{id} is sampled while this screen is open, even when no run uses it"));
         }
     }

@@ -38,7 +38,7 @@ impl Senses {
         let Self { home, post, .. } = self;
         reconcile(&mut self.runs, &attention.runs, |run| watch(home.clone(), run));
         reconcile(&mut self.idle_devices, &attention.idle_devices, |uuid| {
-            probe(home.clone(), uuid, post.clone())
+            sample(home.clone(), uuid, post.clone())
         });
         if attention.gpus != self.attention.gpus {
             self.gpus = (!attention.gpus.is_empty())
@@ -73,7 +73,7 @@ async fn watch(home: Home, run: String) {
     }
 }
 
-async fn probe(home: Home, uuid: String, post: Post) {
+async fn sample(home: Home, uuid: String, post: Post) {
     sleep(GLANCE).await;
     let call = Call::new("latency").option("--device", &uuid);
     if let Err(text) = call.stream(&home, |latency| post.record(Event::Probed(latency))).await {

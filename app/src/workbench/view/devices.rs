@@ -192,7 +192,7 @@ fn why_no_latency(app: &App, device: &DeviceState) -> String {
         "waiting for a sample…".into()
     } else if app.screen == Screen::Devices && app.player.is_none() && device.listed {
         let what = if device.info.kind == DeviceKind::Gpu { "an idle GPU" } else { "an evacuated device" };
-        format!("{what} is left alone; press {} to sample it", app.settings.keymap.key(Action::Probe))
+        format!("{what} is left alone; press {} to sample it", app.settings.keymap.key(Action::Sample))
     } else {
         "not sampled at this time".into()
     }
