@@ -8,6 +8,9 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
 
+const RUN: &str = "A run's name, as `clferry ps` lists it";
+const DEVICE: &str = "An id such as gpu:0, a kind such as gpu, or a uuid";
+pub const SESSION: &str = "A file, a run's name, a name from `clferry sessions`, `last` or `sample`";
 const EXIT_STATUS: &str = "Exit status: 0 success, 1 a run, check or request failed, 2 bad usage or input, \
                            75 the run stopped and its checkpoint is durable. A program's own status is passed on.";
 
@@ -82,24 +85,40 @@ pub enum Command {
         options: RunArgs,
     },
     /// Go on from a checkpoint, with the options that the run had
+    #[command(
+mut_arg("device", |arg| arg.help(format!("{DEVICE} [default: the one that it ran on, else one of that kind]"))),
+mut_arg("name", |arg| arg.help("Go on as a run of this name [default: the name that it had]")),
+mut_arg("out", |arg| arg.help("Where to save buffers [default: as before; from a file, the current folder]")),
+)]
     Restart(RestartArgs),
     /// List runs
     Ps,
     /// Hold a run where it stands, also inside a kernel
-    Pause { run: String },
+    Pause {
+        #[arg(help = RUN)]
+        run: String,
+    },
     /// Let a paused run go on
-    Resume { run: String },
+    Resume {
+        #[arg(help = RUN)]
+        run: String,
+    },
     /// Checkpoint a run and end it
     Stop {
+        #[arg(help = RUN)]
         run: String,
         /// End it at once, without a checkpoint
         #[arg(long)]
         discard: bool,
     },
     /// Wait for a run to end, and exit as it did
-    Wait { run: String },
+    Wait {
+        #[arg(help = RUN)]
+        run: String,
+    },
     /// Show what has happened to a run, and what it printed while detached
     Logs {
+        #[arg(help = RUN)]
         run: String,
         /// Go on until the run ends
         #[arg(short, long)]
@@ -107,11 +126,12 @@ pub enum Command {
     },
     /// Delete ended runs' checkpoints and logs, never their outputs
     Rm {
-        #[arg(required = true, value_name = "RUN")]
+        #[arg(required = true, value_name = "RUN", help = RUN)]
         runs: Vec<String>,
     },
     /// Take a checkpoint, and return once it is durable
     Checkpoint {
+        #[arg(help = RUN)]
         run: String,
         /// End the run there
         #[arg(long)]
@@ -121,7 +141,10 @@ pub enum Command {
         output: Option<PathBuf>,
     },
     /// List a run's checkpoints
-    Checkpoints { run: String },
+    Checkpoints {
+        #[arg(help = RUN)]
+        run: String,
+    },
     /// Write a self-contained copy of a checkpoint that a run has already taken
     Export {
         #[command(flatten)]
@@ -145,7 +168,9 @@ pub enum Command {
     },
     /// Move a live run to another device
     Migrate {
+        #[arg(help = RUN)]
         run: String,
+        #[arg(help = DEVICE)]
         device: String,
         /// Which of a program's devices to leave [default: its first]
         #[arg(long, value_name = "DEVICE")]
@@ -170,8 +195,9 @@ pub enum Command {
     Readings { uuids: Vec<String> },
     /// Sum up a session, or convert it for other programs
     Report {
-        /// A session file, a run, or `last` for the newest workbench session
+        #[arg(help = SESSION)]
         session: PathBuf,
+        /// What to write
         #[arg(long, value_enum, default_value_t)]
         format: ReportFormat,
         /// The file to write [default: stdout]
@@ -179,7 +205,10 @@ pub enum Command {
         output: Option<PathBuf>,
     },
     /// Print a script with which a shell completes commands and options
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Print the manual page, for `man -l -`
     Manual {
         /// Instead, write it and a page for each command to this folder
@@ -196,6 +225,7 @@ pub enum Command {
 
 #[derive(Debug, Args)]
 pub struct EvacuateArgs {
+    #[arg(help = DEVICE)]
     pub device: String,
     /// Where the runs go [default: for each run, the best other device that takes it]
     #[arg(long, value_name = "DEVICE")]
@@ -364,5 +394,21 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     match humantime::parse_duration(text) {
         Ok(Duration::ZERO) => Err("it must be longer than zero".into()),
         parsed => parsed.map_err(|error| format!("{error}; write it as 90s, 10m or 1h30m")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_argument_has_help() {
+        for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+            for argument in command.get_arguments().filter(|argument| !argument.is_hide_set()) {
+                assert!(argument.get_help().is_some(), "{command}: {}", argument.get_id());
+            }
+        }
     }
 }

@@ -75,7 +75,8 @@ fn ps_names_the_kernel_and_discard_does_not_wait_for_it() {
     assert_eq!([&status["pid"], &status["progress"]], [&json!(run.pid()), &json!(0.0)]);
     assert_eq!(status["host"].as_str(), nix::unistd::gethostname().unwrap().to_str());
     sandbox.ok("resume spin");
-    sandbox.run("rm spin").exits(1).says("stop it first");
+    sandbox.ok(&format!("run churn.json {UNHELD}"));
+    sandbox.run("rm spin churn").exits(1).says("removed churn").says("stop it first");
 
     sandbox.ok("stop spin --discard");
     run.wait().exits(1).says("without a checkpoint");

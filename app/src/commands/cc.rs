@@ -31,6 +31,10 @@ impl Args {
 }
 
 pub fn compile(args: &Args) -> super::Result {
+    if args.arguments == ["-h"] {
+        println!("{HELP}");
+        return Ok(Status::SUCCESS);
+    }
     if args.arguments == ["--help"] {
         println!("{HELP}\n");
     }

@@ -104,7 +104,14 @@ pub fn remove(home: &Home, names: &[String], out: &mut Output) -> Result {
     let mut runs = names.iter().map(|name| home.run(name)).collect::<std::result::Result<Vec<_>, _>>()?;
     runs.sort_by(|a, b| a.name().cmp(b.name()));
     runs.dedup();
-    runs.into_iter().try_for_each(Run::remove)?;
+    for (index, run) in runs.iter().enumerate() {
+        let removed = Vec::from_iter(runs[..index].iter().map(Run::name)).join(", ");
+        run.clone().remove().inspect_err(|_| {
+            if index > 0 {
+                note(&format!("removed {removed}"))
+            }
+        })?;
+    }
     out.result(&serde_json::json!({ "removed": names }), || format!("removed {}", names.join(", ")))?;
     Ok(Status::SUCCESS)
 }

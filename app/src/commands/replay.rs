@@ -12,7 +12,7 @@ use crate::workbench::{self, Cue, Look, SPEEDS};
 #[derive(Debug, clap::Args)]
 #[group(id = "replay")]
 pub struct Args {
-    /// A file, a run's name, a name from `clferry sessions`, `last`, or `sample`
+    #[arg(help = crate::cli::SESSION)]
     session: PathBuf,
     /// How many times as fast to play
     #[arg(long, default_value_t = 1.0, value_parser = speed)]

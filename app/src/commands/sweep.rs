@@ -43,6 +43,7 @@ pub struct Args {
     /// A device gets no larger size after one that took it this long
     #[arg(long, value_name = "DURATION", default_value = "10s")]
     give_up: humantime::Duration,
+    /// What to print
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

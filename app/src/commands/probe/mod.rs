@@ -36,6 +36,7 @@ pub struct Args {
     /// The largest message or working set
     #[arg(long, value_name = "SIZE", default_value_t = ByteSize(Plan::MOST_BYTES), value_parser = size)]
     max_size: ByteSize,
+    /// What to print
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Show the change since an earlier probe: a name or a file [default: each test's last result]
