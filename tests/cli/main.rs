@@ -1,6 +1,8 @@
 //! The command line and the engine, tested through the real binary.
 #![cfg(test)]
 
+#[path = "../workbench/console.rs"]
+pub mod console;
 #[path = "../support/mod.rs"]
 pub mod support;
 
