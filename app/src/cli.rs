@@ -88,7 +88,7 @@ pub enum Command {
     #[command(
 mut_arg("device", |arg| arg.help(format!("{DEVICE} [default: the one that it ran on, else one of that kind]"))),
 mut_arg("name", |arg| arg.help("Go on as a run of this name [default: the name that it had]")),
-mut_arg("out", |arg| arg.help("Where to save buffers [default: as before; from a file, the current folder]")),
+mut_arg("out", |arg| arg.help("Where to save buffers [default: as before]")),
 )]
     Restart(RestartArgs),
     /// List runs

@@ -187,6 +187,18 @@ fn a_device_is_in_use_for_a_step_or_a_rank_and_a_dialog_owns_up_to_ranks() {
 }
 
 #[test]
+fn a_finished_run_shows_its_rate() {
+    let (mut app, mut script) = (at(90.0, ""), Script::new());
+    let rate = json!({"name": "cells", "operations": 5e9, "elapsed_s": 2, "mop_per_s": 2500, "devices": []});
+    let end =
+        json!({"state": "finished", "device": "cpu", "elapsed_s": 3, "verified": true, "rates": [rate]});
+    script.say(91.0, Some("heat"), "ended", end);
+    app.absorb(&records(&script.text));
+    let screen = screen(&app, 80, 24);
+    assert!(screen.contains("heat finished on cpu in 3.00 s, output verified, 2500.00 Mop/s"), "{screen}");
+}
+
+#[test]
 fn every_screen_draws_within_any_size() {
     for (name, app) in scenes() {
         let widths = [0, 1, 2, 3, 5, 9, 17, 26, 41, 63, 119, 120, 151];
