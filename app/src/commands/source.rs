@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::Context;
+use clferry_engine::checkpoint;
 use clferry_engine::runner::Origin;
 use clferry_engine::runs::{Home, Run, RunError, SavedJob};
 use nix::unistd::dup2_stdin;
@@ -78,7 +79,7 @@ impl Spool {
     fn fill(home: &Home) -> io::Result<Self> {
         fs::create_dir_all(home.state_folder())?;
         let mut file = tempfile::tempfile_in(home.state_folder())?;
-        io::copy(&mut io::stdin(), &mut file)?;
+        checkpoint::spool(io::stdin(), &mut file)?;
         Ok(dup2_stdin(file).map(|()| Self)?)
     }
 }

@@ -104,7 +104,7 @@ impl Base {
             Codec::Zero => Some(*chunk),
             _ => self.chunks.get(&chunk.hash).filter(|found| found.is_trusted)?.shared(),
         };
-        last.manifest.blobs.iter().find(|blob| blob.name == name)?.chunks.iter().map(share).collect()
+        last.entry(name)?.chunks.iter().map(share).collect()
     }
 
     /// Looks for content of this hash and size.

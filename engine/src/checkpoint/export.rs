@@ -2,16 +2,31 @@
 
 use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
 use super::chunk::{self, Chunk};
 use super::error::Result;
-use super::manifest::PackEntry;
+use super::manifest::{HEADER_BYTES, Header, PackEntry};
 use super::{CHUNK, Checkpoint, CheckpointError, durable};
+
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
+/// Copies an exported checkpoint out of a pipe, since only a file can be opened. It copies no more than a header for
+/// which opening will refuse that file, so an endless stream of something else does not fill the disk.
+pub fn spool(mut from: impl Read, mut to: impl Write) -> io::Result<()> {
+    let mut header = Vec::new();
+    from.by_ref().take(HEADER_BYTES as u64).read_to_end(&mut header)?;
+    to.write_all(&header)?;
+    if Header::parse(&header, Path::new("-")).is_ok() {
+        io::copy(&mut from, &mut to)?;
+    }
+    Ok(())
+}
 
 impl Checkpoint {
     /// Streams a self-contained copy, checking each chunk on the way, and gives its size.
@@ -55,7 +70,7 @@ impl Checkpoint {
             return export(&mut OpenOptions::new().write(true).open(path).map_err(&failed)?);
         }
         // A link usually points to where there is room, so its target is what gets replaced.
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let target = behind_links(path).map_err(&failed)?;
         let mut draft = draft_of(&target).map_err(&failed)?;
         let size = export(draft.as_file_mut())?;
         draft.as_file().sync_all().map_err(&failed)?;
@@ -63,6 +78,16 @@ impl Checkpoint {
         durable::sync_folder(durable::folder_of(&target)).map_err(&failed)?;
         Ok(size)
     }
+}
+
+/// The file need not exist.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..=MOST_LINKS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path = durable::folder_of(&path).join(target);
+    }
+    Err(nix::errno::Errno::ELOOP.into())
 }
 
 /// Also deletes the drafts that killed writers of `target` have left, which would fill a quota.

@@ -71,6 +71,25 @@ impl Header {
         bytes
     }
 
+    /// Refuses a header that no manifest which this version reads can follow.
+    pub fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
+        let damaged = |problem| Err(CheckpointError::damaged(path, problem));
+        match Self::decode(bytes) {
+            None if !bytes.starts_with(&MAGIC) => {
+                Err(CheckpointError::NotACheckpoint { path: path.to_owned() })
+            }
+            None if bytes.len() < HEADER_BYTES => damaged("it is cut short"),
+            None => damaged("its header fails its checksum"),
+            Some(Self { version, .. }) if version > VERSION => {
+                Err(CheckpointError::NewerVersion { path: path.to_owned(), version })
+            }
+            Some(header) if header.version == 0 || header.manifest_bytes() > MAX_BYTES => {
+                damaged("its header is impossible")
+            }
+            Some(header) => Ok(header),
+        }
+    }
+
     fn decode(bytes: &[u8]) -> Option<Self> {
         let (version, rest) = bytes.strip_prefix(&MAGIC)?.split_first_chunk()?;
         let (index_bytes, rest) = rest.split_first_chunk()?;
@@ -113,19 +132,9 @@ impl Manifest {
             let mut bytes = vec![0; size as usize];
             file.read_exact_at(&mut bytes, 0).map(|()| bytes).map_err(CheckpointError::reading(path))
         };
-        if read_start(file_size.min(MAGIC.len() as u64))? != MAGIC {
-            return Err(CheckpointError::NotACheckpoint { path: path.to_owned() });
-        }
-        let header = Header::decode(&read_start(HEADER_BYTES as u64)?)
-            .ok_or_else(|| damaged("its header fails its checksum"))?;
-        if header.version > VERSION {
-            return Err(CheckpointError::NewerVersion { path: path.to_owned(), version: header.version });
-        }
+        let header = Header::parse(&read_start(file_size.min(HEADER_BYTES as u64))?, path)?;
         if header.manifest_bytes() > file_size {
             return Err(damaged("it is cut short"));
-        }
-        if header.version == 0 || header.manifest_bytes() > MAX_BYTES {
-            return Err(damaged("its header is impossible"));
         }
         let bytes = read_start(header.manifest_bytes())?;
         let (hashed, hash) = bytes.split_at(bytes.len() - blake3::OUT_LEN);

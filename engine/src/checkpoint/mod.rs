@@ -19,6 +19,7 @@ mod writer;
 use serde::{Deserialize, Serialize};
 
 pub use error::CheckpointError;
+pub use export::spool;
 pub(crate) use manifest::{CLUSTER, OVERLAP, PLACEMENT, PROGRAM};
 pub(crate) use reader::Checkpoint;
 pub(crate) use store::Store;

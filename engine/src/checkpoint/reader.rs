@@ -1,5 +1,6 @@
 //! An open checkpoint. No byte leaves it unchecked.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::num::NonZero;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -21,6 +22,8 @@ pub(crate) struct Checkpoint {
     file: File,
     version: u32,
     packs: Vec<Pack>,
+    /// Each blob's place in the manifest. A program can have very many.
+    places: HashMap<String, usize>,
 }
 
 impl Checkpoint {
@@ -30,7 +33,8 @@ impl Checkpoint {
         let (header, manifest) = Manifest::read(&file, path)?;
         let open_pack = |entry| Pack::open(entry, &file, path, &header);
         let packs = manifest.packs.iter().map(open_pack).collect::<Result<_>>()?;
-        Ok(Self { path: path.to_owned(), manifest, file, version: header.version, packs })
+        let places = manifest.blobs.iter().map(|blob| blob.name.clone()).zip(0..).collect();
+        Ok(Self { path: path.to_owned(), manifest, file, version: header.version, packs, places })
     }
 
     pub(crate) fn summary(&self) -> &Summary {
@@ -51,10 +55,14 @@ impl Checkpoint {
     }
 
     pub(crate) fn blob(&self, name: &str) -> Result<Blob<'_>> {
-        match self.manifest.blobs.iter().find(|blob| blob.name == name) {
+        match self.entry(name) {
             Some(entry) => Ok(Blob { checkpoint: self, entry }),
             None => Err(CheckpointError::NoSuchBlob { name: name.to_owned() }),
         }
+    }
+
+    pub(super) fn entry(&self, name: &str) -> Option<&BlobEntry> {
+        self.places.get(name).map(|&place| &self.manifest.blobs[place])
     }
 
     /// The manifest or exported file, then the packs that it points into.

@@ -109,7 +109,7 @@ fn a_huge_stated_length_is_refused_even_in_a_huge_file() {
     assert!(store.open(1).unwrap_err().is_damage());
 
     let sparse = home.path().join("sparse");
-    fs::write(&sparse, manifest::Header { version: 1, index_bytes: 0, table_bytes: 1 << 30 }.encode())
+    fs::write(&sparse, manifest::Header { version: 1, index_bytes: 0, table_bytes: 256 << 20 }.encode())
         .unwrap();
     File::options().write(true).open(&sparse).unwrap().set_len(2 << 30).unwrap();
     assert!(Checkpoint::open_file(&sparse).unwrap_err().to_string().ends_with("its header is impossible"));

@@ -1,3 +1,4 @@
+use std::io::{self, Read};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
 use std::thread;
 
@@ -35,10 +36,13 @@ fn links_and_pipes_are_written_through_and_stay_what_they_are() {
     let (home, store) = new_store();
     let checkpoint = save_sample(&store);
     let [target, link, pipe] = ["target", "link", "pipe"].map(|name| home.path().join(name));
-    fs::write(&target, "old").unwrap();
-    symlink(&target, &link).unwrap();
+    symlink("target", &link).unwrap();
     checkpoint.export_to(&link).unwrap();
     assert_is_sample(&Checkpoint::open_file(&target).unwrap());
+    fs::write(&target, "old").unwrap();
+    checkpoint.export_to(&link).unwrap();
+    assert_is_sample(&Checkpoint::open_file(&target).unwrap());
+    assert!(link.is_symlink());
 
     nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
     thread::scope(|scope| {
@@ -54,4 +58,21 @@ fn a_stream_that_ends_early_is_an_error() {
     let (_home, store) = new_store();
     let refused = save_sample(&store).export(&mut &mut [0; 64][..]);
     assert!(matches!(refused, Err(CheckpointError::Stream { .. })));
+}
+
+#[test]
+fn a_stream_is_spooled_only_if_it_begins_like_a_checkpoint() {
+    let (_home, store) = new_store();
+    let (mut stream, mut whole) = (Vec::new(), Vec::new());
+    save_sample(&store).export(&mut stream).unwrap();
+    spool(&stream[..], &mut whole).unwrap();
+    assert_eq!(whole, stream);
+
+    let past_the_limit = manifest::Header { version: 1, index_bytes: 0, table_bytes: 1 << 30 }.encode();
+    for (start, refusal) in [(Vec::new(), "not a clferry checkpoint"), (past_the_limit, "is impossible")] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        spool(start.chain(io::repeat(b'y').take(CHUNK)), &file).unwrap();
+        assert_eq!(fs::metadata(&file).unwrap().len(), 32);
+        assert!(Checkpoint::open_file(file.path()).unwrap_err().to_string().ends_with(refusal));
+    }
 }

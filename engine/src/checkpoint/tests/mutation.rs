@@ -134,12 +134,3 @@ fn a_cut_launch_names_each_of_its_groups_once() {
         assert!(refusal.unwrap_err().to_string().ends_with("a cut launch has impossible work-groups"));
     }
 }
-
-#[test]
-fn a_manifest_past_the_limit_is_refused_unread() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, Header { version: VERSION, index_bytes: 0, table_bytes: 256 << 20 }.encode()).unwrap();
-    file.as_file().set_len(1 << 30).unwrap();
-    let refusal = Checkpoint::open_file(file.path()).unwrap_err().to_string();
-    assert!(refusal.contains("its header is impossible"), "{refusal}");
-}
