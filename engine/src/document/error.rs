@@ -1,6 +1,13 @@
 //! What is wrong with a document, and where.
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
+
+/// A longer line is not quoted, since the renderer would take seconds over the longest.
+const LONGEST_QUOTED: usize = 64 << 10;
+/// Of a message, which may repeat a name of any length.
+const LONGEST_LINE: usize = 4 << 10;
 
 /// A fault in a document, as plain text: the cause and, where there is one, the place in the file.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -23,9 +30,11 @@ impl DocumentError {
     }
 }
 
-/// Keeps a user's text from steering the terminal.
+/// Keeps a user's text from steering or flooding the terminal.
 fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
+    let (shown, rest) = text.split_at(text.floor_char_boundary(LONGEST_LINE));
+    let escape = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
+    shown.chars().map(escape).chain((!rest.is_empty()).then(|| "...".into())).collect()
 }
 
 /// A range of bytes in a document's text.
@@ -103,14 +112,28 @@ impl Document {
         let start = self.text.floor_char_boundary(fault.span.start);
         let marked = &self.text[start..self.text.floor_char_boundary(fault.span.end.max(start))];
         let end = start + marked.find(['\r', '\n']).unwrap_or(marked.len());
-        let snippet = Snippet::source(&self.text)
-            .path(printable(&self.file))
-            .annotation(AnnotationKind::Primary.span(start..end));
         let help = fault.help.iter().map(|help| Level::HELP.message(printable(help)));
         let title = Level::ERROR.no_name().primary_title(printable(&fault.message));
-        let rendered = Renderer::plain().render(&[title.element(snippet).elements(help)]);
+        let rendered = Renderer::plain().render(&[title.element(self.place(start..end)).elements(help)]);
         // The renderer makes the quoted line safe but for the C1 controls.
         DocumentError(rendered.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"))
             .because(&fault.cause)
+    }
+
+    /// `marked` lies within one line. The renderer gets no more text than it needs, since it indexes every line.
+    fn place(&self, marked: Range<usize>) -> Element<'_> {
+        let (file, text) = (printable(&self.file), self.text.as_str());
+        let line_start = |at: usize| text[..at].rfind('\n').map_or(0, |before| before + 1);
+        let line_number = |at: usize| text[..at].matches('\n').count() + 1;
+        let start = line_start(marked.start);
+        let end = text[marked.end..].find('\n').map_or(text.len(), |rest| marked.end + rest + 1);
+        if end - start > LONGEST_QUOTED {
+            let column = text[start..marked.start].chars().count() + 1;
+            return Origin::path(file).line(line_number(start)).char_column(column).into();
+        }
+        // The end of a file is shown on the line before it.
+        let start = if start == end { line_start(start.saturating_sub(1)) } else { start };
+        let mark = AnnotationKind::Primary.span(marked.start - start..marked.end - start);
+        Snippet::source(&text[start..end]).line_start(line_number(start)).path(file).annotation(mark).into()
     }
 }

@@ -17,10 +17,14 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// A file's text, without its byte order mark.
 pub fn read_text(path: &Path) -> io::Result<String> {
+    read_text_within(path, MAX_FILE_BYTES)
+}
+
+pub(crate) fn read_text_within(path: &Path, most_bytes: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than the limit of {}", ByteSize(MAX_FILE_BYTES))));
+    File::open(path)?.take(most_bytes + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > most_bytes {
+        return Err(io::Error::other(format!("it is larger than the limit of {}", ByteSize(most_bytes))));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

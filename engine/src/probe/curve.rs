@@ -178,7 +178,7 @@ impl Test {
         }
     }
 
-    pub fn is_of_a_link(self) -> bool {
+    pub(super) fn is_of_a_link(self) -> bool {
         self <= Self::Migration
     }
 }

@@ -113,17 +113,13 @@ impl Survey<'_> {
         }
     }
 
-    fn wants(&self, test: Test) -> bool {
-        self.plan.wants(test)
-    }
-
     /// Does nothing unless the test is wanted.
     fn measure(
         &mut self,
         test: Test,
         make: impl FnOnce(&Plan) -> Result<Curve, DeviceError>,
     ) -> Result<(), DeviceError> {
-        if self.wants(test) {
+        if self.plan.wants(test) {
             (self.tell)(Finding::Measured(make(self.plan)?));
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! The probes and sweeps that a home keeps, a file each.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, process};
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Curve;
 use crate::device::DeviceInfo;
+use crate::document::read_text_within;
 use crate::event;
 use crate::runs::Home;
 
@@ -74,18 +75,11 @@ impl Probe {
         struct Head {
             clferry_probe: u32,
         }
-        let (mut bytes, bad) =
-            (Vec::new(), |cause: String| StoreError::NotAProbe { path: path.into(), cause });
-        fs::File::open(path)
-            .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(at(path))?;
-        if bytes.len() as u64 > MOST_BYTES {
-            return Err(bad(format!("it is larger than {} MiB", MOST_BYTES >> 20)));
-        }
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let text = read_text_within(path, MOST_BYTES).map_err(at(path))?;
         match serde_json::from_str(&text) {
             Ok(Head { clferry_probe }) if clferry_probe > VERSION => Err(StoreError::Newer(path.into())),
-            _ => serde_json::from_str(&text).map_err(|error| bad(error.to_string())),
+            _ => serde_json::from_str(&text)
+                .map_err(|error| StoreError::NotAProbe { path: path.into(), cause: error.to_string() }),
         }
     }
 
