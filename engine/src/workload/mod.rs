@@ -11,6 +11,7 @@ mod number;
 mod params;
 mod plan;
 mod ptx;
+mod reduction;
 mod results;
 mod scaffold;
 mod statistics;
@@ -31,11 +32,12 @@ pub use self::params::{Param, Params};
 pub(crate) use self::plan::{
     Block, BlockCode, Habits, Joint, Next, Plan, Position, Split, StepTime, StoredPlan, Transpose, misplaced,
 };
+pub(crate) use self::reduction::Reduction;
 pub use self::results::{BufferInfo, CheckResult, Rate, Results, Saved};
 pub use self::scaffold::{ScaffoldError, scaffold};
 pub use self::statistics::Statistics;
+pub(crate) use self::syntax::SPARE;
 use self::syntax::{Form, Syntax};
-pub(crate) use self::syntax::{Reduction, SPARE};
 pub use crate::document::DocumentError as WorkloadError;
 use crate::document::{self, Document, Fault, Spanned, read_text};
 

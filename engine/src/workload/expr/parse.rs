@@ -132,7 +132,7 @@ impl<'a, 'names> Parser<'a, 'names> {
     }
 
     fn factor(&mut self) -> Result<Term, Fault> {
-        if self.depth == MAX_DEPTH {
+        if self.depth > MAX_DEPTH {
             return Err(self.span.fault(format!("an expression may nest at most {MAX_DEPTH} deep")));
         }
         self.depth += 1;
@@ -226,9 +226,9 @@ impl<'a, 'names> Parser<'a, 'names> {
         }
         match params.get(name) {
             Some(param) => param.number().map(Term::Constant).ok_or_else(|| {
-                place
-                    .fault(format!("the param `{name}` is text, and a number is needed here"))
-                    .help(format!("text serves only as `{{{name}}}` in `options`; a number has no quotes"))
+                place.fault(format!("the param `{name}` is text, and a number is needed here")).help(format!(
+                    "text serves only as `{{{name}}}` in `options` and `on`; a number has no quotes"
+                ))
             }),
             None if name == "inf" => Ok(Term::Constant(Number::Real(f64::INFINITY))),
             None => {

@@ -65,13 +65,14 @@ fn faults_name_their_cause() {
         ("1,024", "found `,`"),
         ("(n", "expected `)`"),
         ("", "the expression ends"),
-        (&"(".repeat(100), "at most 64 deep"),
+        (&"(".repeat(65), "at most 64 deep"),
         (&"1+".repeat(501), "at most 1000 bytes"),
     ] {
         let error = value(text).unwrap_err();
         assert!(error.contains(cause), "{text}: {error}");
     }
     assert_eq!(value(&format!("{}i", "i+".repeat(499))), Ok(Integer(1500)));
+    assert_eq!(value(&format!("{}i{}", "(".repeat(64), ")".repeat(64))), Ok(Integer(3)));
 }
 
 #[test]

@@ -150,28 +150,18 @@ fn declaration(param: &Param) -> String {
     }
 }
 
-fn size(ty: &Type) -> u64 {
-    match ty {
-        Type::Scalar(scalar) => scalar.size(),
-        Type::Vector { of, lanes } => of.size() * u64::from(*lanes).next_power_of_two(),
-        Type::Array { of, length } => size(of).saturating_mul(*length),
-        Type::Struct { size, .. } => *size,
-        Type::Opaque(_) => 0,
-    }
-}
-
 fn overlap(a: &Field, b: &Field) -> bool {
-    let end = |field: &Field| field.offset.saturating_add(size(&field.ty).max(1));
+    let end = |field: &Field| field.offset.saturating_add(field.ty.size().max(1));
     a.offset < end(b) && b.offset < end(a)
 }
 
 impl Template {
     fn new(literal: &Literal, ty: &Type, role: &str) -> Result<Self, Fault> {
-        if size(ty) > MAX_VALUE_BYTES {
+        if ty.size() > MAX_VALUE_BYTES {
             return Err(literal.span().fault(format!("a value may take at most {MAX_VALUE_BYTES} bytes")));
         }
         let mut template = Self {
-            bytes: vec![0; size(ty) as usize],
+            bytes: vec![0; ty.size() as usize],
             holes: Vec::new(),
             is_signless: false,
             role: role.to_owned(),
@@ -193,7 +183,7 @@ impl Template {
     fn place(&mut self, literal: &Literal, ty: &Type, offset: u64) -> Result<(), Fault> {
         let fault = |message: String| Err(literal.span().fault(message));
         let name = type_name(ty);
-        if offset.saturating_add(size(ty)) > self.bytes.len() as u64 {
+        if offset.saturating_add(ty.size()) > self.bytes.len() as u64 {
             return fault(format!("this `{name}` lies outside its struct"));
         }
         match (ty, literal) {
@@ -231,7 +221,7 @@ impl Template {
     ) -> Result<(), Fault> {
         match literal {
             Literal::List(items, _) if items.len() as u64 == length => {
-                (0..).zip(items).try_for_each(|(at, item)| self.place(item, of, offset + at * size(of)))
+                (0..).zip(items).try_for_each(|(at, item)| self.place(item, of, offset + at * of.size()))
             }
             _ => {
                 Err(literal.span().fault(format!("expected a list of {length} values for the type `{name}`")))

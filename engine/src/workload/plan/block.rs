@@ -8,7 +8,7 @@ use clferry_cluster::job::Partition;
 use clferry_protocol::{AllocationId, Arg, Launch, View};
 
 use super::Plan;
-use super::grain::{BlockCode, Grain, Habits, Span};
+use super::grain::{BlockCode, Grain, Habits};
 use super::spread::Rows;
 use crate::device::DeviceInfo;
 use crate::launch::slab;
@@ -58,7 +58,7 @@ impl Plan {
     ) -> Result<(Self, Arc<Block>), WorkloadError> {
         let split = |index: usize| {
             let unsplit = if self.syntax().kernels[index].is_shared { Split::Shared } else { Split::No };
-            Ok(self.span(index)?.map_or(unsplit, |Span { ids }| Split::ByRows(ids)))
+            Ok(self.spanning_ids(index)?.map_or(unsplit, Split::ByRows))
         };
         let splits =
             (0..self.calls.len()).map(split).collect::<Result<_, _>>().map_err(|it| self.report(it))?;

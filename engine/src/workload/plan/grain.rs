@@ -38,13 +38,6 @@ pub(crate) struct Grain {
     below: u64,
 }
 
-/// How the last dimension of a launch lies over the rows of its first distributed buffer.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Span {
-    /// The ids from 0 up to this one cover the buffer.
-    pub ids: u64,
-}
-
 impl Grain {
     /// The least at which `count` things are cut after a multiple of `step`.
     fn of(step: u64, count: u64) -> Self {
@@ -82,8 +75,8 @@ impl Habits {
 }
 
 impl Plan {
-    /// Of a kernel step that has a distributed buffer.
-    pub(super) fn span(&self, index: usize) -> Result<Option<Span>, Fault> {
+    /// How many ids of a launch's last dimension, from 0, lie over the rows of its first distributed buffer, if it has one.
+    pub(super) fn spanning_ids(&self, index: usize) -> Result<Option<u64>, Fault> {
         let step = &self.syntax().kernels[index];
         let first = self.distributed_args(index).next();
         let Some((buffer, rows)) = first.and_then(|it| Some((it, self.rows(it)?.count))) else {
@@ -103,9 +96,9 @@ impl Plan {
         // More ids than elements can only have been rounded up.
         let is_padded = end > self.buffers[buffer].count();
         if rows.is_multiple_of(end) || end.is_multiple_of(rows) && !is_padded {
-            return Ok(Some(Span { ids: end }));
+            return Ok(Some(end));
         } else if end / 2 < rows && rows / 2 < end || is_padded && self.buffers[buffer].shape.len() == 1 {
-            return Ok(Some(Span { ids: rows }));
+            return Ok(Some(rows));
         }
         let name = &self.buffers[buffer].name;
         let message = format!("the last dimension's {end} ids do not span the {rows} rows of `{name}`");
@@ -127,11 +120,11 @@ impl Plan {
     }
 
     fn grain_of(&self, index: usize, code: &BlockCode) -> Result<Option<Grain>, Fault> {
-        let (step, span) = (&self.syntax().kernels[index], self.span(index)?);
+        let (step, ids) = (&self.syntax().kernels[index], self.spanning_ids(index)?);
         let habits = code.kernels.get(&step.name.value);
         let habits =
             habits.ok_or_else(|| step.name.span.fault("the compiler cannot run this kernel on a block"))?;
-        let is_split = span.is_some() || step.is_shared;
+        let is_split = ids.is_some() || step.is_shared;
         for (at, arg) in
             self.calls[index].args.iter().enumerate().filter(|&(at, _)| is_split && habits.writes[at])
         {
@@ -148,7 +141,7 @@ impl Plan {
                 );
             }
         }
-        let Some(Span { ids }) = span else { return Ok(None) };
+        let Some(ids) = ids else { return Ok(None) };
         let range = self.range_of(index, &[])?;
         let axis = usize::from(range.dimensions) - 1;
         let group = habits.group(&range).map_or(1, |local| local[axis]);

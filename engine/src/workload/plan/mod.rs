@@ -33,7 +33,7 @@ use self::survey::Peak;
 use self::verify::Verifier;
 use super::expr::Turn;
 use super::syntax::{Action, Form, Step, Syntax};
-use super::{BufferInfo, Params, Workload, WorkloadError};
+use super::{BufferInfo, Params, Reduction, Workload, WorkloadError};
 use crate::device::Tasks;
 use crate::document::{Document, Fault};
 use crate::npy::Array;
@@ -55,6 +55,8 @@ pub(crate) struct Plan {
     calls: Vec<Call>,
     peaks: Vec<Peak>,
     usage: Usage,
+    /// By allocation.
+    reductions: Vec<Option<Reduction>>,
     /// The first outermost step with no `until` loop at or after it.
     foreseeable_from: usize,
     start: Position,
@@ -116,8 +118,10 @@ impl Plan {
             _ => Call::bind(step, &interface, &buffers),
         });
         let calls: Vec<_> = calls.collect::<Result<_, _>>().map_err(report)?;
+        let usage = Usage::new(syntax, &calls);
         let mut plan = Self {
-            usage: Usage::new(syntax, &calls),
+            reductions: spread::reductions(syntax, &usage),
+            usage,
             foreseeable_from: syntax
                 .steps
                 .steps

@@ -4,8 +4,10 @@ use clferry_protocol::AllocationId;
 
 use super::Plan;
 use super::arguments::Bound;
+use super::needs::Usage;
 use crate::document::Fault;
-use crate::workload::syntax::{Action, Reduction, Step};
+use crate::workload::Reduction;
+use crate::workload::syntax::{Action, Step, Syntax};
 
 /// A step that all ranks take together.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,6 +36,20 @@ pub(super) struct Rows {
     pub ghosts: u64,
 }
 
+/// For each allocation, how the first step that may reduce it does so.
+pub(super) fn reductions(syntax: &Syntax, usage: &Usage) -> Vec<Option<Reduction>> {
+    let mut reductions = vec![None; syntax.buffers.len()];
+    for step in syntax.steps.all() {
+        if let Action::Reduce { buffer, with } = step.action
+            && reductions[buffer].is_none()
+        {
+            let family = (0..reductions.len()).filter(|&allocation| usage.may_refer(buffer, allocation));
+            family.for_each(|allocation| reductions[allocation] = Some(with));
+        }
+    }
+    reductions
+}
+
 impl Plan {
     /// `None` if every rank has the whole buffer. Swaps keep this, so an allocation's index serves too.
     pub(super) fn rows(&self, buffer: usize) -> Option<Rows> {
@@ -50,12 +66,7 @@ impl Plan {
 
     /// As some step reduces it, under any name that it may have.
     pub(crate) fn reduction(&self, allocation: AllocationId) -> Option<Reduction> {
-        self.syntax().steps.all().into_iter().find_map(|step| match step.action {
-            Action::Reduce { buffer, with } if self.usage.may_refer(buffer, allocation.0 as usize) => {
-                Some(with)
-            }
-            _ => None,
-        })
+        self.reductions[allocation.0 as usize]
     }
 
     pub(super) fn joint(&self, action: &Action, names: &[AllocationId]) -> Option<Joint> {
@@ -73,7 +84,14 @@ impl Plan {
     }
 
     pub(super) fn check_spread(&self) -> Result<(), Fault> {
-        self.syntax().steps.all().into_iter().try_for_each(|step| self.check_step(step))
+        let syntax = self.syntax();
+        if let Some(step) = syntax.kernels.iter().find(|step| step.is_placed())
+            && syntax.is_spread()
+        {
+            let fault = step.name.span.fault("a workload that spans ranks can have no `on` and no `task`");
+            return Err(fault.help("each rank has one device, which `--device` chooses"));
+        }
+        syntax.steps.all().into_iter().try_for_each(|step| self.check_step(step))
     }
 
     fn check_step(&self, step: &Step) -> Result<(), Fault> {
@@ -133,17 +151,12 @@ impl Plan {
 
     fn check_launch(&self, index: usize) -> Result<(), Fault> {
         let step = &self.syntax().kernels[index];
-        let first = self.distributed_args(index).next();
-        if self.syntax().is_spread() && step.is_placed() {
-            let fault = step.name.span.fault("a workload that spans ranks can have no `on` and no `task`");
-            return Err(fault.help("each rank has one device, which `--device` chooses"));
-        }
-        match first {
+        match self.distributed_args(index).next() {
             Some(buffer) if step.is_shared => Err(step.args.span.fault(format!(
                 "any rank may run any part of a `shared` launch, so `{}` cannot be distributed",
                 self.buffers[buffer].name
             ))),
-            Some(_) => self.span(index).map(drop),
+            Some(_) => self.spanning_ids(index).map(drop),
             None => Ok(()),
         }
     }

@@ -1,6 +1,7 @@
 //! Guesses at sizes. Every length is one param, `n`, so a buffer is a line, a square or a cube.
 
 use clferry_compiler::{Indexing, Kernel, Scalar, Type};
+use num_integer::gcd;
 
 /// By rank. Small enough that such a buffer of floats fits in constant memory.
 const DEFAULT_N: [u64; 3] = [1024, 64, 16];
@@ -102,8 +103,4 @@ fn collect_lengths(name: &str, ty: &Type, lengths: &mut Vec<String>) {
 
 fn plain(name: &str) -> String {
     name.to_lowercase().replace('_', "")
-}
-
-fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

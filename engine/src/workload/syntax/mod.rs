@@ -2,7 +2,6 @@
 
 mod buffers;
 mod checks;
-mod joint;
 mod launch;
 mod placement;
 mod presets;
@@ -15,7 +14,6 @@ use indexmap::IndexSet;
 
 pub(super) use self::buffers::Buffer;
 pub(super) use self::checks::{Check, Test, Tolerance};
-pub(crate) use self::joint::Reduction;
 pub(super) use self::launch::{Argument, Kernel, Language, Literal};
 pub(crate) use self::placement::SPARE;
 pub(super) use self::steps::{Action, Block, Repeat, Step, Timed, Until};

@@ -2,10 +2,10 @@
 
 use indexmap::IndexSet;
 
-use super::joint::Reduction;
 use super::launch::{self, Kernel};
 use super::{identifier, name};
 use crate::document::{Fault, Node, Record, Span, Spanned, Value};
+use crate::workload::Reduction;
 use crate::workload::expr::{Condition, Expr, Index, Scope};
 use crate::workload::number::Number;
 

@@ -1,4 +1,7 @@
+use clferry_protocol::AllocationId;
+
 use super::*;
+use crate::workload::Reduction;
 
 #[test]
 fn a_fault_shows_its_file_place_and_cause() {
@@ -117,6 +120,16 @@ fn broken_steps_are_refused() {
 }
 
 #[test]
+fn buffers_that_swap_are_reduced_in_one_way() {
+    let reduce = |buffer, with| json!({"reduce": buffer, "with": with});
+    let apart = plan_steps(json!([reduce("a", "min"), reduce("b", "max")])).unwrap();
+    let ways = [0, 1, 2].map(|id| apart.reduction(AllocationId(id)));
+    assert_eq!(ways, [Some(Reduction::Min), Some(Reduction::Max), None]);
+    let swapped = json!([reduce("a", "min"), reduce("b", "max"), {"swap": ["a", "b"]}]);
+    assert_fault(plan_steps(swapped), "an earlier step reduces `b` in another way");
+}
+
+#[test]
 fn faults_at_late_turns_are_found_before_running() {
     let looped = |turns: u64, value: &str| {
         plan_steps(json!([{"repeat": turns, "index": "t", "steps": [{"fill": "ids", "value": value}]}]))
@@ -139,9 +152,18 @@ fn a_deep_nest_of_long_loops_is_planned_within_the_budget() {
 
 #[test]
 fn a_message_holds_no_control_characters_and_no_long_lines() {
-    let padding = " ".repeat(100_000);
+    let padding = " ".repeat(10_000);
     let text = format!("{{{padding}\"\\u001b[2J\u{9b}\": \"\u{1b}[2J\"{padding}}}");
     let error = Folder::new().load(text, &[]).unwrap_err().to_string();
     assert!(error.contains("unknown key") && error.len() < 2000, "{error}");
     assert!(!error.contains(|c: char| c.is_control() && c != '\n'), "{error:?}");
+}
+
+#[test]
+fn an_endless_line_is_not_quoted_and_an_endless_name_is_cut() {
+    let text = format!("{{\n\"name\": \"é\", \"{}\": 1}}", "k".repeat(1 << 20));
+    let error = Folder::new().load(text, &[]).unwrap_err().to_string();
+    let lines = Vec::from_iter(error.lines());
+    assert!(lines[0].starts_with("unknown key `kkk") && lines[0].ends_with("k...") && error.len() < 5000);
+    assert!(lines[1].ends_with("w.json:2:14") && lines[lines.len() - 1].contains("help: choose"), "{error}");
 }

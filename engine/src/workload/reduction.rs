@@ -1,4 +1,4 @@
-//! The steps that all ranks take together.
+//! The `with` of a `reduce` step, and its arithmetic.
 
 use std::iter;
 use std::ops::{Add, Sub};
