@@ -105,5 +105,8 @@ fn receive<T: DeserializeOwned>(stream: &mut impl BufRead) -> io::Result<T> {
         let problem = format!("the message is longer than {} MiB", LINE_LIMIT >> 20);
         return Err(io::Error::new(io::ErrorKind::InvalidData, problem));
     }
+    if line.is_empty() {
+        return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed"));
+    }
     Ok(serde_json::from_slice(&line)?)
 }

@@ -15,7 +15,7 @@ use nix::unistd::geteuid;
 use super::{Answer, Reply, Request, receive, send, socket};
 use crate::event::Activity;
 
-/// How long a client may take to say what it wants.
+/// How long a client may be silent before its request is whole.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Listens until it is dropped.
@@ -76,7 +76,10 @@ fn read_request(stream: &UnixStream) -> io::Result<Request> {
         return Err(io::Error::other("it comes from another user"));
     }
     stream.set_read_timeout(Some(PATIENCE))?;
-    let request = receive(&mut BufReader::new(stream))?;
+    let request = receive(&mut BufReader::new(stream)).map_err(|error| match error.kind() {
+        io::ErrorKind::WouldBlock => io::Error::other(format!("the client was silent for {PATIENCE:?}")),
+        _ => error,
+    })?;
     // A suspended client must not hold up the run.
     stream.set_nonblocking(true)?;
     Ok(request)

@@ -56,3 +56,8 @@ fn an_endless_line_is_refused_at_the_limit() {
     let mut endless = BufReader::new(br#"{"request": "stop"}"#.chain(io::repeat(b' ')));
     assert_eq!(receive::<Request>(&mut endless).unwrap_err().to_string(), "the message is longer than 1 MiB");
 }
+
+#[test]
+fn a_connection_that_ends_without_a_message_is_not_called_bad_json() {
+    assert_eq!(receive::<Answer>(&mut io::empty()).unwrap_err().to_string(), "the connection was closed");
+}
