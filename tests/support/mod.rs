@@ -4,8 +4,9 @@ mod journey;
 mod process;
 mod ptx;
 mod sandbox;
+#[path = "../mutation/src/seeds.rs"]
+mod seeds;
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -13,6 +14,7 @@ use std::{env, thread};
 pub use journey::{Cut, EVERY_MARK, Journey};
 pub use process::{Ended, Running, send};
 pub use sandbox::Sandbox;
+pub use seeds::seeds;
 
 /// Only a hang takes this long, however busy the machine is.
 const DEADLINE: Duration = Duration::from_secs(300);
@@ -22,14 +24,6 @@ const POLL: Duration = Duration::from_millis(20);
 pub fn binary() -> PathBuf {
     env::var_os("CLFERRY_TEST_BINARY")
         .map_or(env!("CARGO_BIN_EXE_clferry").into(), |path| std::path::absolute(path).expect("a path"))
-}
-
-/// `CLFERRY_TEST_SEEDS` replaces them.
-pub fn seeds(usual: Range<u64>) -> Range<u64> {
-    env::var("CLFERRY_TEST_SEEDS").map_or(usual, |seeds| {
-        let (first, end) = seeds.split_once("..").expect("CLFERRY_TEST_SEEDS is a range such as 100..400");
-        first.parse().expect("a first seed")..end.parse().expect("an end")
-    })
 }
 
 /// Asks until `look` finds something.

@@ -5,10 +5,11 @@
 mod json;
 mod memory;
 mod mutator;
+mod seeds;
 
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::{env, thread};
+use std::thread;
 
 pub use mutator::Mutator;
 
@@ -24,7 +25,7 @@ const MOST_MEMORY: usize = 64 << 20;
 /// then never gets past the first check, or never matters.
 pub fn try_inputs(for_each_seed: u64, attempt: impl Fn(&mut Mutator) -> bool + Sync) {
     let (mut taken, mut refused, mut failures) = (0, 0, Vec::new());
-    for seed in seeds() {
+    for seed in seeds::seeds(USUAL_SEEDS) {
         let batch = || {
             for input in 0..for_each_seed {
                 let mut mutator = Mutator::new(seed << 32 | input);
@@ -50,10 +51,4 @@ fn judge(attempt: impl FnOnce() -> bool) -> Result<bool, String> {
         (_, peak) if peak > MOST_MEMORY => Err(format!("took {} MiB", peak >> 20)),
         (Ok(was_taken), _) => Ok(was_taken),
     }
-}
-
-fn seeds() -> Range<u64> {
-    let Ok(seeds) = env::var("CLFERRY_TEST_SEEDS") else { return USUAL_SEEDS };
-    let range = seeds.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
-    range.expect("CLFERRY_TEST_SEEDS is a range such as 100..400")
 }
