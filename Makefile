@@ -6,7 +6,7 @@ CARGO_TARGET_DIR ?= target
 # Starts the workbench, or a command: make run ARGS='run demo'
 run:
 	@.ci/packages run
-	$(CARGO) run --release --locked -- $(ARGS)
+	$(CARGO) run --release --locked -p clferry -- $(ARGS)
 
 test:
 	@.ci/packages test
