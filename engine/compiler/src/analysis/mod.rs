@@ -3,6 +3,7 @@
 mod bounds;
 mod cfg;
 mod divergence;
+mod flow;
 mod liveness;
 mod loops;
 mod post_dominators;
@@ -11,6 +12,7 @@ mod uses;
 
 pub use bounds::upper_bounds;
 pub use cfg::Cfg;
+pub use flow::spread;
 pub use liveness::Liveness;
 pub use loops::{Loop, LoopData, Loops};
 pub use post_dominators::PostDominators;

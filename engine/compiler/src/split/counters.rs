@@ -17,14 +17,20 @@ struct Counter {
 }
 
 pub fn share_counters(kernel: &mut Function) {
+    share_counters_if(kernel, |waits, _| waits);
+}
+
+/// Those for which `is_wanted` holds. It gets whether the loop has a barrier, and the counter.
+pub fn share_counters_if(kernel: &mut Function, is_wanted: impl Fn(bool, Value) -> bool) {
     let cfg = Cfg::new(kernel);
     let (loops, shapes) = (Loops::new(kernel, &cfg), Shapes::new(kernel, &cfg, |_| None));
     let has_barrier = |&block: &Block| {
         kernel[block].body.iter().any(|&value| matches!(kernel[value].op, Op::Barrier { .. }))
     };
     let mut counters = Vec::new();
-    for (_, data) in loops.iter().filter(|(_, data)| data.blocks.iter().any(has_barrier)) {
-        let indices = 0..kernel[data.header].params.len();
+    for (_, data) in loops.iter() {
+        let (params, waits) = (&kernel[data.header].params, data.blocks.iter().any(has_barrier));
+        let indices = (0..params.len()).filter(|&index| is_wanted(waits, params[index]));
         counters.extend(indices.filter_map(|index| recognize(kernel, &cfg, &shapes, data.header, index)));
     }
     if !counters.is_empty() {

@@ -2,7 +2,7 @@
 //! work-items for each region. It knows nothing of any target.
 
 mod carried;
-mod counters;
+pub mod counters;
 mod cuts;
 mod region;
 mod slots;

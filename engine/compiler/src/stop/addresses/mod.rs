@@ -13,7 +13,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use self::cells::Cell;
 pub use self::tags::Tags;
-use crate::analysis::{Cfg, incoming, upper_bounds};
+use crate::analysis::{Cfg, spread, upper_bounds};
 use crate::ir::{Binary, Cast, Elem, Function, GlobalId, Inst, Module, Op, Place, Space, Ty, Value};
 
 /// The number of an object, from 1.
@@ -82,19 +82,10 @@ impl Addresses {
             this.tables.extend(tag);
         }
         let mut changed = true;
-        while std::mem::take(&mut changed) {
+        while changed {
             let held = this.holders.clone();
-            for &block in &cfg.order {
-                for (index, value) in kernel[block].values().enumerate() {
-                    let found = match kernel[value].op {
-                        Op::Param if block != kernel.entry => {
-                            this.either(incoming(kernel, cfg, block).map(|(_, edge)| edge.args[index]))
-                        }
-                        _ => this.visit(kernel, value),
-                    };
-                    found.into_iter().for_each(|tag| changed |= this.origins[value].insert(tag));
-                }
-            }
+            changed =
+                spread(kernel, cfg, &mut this, |it| &mut it.origins, |it, value| it.visit(kernel, value));
             changed |= held != this.holders;
         }
         this.foreign = this.foreign_integers(kernel, cfg);
