@@ -31,6 +31,15 @@ fn three_workloads_from_nvcc_verify() {
     }
 }
 
+/// nvcc steps a pointer of each thread through the matrices.
+#[test]
+fn neighbouring_threads_are_seen_to_load_neighbours() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ptx", from_nvcc("sgemm"));
+    let code = sandbox.ok("compile k.ptx --emit cpu --kernel sgemm --local 16,16").stdout;
+    assert!(code.contains("fma") && !code.contains("x ptr>") && !code.contains("*>"), "{code}");
+}
+
 #[test]
 fn a_debug_build_from_windows_verifies() {
     let sandbox = Sandbox::new();

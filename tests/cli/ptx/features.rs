@@ -57,6 +57,38 @@ fn common_cuda_runs_on_every_kind_of_device() {
     }
 }
 
+/// clang puts an `exit` wherever it takes code to be unreachable.
+#[test]
+fn a_device_function_ends_its_thread() {
+    let sandbox = with_steps(&[("k", json!(["a"]))]);
+    let source = ".version 7.0 .target sm_70 .address_size 64
+        .func inner() { .reg .b32 %i; .reg .pred %p; mov.u32 %i, %tid.x; setp.gt.u32 %p, %i, 1; @%p exit; }
+        .func outer() { call inner; }
+        .entry k(.param .u64 a) {
+            .reg .b64 %a; ld.param.u64 %a, [a]; red.add.u32 [%a], 1; call outer; bar.sync 0; red.add.u32 [%a+4], 1;
+        }";
+    sandbox.write("features.ptx", source);
+    sandbox.ok("run job.json --device cpu");
+    assert_eq!(npy::decode(&sandbox.read("a.npy"))[..2], [64, 2]);
+}
+
+/// The end of nvcc's `fmodf`, which LLVM gets wrong for AVX-512 unless it is kept from merging the two.
+#[test]
+fn a_sign_is_copied_to_all_but_a_nan() {
+    let sandbox = with_steps(&[("k", json!(["in", "b"]))]);
+    let source = ".version 7.0 .target sm_70 .address_size 64
+        .entry k(.param .u64 in, .param .u64 b) {
+            .reg .b64 %in, %b; .reg .b32 %i, %x, %y; .reg .pred %p;
+            ld.param.u64 %in, [in]; ld.param.u64 %b, [b]; mov.u32 %i, %tid.x;
+            mad.wide.u32 %in, %i, 4, %in; mad.wide.u32 %b, %i, 4, %b;
+            ld.u32 %x, [%in]; ld.u32 %y, [%in+256];
+            copysign.f32 %y, %y, %x; setp.nan.f32 %p, %x, %x; selp.f32 %x, %x, %y, %p; st.u32 [%b], %x;
+        }";
+    sandbox.write("features.ptx", source);
+    sandbox.ok("run job.json --device cpu");
+    assert_eq!(npy::decode(&sandbox.read("b.npy")), Vec::from_iter(0..64));
+}
+
 #[test]
 fn what_is_not_covered_is_refused_with_its_line() {
     for (kernel, args, opcode) in

@@ -101,7 +101,7 @@ impl<'a> Source<'a> {
             pass::restore_strides(kernel);
             // Unoptimised code keeps its parameters on the stack, where nothing can be told of them.
             addresses::recover_variables(kernel).map_err(located)?;
-            signature::find_pointers(kernel, &module.globals, &launch.args);
+            signature::find_pointers(kernel, &module.globals, &launch.args).map_err(located)?;
             addresses::recover_all(kernel, &module.globals).map_err(located)?;
             exits::keep_ended_threads(kernel, &mut module.globals);
             kernels.push(signature::describe(kernel, &launch.args));

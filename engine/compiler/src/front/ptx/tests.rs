@@ -80,6 +80,47 @@ fn pointers_are_told_from_numbers() {
 }
 
 #[test]
+fn a_number_is_not_made_a_pointer_by_its_argument() {
+    for number in [
+        "mul.lo.u64 %b, %b, 4; add.s64 %a, %a, %b",
+        "cvta.to.global.u64 %a, %a; add.s64 %a, %a, %b",
+        ".reg .pred %p; add.s64 %b, %b, -1; setp.lt.u64 %p, %b, 3; @%p ret",
+    ] {
+        let made = translate(&kernel(&format!("{number}; st.u8 [%a], 1;")), &[Argument::Buffer; 2]).unwrap();
+        assert_eq!(made.kernels[0].params[1].kind, ParamKind::Value, "{number}");
+    }
+    let only_tested = kernel(".reg .pred %p; setp.eq.u64 %p, %b, 0; @%p st.u8 [%a], 1;");
+    let made = translate(&only_tested, &[Argument::Buffer; 2]).unwrap();
+    assert_eq!(made.kernels[0].params[1].kind, ParamKind::GlobalConst);
+}
+
+#[test]
+fn pointers_are_found_in_a_struct() {
+    let with = |body: &str| {
+        format!(
+            "{HEADER}.entry k(.param .align 16 .b8 s[32]) {{ .local .align 16 .b8 stack[32];\n\
+             .reg .b64 %a, %b, %i, %at; .reg .b32 %r; ld.param.u64 %i, [s+16]; shl.b64 %i, %i, 3;\n\
+             {body}; ld.u32 %r, [%a]; st.u32 [%b], %r; }}"
+        )
+    };
+    let both = "ld.param.v2.b64 {%a, %b}, [s]";
+    let by_the_stack = format!(
+        "{both}; st.local.v2.b64 [stack], {{%a, %b}}; add.u64 %at, stack, %i; st.local.u32 [%at], 1;
+         ld.local.u64 %a, [stack]; ld.local.u64 %b, [stack+8]"
+    );
+    let as_array = format!(
+        "{both}; st.local.v2.b64 [stack], {{%a, %b}}; add.u64 %at, stack, %i; ld.local.u64 %a, [%at]; mov.u64 %b, %a"
+    );
+    for body in [both, &by_the_stack, &as_array] {
+        let made = translate(&with(body), &[]).unwrap();
+        let names = Vec::from_iter(made.kernels[0].params.iter().map(|param| &param.name));
+        assert_eq!(names, ["s", "s_at0", "s_at8"], "{body}");
+    }
+    let said = refusal(&with(&format!("{both}; add.u64 %at, s, %i; ld.param.u64 %b, [%at]")));
+    assert!(said.starts_with("k.ptx:6: ") && said.contains("an array of pointers"), "{said}");
+}
+
+#[test]
 fn kernels_go_by_the_names_in_their_source() {
     for symbol in ["sgemm", "_Z5sgemmPKfi", "_ZL5sgemmv", "_ZN4blas5sgemmIfEEvPT_", "_Z5sgemm4View"] {
         assert_eq!(names::unmangled(symbol), "sgemm");

@@ -11,12 +11,13 @@
 mod dispatch;
 mod map;
 mod origins;
+mod terms;
 mod traced;
 
 use cranelift_entity::PrimaryMap;
 
 pub use self::map::{VARIABLE_ALIGNMENT, WINDOW, is_variable_in};
-pub use self::origins::Origins;
+pub use self::origins::{Origins, crosses_window};
 use super::error::{Fault, Located};
 use crate::ir::{Cast, Elem, Function, Global, GlobalId, Inst, Op, Space, Value};
 use crate::pass;
@@ -39,6 +40,8 @@ pub fn recover_all(kernel: &mut Function, globals: &PrimaryMap<GlobalId, Global>
     pass::simplify(kernel);
     recover_variables(kernel)?;
     dispatch::decide_at_run_time(kernel, globals)?;
+    pass::optimize(kernel);
+    terms::put_shared_terms_first(kernel);
     pass::optimize(kernel);
     Ok(())
 }
@@ -69,6 +72,6 @@ fn objection(inst: &Inst, space: Space) -> Option<&'static str> {
     }
 }
 
-fn refuse<T>(inst: &Inst, what: &str) -> Result<T, Located> {
+pub fn refuse<T>(inst: &Inst, what: &str) -> Result<T, Located> {
     Err(Fault::Unsupported(what.into()).at(inst.place.map_or(1, |place| place.line)))
 }

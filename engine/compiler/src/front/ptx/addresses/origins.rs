@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cranelift_entity::SecondaryMap;
 
 use super::{VARIABLE_ALIGNMENT, WINDOW, space_of};
-use crate::analysis::{Cfg, incoming};
+use crate::analysis::{Cfg, spread};
 use crate::ir::{Binary, Cast, Elem, Function, Op, Space, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,20 +24,8 @@ pub struct Origins(SecondaryMap<Value, BTreeSet<Origin>>);
 
 impl Origins {
     pub fn new(kernel: &Function, cfg: &Cfg) -> Self {
-        let (mut this, mut changed) = (Self(SecondaryMap::new()), true);
-        while std::mem::take(&mut changed) {
-            for &block in &cfg.order {
-                for (index, value) in kernel[block].values().enumerate() {
-                    let found = match kernel[value].op {
-                        Op::Param if block != kernel.entry => {
-                            this.either(incoming(kernel, cfg, block).map(|(_, edge)| edge.args[index]))
-                        }
-                        _ => this.visit(kernel, value),
-                    };
-                    found.into_iter().for_each(|origin| changed |= this.0[value].insert(origin));
-                }
-            }
-        }
+        let mut this = Self(SecondaryMap::new());
+        while spread(kernel, cfg, &mut this, |it| &mut it.0, |it, value| it.visit(kernel, value)) {}
         this
     }
 
@@ -87,7 +75,7 @@ impl Origins {
             (Op::Cast(Cast::Trunc | Cast::ZExt), &[x]) if inst.ty.elem.bits() >= 32 => {
                 self.kept(x, is_variable)
             }
-            (_, &[x, _]) if opens_window(kernel, value) => self.kept(x, is_variable),
+            (_, &[x, _]) if crosses_window(kernel, value) => self.kept(x, is_variable),
             (_, &[x, _]) if changes_low_bits(kernel, value) => self.either([x]),
             (_, args) => {
                 let origins = self.either(args.iter().copied());
@@ -115,10 +103,10 @@ impl Origins {
     }
 }
 
-/// Whether the value makes a generic address of its first operand.
-pub fn opens_window(kernel: &Function, value: Value) -> bool {
+/// Whether the value makes a generic address of its first operand, or goes the other way.
+pub fn crosses_window(kernel: &Function, value: Value) -> bool {
     let inst = &kernel[value];
-    inst.op == Op::binary(Binary::Or) && kernel.constant(inst.args[1]) == Some(WINDOW)
+    inst.op == Op::binary(Binary::Xor) && kernel.constant(inst.args[1]) == Some(WINDOW)
 }
 
 /// Below every object's alignment, it is the same to change an address as to change its offset.

@@ -5,7 +5,7 @@ use std::mem::take;
 
 use cranelift_entity::SecondaryMap;
 
-use super::origins::{Origins, opens_window};
+use super::origins::{Origins, crosses_window};
 use super::{may_lie_in, objection, raw_address, refuse, space_of};
 use crate::analysis::Cfg;
 use crate::front::ptx::error::Located;
@@ -91,7 +91,7 @@ impl Twins {
                 Op::Cast(Cast::PtrToInt) => builder.constant(0, inst.ty),
                 // An offset may be negative, until a displacement is added.
                 Op::Cast(Cast::ZExt) => builder.emit(Op::Cast(Cast::SExt), &twins, inst.ty),
-                _ if opens_window(builder.function, value) => twins[0],
+                _ if crosses_window(builder.function, value) => twins[0],
                 op => builder.emit(op, &twins, inst.ty),
             });
         }

@@ -45,7 +45,7 @@ impl<'b, 'u, 'a> Body<'b, 'u, 'a> {
         let first = self.builder.function.add_block();
         self.builder.end(End::Jump(Edge::to(first)), first);
         self.scope(&routine.body)?;
-        self.leave(End::Return(None));
+        self.give_back(false);
         self.registers.resolve(self.builder.function);
         Ok(())
     }

@@ -15,15 +15,19 @@ impl<'a> Body<'_, '_, 'a> {
             ("brx", [index, Operand::Name(list)]) if self.modifiers.take("idx") => self.switch(index, list),
             ("call", [Operand::List(results), rest @ ..]) => self.call_function(results, rest),
             ("call", _) => self.call_function(&[], operands),
-            ("exit", _) if self.builder.function.kernel.is_none() => {
-                unsupported("ending a thread from a device function".into())
-            }
             ("ret" | "exit", []) => {
-                self.leave(End::Return(None));
+                self.give_back(name == "exit");
                 Ok(())
             }
             _ => Err(Flaw::Operands),
         }
+    }
+
+    /// A device function tells its caller whether the thread has ended.
+    pub fn give_back(&mut self, ends_thread: bool) {
+        let is_called = self.builder.function.kernel.is_none();
+        let result = is_called.then(|| self.constant(ends_thread.into(), Elem::Bool));
+        self.leave(End::Return(result));
     }
 
     /// Each barrier is one of the whole block, so its number does not matter.
@@ -100,7 +104,11 @@ impl<'a> Body<'_, '_, 'a> {
             return Err(Flaw::Operands);
         }
         let pointers = results.iter().chain(args).map(|it| self.passed(it)).collect::<Result<Vec<_>>>()?;
-        self.emit(Op::Call(id), &pointers, Ty::VOID);
+        let condition = self.emit(Op::Call(id), &pointers, Ty::BOOL);
+        let [ended, after] = [(); 2].map(|()| self.builder.function.add_block());
+        self.builder.end(End::Branch { condition, edges: [ended, after].map(Edge::to) }, ended);
+        self.give_back(true);
+        self.builder.end(End::Jump(Edge::to(after)), after);
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use super::emit::scalar;
 use super::opcode::Rounding;
 use super::{Flaw, Result};
 use crate::front::ptx::syntax::{Class, Operand, Type};
-use crate::ir::{Cast, Elem, Unary, Value};
+use crate::ir::{Cast, Compare, Elem, Unary, Value};
 
 const F32: Type = Type { class: Class::Float, elem: Elem::F32 };
 
@@ -39,12 +39,20 @@ impl<'a> Body<'_, '_, 'a> {
                 self.call(&format!("clferry_half_{}", rounding.suffix()), &[single], false, Elem::I16)
             }
             // A float saturates unasked.
-            _ if self.modifiers.take("sat") || from.class == Class::Float => {
-                self.call(&format!("convert_{}_sat", scalar(to).name()), &[x], from.is_signed(), to.elem)
-            }
+            _ if self.modifiers.take("sat") || from.class == Class::Float => self.saturated(x, from, to),
             _ => self.resize(x, to.elem, from.is_signed()),
         };
         self.write(destination, result, to.is_signed())
+    }
+
+    /// A NaN gives 0, but only the top bit if either type has 64 bits.
+    fn saturated(&mut self, x: Value, from: Type, to: Type) -> Value {
+        let whole = self.call(&format!("convert_{}_sat", scalar(to).name()), &[x], from.is_signed(), to.elem);
+        if from.class != Class::Float || from.elem.bits().max(to.elem.bits()) < 64 {
+            return whole;
+        }
+        let is_nan = self.compare(Compare::FNe, x, x);
+        self.replace_if(is_nan, 1 << (to.elem.bits() - 1), whole)
     }
 
     /// If a modifier asks for that.

@@ -5,7 +5,7 @@ use super::opcode::Rounding;
 use super::operand::destination;
 use super::{Flaw, Result};
 use crate::front::ptx::syntax::{Class, Operand, Type};
-use crate::ir::{Binary, Compare, Elem, Op, Ty, Unary, Value};
+use crate::ir::{Binary, Cast, Compare, Elem, Op, Ty, Unary, Value};
 
 /// The operations that round as they are told, with their operands.
 enum Rounded {
@@ -123,8 +123,17 @@ impl<'a> Body<'_, '_, 'a> {
         Ok(self.call(&format!("clferry_directed_{name}"), &args, true, elem))
     }
 
+    /// Unlike OpenCL's `fmin` and `fmax`, it surely takes -0 for less than +0.
     fn extreme(&mut self, name: &str, a: Value, b: Value) -> Value {
-        let number = self.call(&format!("f{name}"), &[a, b], true, self.elem(a));
+        let (less, more, signs) = if name == "min" { (b, a, Binary::Or) } else { (a, b, Binary::And) };
+        let (is_beyond, has_none) =
+            (self.compare(Compare::FLt, less, more), self.compare(Compare::FNe, a, a));
+        let takes_b = self.binary(Binary::Or, is_beyond, has_none);
+        let (chosen, are_equal) = (self.select(takes_b, b, a), self.compare(Compare::FEq, a, b));
+        let [x, y] = [a, b].map(|it| self.cast(Cast::Bits, it, Elem::int(self.elem(it).bytes())));
+        let blend = self.binary(signs, x, y);
+        let blend = self.cast(Cast::Bits, blend, self.elem(a));
+        let number = self.select(are_equal, blend, chosen);
         if !self.modifiers.take("NaN") {
             return number;
         }

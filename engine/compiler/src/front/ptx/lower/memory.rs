@@ -15,23 +15,31 @@ const FRESH: [&str; 4] = ["volatile", "relaxed", "cg", "cv"];
 impl<'a> Body<'_, '_, 'a> {
     pub fn load(&mut self, operands: &[Operand<'a>]) -> Result<()> {
         let acquires = self.modifiers.take("acquire");
-        let (space, (lane, ty, access)) = (self.take_space(), self.take_access(acquires)?);
+        let (space, (lane, ty, volatile)) = (self.take_space(), self.take_access(acquires)?);
         let [to, address] = operands else { return Err(Flaw::Operands) };
-        let pointer = self.pointer(address, space)?;
-        let loaded = self.emit(Op::Load(access), &[pointer], ty);
+        let (piece, mut values) = (piece_of(ty, space), Vec::new());
+        for offset in ty.offsets().step_by(piece.lanes.into()) {
+            let pointer = self.pointer(&displaced(address, offset), space)?;
+            let loaded = self.emit(Op::Load(Access { align: piece.bytes(), volatile }), &[pointer], piece);
+            values.extend(self.builder.lanes(loaded));
+        }
         self.fence_if(acquires);
-        let values = self.builder.lanes(loaded);
         lanes(to, ty)?.iter().zip(values).try_for_each(|(to, value)| self.write(to, value, lane.is_signed()))
     }
 
     pub fn store(&mut self, operands: &[Operand<'a>]) -> Result<()> {
         let releases = self.modifiers.take("release");
-        let (space, (lane, ty, access)) = (self.take_space(), self.take_access(releases)?);
+        let (space, (lane, ty, volatile)) = (self.take_space(), self.take_access(releases)?);
         let [address, from] = operands else { return Err(Flaw::Operands) };
         let values = lanes(from, ty)?.iter().map(|from| self.read(from, lane)).collect::<Result<Vec<_>>>()?;
         self.fence_if(releases);
-        let (pointer, value) = (self.writable_pointer(address, space)?, self.builder.build(&values));
-        self.emit(Op::Store(access), &[pointer, value], Ty::VOID);
+        let piece = piece_of(ty, space);
+        for (offset, lanes) in ty.offsets().step_by(piece.lanes.into()).zip(values.chunks(piece.lanes.into()))
+        {
+            let args =
+                [self.writable_pointer(&displaced(address, offset), space)?, self.builder.build(lanes)];
+            self.emit(Op::Store(Access { align: piece.bytes(), volatile }), &args, Ty::VOID);
+        }
         Ok(())
     }
 
@@ -59,11 +67,8 @@ impl<'a> Body<'_, '_, 'a> {
         let converted = match (space, from_generic) {
             (Space::Global, true) => self.call(BUFFER_MARK, &[address], false, Elem::I64),
             (Space::Global | Space::Constant, _) => address,
-            (_, false) => self.with_constant(Binary::Or, address, WINDOW),
-            (_, true) => {
-                let low = self.resize(address, Elem::I32, false);
-                self.resize(low, Elem::I64, false)
-            }
+            // Compilers count on any number, such as a null pointer, to come back as it was.
+            _ => self.with_constant(Binary::Xor, address, WINDOW),
         };
         self.write(to, converted, false)
     }
@@ -120,8 +125,8 @@ impl<'a> Body<'_, '_, 'a> {
         }
     }
 
-    /// The type of a lane, that of the whole, and how it is accessed.
-    fn take_access(&mut self, is_ordered: bool) -> Result<(Type, Ty, Access)> {
+    /// The type of a lane, that of the whole, and whether the access is volatile.
+    fn take_access(&mut self, is_ordered: bool) -> Result<(Type, Ty, bool)> {
         let is_advice =
             |it: &str| CACHE_ADVICE.contains(&it) || it.starts_with("L1::") || it.starts_with("L2::");
         while self.modifiers.take_with(|it| is_advice(it).then_some(())).is_some() {}
@@ -131,8 +136,20 @@ impl<'a> Body<'_, '_, 'a> {
             .modifiers
             .take_with(|it| it.strip_prefix('v')?.parse().ok().filter(|it| [2, 4, 8].contains(it)));
         let lane = Some(self.modifiers.take_type()?).filter(|&ty| ty != Type::PRED).ok_or(Flaw::Opcode)?;
-        let ty = Ty { elem: lane.elem, lanes: count.unwrap_or(1) };
-        Ok((lane, ty, Access { align: ty.bytes(), volatile }))
+        Ok((lane, Ty { elem: lane.elem, lanes: count.unwrap_or(1) }, volatile))
+    }
+}
+
+/// What one access moves. In a parameter or on the stack, each lane that may be an address goes alone, so that it
+/// can be followed.
+fn piece_of(ty: Ty, space: Space) -> Ty {
+    if space == Space::Private && ty.elem == Elem::I64 { ty.lane() } else { ty }
+}
+
+fn displaced<'a>(address: &Operand<'a>, bytes: u64) -> Operand<'a> {
+    match *address {
+        Operand::Address(name, start) => Operand::Address(name, start.wrapping_add(bytes)),
+        _ => Operand::Unknown,
     }
 }
 

@@ -65,7 +65,7 @@ pub fn lower<'a>(
         globals: Globals::new(&unit.variables),
     };
     while let Some((name, routine)) = context.wanted.get(module.functions.next_key()).cloned() {
-        let mut function = Function::new(name, Ty::VOID);
+        let mut function = Function::new(name, if routine.is_kernel { Ty::VOID } else { Ty::BOOL });
         Body::new(&mut context, &mut function).translate(routine)?;
         module.functions.push(function);
     }

@@ -3,14 +3,17 @@
 
 mod bases;
 mod describe;
+mod stack;
 
 use std::collections::BTreeMap;
 
 use cranelift_entity::PrimaryMap;
 
-use self::bases::Base;
+use self::bases::{Base, Flows};
 pub use self::describe::describe;
-use super::addresses::{BUFFER_MARK, VARIABLE_ALIGNMENT};
+use self::stack::Spot;
+use super::addresses::{BUFFER_MARK, VARIABLE_ALIGNMENT, refuse};
+use super::error::Located;
 use crate::ir::{Cast, Function, Global, GlobalId, KernelParam, Op, Space, Ty, Value};
 use crate::pass::ssa::COPY;
 
@@ -38,13 +41,19 @@ impl Argument {
 
 /// Makes pointers of the parameters that are addresses. Then adds one for each address in a struct, for each
 /// variable that a host would fill, and for dynamic shared memory, in that order. The kernel is compact.
-pub fn find_pointers(kernel: &mut Function, globals: &PrimaryMap<GlobalId, Global>, args: &[Argument]) {
-    let bases = bases::find(kernel, args);
+pub fn find_pointers(
+    kernel: &mut Function,
+    globals: &PrimaryMap<GlobalId, Global>,
+    args: &[Argument],
+) -> Result<(), Located> {
+    let flows = Flows::new(kernel, args);
+    let (bases, numbers) = (flows.bases(), flows.numbers());
     let values = Vec::from_iter(kernel.insts.keys());
     for (index, param) in kernel.params().to_vec().into_iter().enumerate() {
         let space = match (bases[param], args.get(index)) {
             _ if kernel[param].ty != Ty::I64 => None,
             (Some(Base { space, is_sure: true }), _) | (Some(Base { space, .. }), None) => Some(space),
+            (None, _) if numbers.contains(param) => None,
             (_, given) => given.and_then(|given| given.space()),
         };
         if let Some(space) = space {
@@ -59,8 +68,14 @@ pub fn find_pointers(kernel: &mut Function, globals: &PrimaryMap<GlobalId, Globa
     for &value in &values {
         match &kernel[value].op {
             Op::Load(_) if bases[value].is_some() => {
-                let field = struct_field(kernel, kernel[value].args[0]);
-                field.into_iter().for_each(|field| fields.entry(field).or_default().push(value));
+                let pointer = kernel[value].args[0];
+                if let Some(field) = struct_field(kernel, pointer) {
+                    fields.entry(field).or_default().push(value);
+                } else if bases[value].is_some_and(|base| base.is_sure)
+                    && struct_field(kernel, kernel.base_of(pointer)).is_some()
+                {
+                    return refuse(&kernel[value], "indexing an array of pointers in a parameter");
+                }
             }
             &Op::Global(id) if globals[id].size == 0 => {
                 variables.entry((globals[id].space == Space::Local, id)).or_default().push(value);
@@ -80,14 +95,12 @@ pub fn find_pointers(kernel: &mut Function, globals: &PrimaryMap<GlobalId, Globa
         let pointer = add_pointer(kernel, globals[id].name.clone(), globals[id].space);
         mentions.into_iter().for_each(|mention| redefine(kernel, mention, COPY, pointer));
     }
+    Ok(())
 }
 
 /// The position of the struct parameter that a pointer is into, and the offset there if that is constant.
 fn struct_field(kernel: &Function, pointer: Value) -> Option<(usize, u64)> {
-    let (start, offset) = match (&kernel[pointer].op, &kernel[pointer].args[..]) {
-        (Op::PtrAdd, &[start, bytes]) => (start, kernel.constant(bytes)?),
-        _ => (pointer, 0),
-    };
+    let Spot { start, offset, .. } = Some(Spot::of(kernel, pointer)).filter(|spot| !spot.is_indexed)?;
     let index = kernel.params().iter().position(|&param| param == start)?;
     params(kernel)[index].struct_size.map(|_| (index, offset))
 }
