@@ -55,6 +55,14 @@ fn only_real_directives_count() {
 }
 
 #[test]
+fn has_include_tells_of_the_files_that_were_there() {
+    let source = "#if defined(__has_include) && __has_include(\"absent.h\")\n#error absent\n\
+                  #elif __has_include( \"a.h\" ) && __has_include(<b.h>) && !__has_include(<a.h>)\n\
+                  #include \"a.h\"\n#endif";
+    assert_eq!(build(source, "-Isub", &[("a.h", "kernel void a() {}"), ("sub/b.h", "")]), "a");
+}
+
+#[test]
 fn guards_work_in_cycles_and_after_branches_not_taken() {
     let source =
         "#if 0\n#include \"a.h\"\n#else\n#include \"a.h\"\n#endif\n#include \"b.h\"\n#include \"./a.h\"";

@@ -51,6 +51,20 @@ fn parameters_have_names_kinds_and_resolved_types() {
 }
 
 #[test]
+fn macros_choose_the_types_that_the_kernel_is_built_with() {
+    let source = "
+        #if defined cl_khr_fp16 || defined __IMAGE_SUPPORT__ || defined __FAST_RELAXED_MATH__
+        typedef short real;
+        #else
+        typedef float real;
+        #endif
+        kernel void k(real x) {}";
+    let interface = read_interface(source, "-cl-fast-relaxed-math").unwrap();
+    assert_eq!(describe(&interface.kernels[0].params[0].ty), "float");
+    assert_eq!(type_of("#pragma OPENCL EXTENSION cl_khr_fp16 : enable", "half only_for_drivers"), "half");
+}
+
+#[test]
 fn structs_are_laid_out_as_opencl_does() {
     assert_eq!(
         type_of("typedef struct { char c; float3 v; int m[2][3]; struct In { short s; } in; } P;", "P p"),
@@ -110,6 +124,7 @@ fn doubles_count_only_when_the_program_needs_them() {
         ));
         assert!(!uses_doubles("float doubled(float x) { return 2 * x; }", "doubled(*x)"));
         assert!(!uses_doubles("", r#"printf("a double %f", *x)"#));
+        assert!(!uses_doubles("", "vload_half(0, (global half *)x) * 0.1"));
         assert!(uses_doubles("", "(double)*x * *x"));
         assert!(uses_doubles("", "convert_double2((float2)*x).y"));
         assert!(uses_doubles(

@@ -9,10 +9,15 @@
     void __attribute__((overloadable)) name##_rtz(type, size_t, space half *); \
     void __attribute__((overloadable)) name##_rtp(type, size_t, space half *); \
     void __attribute__((overloadable)) name##_rtn(type, size_t, space half *);
+#ifdef cl_khr_fp64
+#define __CLFERRY_STORE_DOUBLE __CLFERRY_STORE
+#else
+#define __CLFERRY_STORE_DOUBLE(name, type, space)
+#endif
 #define __CLFERRY_IN(a, n, space) \
     __CLFERRY_LOAD(vload##a##_half, n, space) \
     __CLFERRY_STORE(vstore##a##_half##n, float##n, space) \
-    __CLFERRY_STORE(vstore##a##_half##n, double##n, space)
+    __CLFERRY_STORE_DOUBLE(vstore##a##_half##n, double##n, space)
 #define __CLFERRY_HALVES(n) \
     __CLFERRY_IN(, n, __global) __CLFERRY_IN(, n, __local) __CLFERRY_IN(, n, __private) \
     __CLFERRY_IN(a, n, __global) __CLFERRY_IN(a, n, __local) __CLFERRY_IN(a, n, __private) \

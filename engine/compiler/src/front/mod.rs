@@ -19,7 +19,7 @@ use crate::{Clang, CompileError, options};
 /// Of LLVM text. A line of OpenCL C makes about a kilobyte.
 const MAX_TEXT_BYTES: usize = 256 << 20;
 
-const EMIT_MODULE: [&str; 14] = [
+const EMIT_MODULE: [&str; 11] = [
     "-S",
     "-emit-llvm",
     // Lower levels drop the bodies of some inline functions, or mark every loop as not to be unrolled.
@@ -33,6 +33,10 @@ const EMIT_MODULE: [&str; 14] = [
     "-gline-tables-only",
     "-gno-column-info",
     "-cl-kernel-arg-info",
+];
+
+/// The macros and extensions that a program sees, on every device.
+const DEVICE: [&str; 3] = [
     "-U__IMAGE_SUPPORT__",
     "-Xclang",
     "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+__opencl_c_int64,+cl_khr_byte_addressable_store,\
@@ -59,7 +63,7 @@ fn refuse<T>(what: impl Into<String>) -> Result<T> {
 
 /// The kernels of a self-contained `source` with all that they call, or every function if there is no kernel.
 pub fn compile(clang: &Clang, source: &str, options: &str) -> Result<Module, CompileError> {
-    import(&prepared(clang, source, options, |source, options| clang.compile(source, options, &EMIT_MODULE))?)
+    import(&prepared(clang, source, options, |source, options| clang.compile(source, options, &action(&[])))?)
 }
 
 /// clang's output for a self-contained `source`, and its warnings. `more` are further arguments for it.
@@ -69,16 +73,25 @@ pub fn emit(
     options: &str,
     more: &[&str],
 ) -> Result<(String, String), CompileError> {
-    let action = [&EMIT_MODULE[..], more].concat();
+    let action = action(more);
     prepared(clang, source, options, |source, options| clang.compile_and_warn(source, options, &action))
 }
 
 /// As far as the preprocessor gets, whatever errors it finds.
 pub fn preprocess(clang: &Clang, source: &str, options: &str) -> Option<String> {
-    let (options, action) =
-        (options_among(options, &MEANINGFUL_OPTIONS), [&EMIT_MODULE[..], &["-E"]].concat());
-    let output = clang.run(&with_prelude(source, &options), &options, &action).ok()?;
+    let options = options_among(options, &MEANINGFUL_OPTIONS);
+    let output = clang.run(&with_prelude(source, &options), &options, &action(&["-E"])).ok()?;
     Some(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// What another `action` makes clang print of a `source` that sees the same macros as in [`compile`].
+pub fn inspect(clang: &Clang, source: &str, options: &str, action: &[&str]) -> Result<String, CompileError> {
+    let options = options_among(options, &MEANINGFUL_OPTIONS);
+    clang.compile(&with_prelude(source, &options), &options, &[&DEVICE, action].concat())
+}
+
+fn action<'a>(more: &[&'a str]) -> Vec<&'a str> {
+    [&EMIT_MODULE[..], &DEVICE, more].concat()
 }
 
 fn with_prelude(source: &str, options: &str) -> String {
@@ -102,8 +115,7 @@ fn prepared<T>(
     if !may_have_marks {
         return plain();
     }
-    let marked =
-        Marked::new(&clang.compile(&source, &options, &[&EMIT_MODULE[..], &["-E", "-dD"]].concat())?)?;
+    let marked = Marked::new(&clang.compile(&source, &options, &action(&["-E", "-dD"]))?)?;
     // The macros have had their turn.
     match compile(&marked.source, &options_among(&options, &["-cl-", "-U"])) {
         Err(CompileError::Rejected { diagnostics }) => plain().and(Err(marked.misplaced(diagnostics))),

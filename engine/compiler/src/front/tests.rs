@@ -23,7 +23,7 @@ fn refusal(text: &str) -> String {
 
 #[test]
 fn a_damaged_text_gives_an_error_or_a_valid_module() {
-    let text = Clang::find().unwrap().compile(SOURCE, "", &EMIT_MODULE).unwrap();
+    let text = Clang::find().unwrap().compile(SOURCE, "", &action(&[])).unwrap();
     let (code, metadata) = text.split_at(text.find("\nattributes").unwrap());
     try_inputs(100, |mutator| {
         let damaged = match mutator.below(5) {

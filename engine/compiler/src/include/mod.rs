@@ -1,6 +1,6 @@
 //! Pastes headers into a source, so that it builds after the files are gone.
 //!
-//! Macros and conditions are left as they are, because each device defines its own.
+//! Macros and conditions are not evaluated, because a driver that gets this text defines its own.
 
 mod relocate;
 mod scan;
@@ -19,6 +19,7 @@ use crate::options;
 
 pub const ASKED_NAME: &str = "__clferry_include_";
 
+const HAS_INCLUDE: &str = "__has_include";
 const MAX_BYTES: usize = 32 << 20;
 const MAX_DEPTH: usize = 100;
 /// How often a header may be open at once. One that includes itself as a template needs two.
@@ -158,8 +159,12 @@ impl<'a> Paster<'a> {
         for line in &file.lines {
             let place = || format!("{}:{number}", name.display());
             let replaced = self.replace(&line.kind, file, name, place)?;
-            if !replaced {
-                self.out += &line.text;
+            match line.kind {
+                _ if replaced => {}
+                Kind::If { .. } | Kind::Else | Kind::Define(_) => {
+                    self.out += &self.answer_has_include(&line.text, name)
+                }
+                _ => self.out += &line.text,
             }
             if self.out.len() > MAX_BYTES {
                 return Err(IncludeError::TooLarge { place: place() });
@@ -212,6 +217,23 @@ impl<'a> Paster<'a> {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// The compiler will find no file, so each `__has_include` of one that is there now becomes 1.
+    fn answer_has_include(&self, text: &str, includer: &Path) -> String {
+        let is_found = |operand: &str| match scan::classify_include(operand) {
+            Kind::Include { header, quoted } => self.locate(&header, quoted, includer).is_some(),
+            _ => false,
+        };
+        let mut pieces = text.split(HAS_INCLUDE);
+        let mut answered = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            match scan::bracketed(piece) {
+                Some((operand, rest)) if is_found(operand) => answered.extend(["1 ", rest]),
+                _ => answered.extend([HAS_INCLUDE, piece]),
+            }
+        }
+        answered
     }
 
     /// Follows a line's effect on what is settled. `depth` counts the file's open conditionals.

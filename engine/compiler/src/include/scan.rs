@@ -142,6 +142,12 @@ pub fn classify_include(operand: &str) -> Kind {
     }
 }
 
+/// What the brackets at the start of `text` hold, and what follows them, if they close on the same line.
+pub fn bracketed(text: &str) -> Option<(&str, &str)> {
+    let (inside, rest) = text.trim_start_matches([' ', '\t']).strip_prefix('(')?.split_once(')')?;
+    (!inside.contains('\n')).then_some((inside.trim(), rest))
+}
+
 /// `X`, if `condition` is just `!defined(X)`.
 fn not_defined(condition: &str) -> Option<&str> {
     let ("defined", operand) = split_identifier(condition.strip_prefix('!')?) else { return None };

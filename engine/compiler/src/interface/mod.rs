@@ -12,17 +12,20 @@ use self::indexing::Functions;
 pub use self::indexing::Indexing;
 pub(crate) use self::types::TypeReader;
 use crate::metadata::Metadata;
-use crate::{Clang, CompileError, Interface, Kernel, Param, ParamKind, Type};
+use crate::{Clang, CompileError, Interface, Kernel, Param, ParamKind, Type, front};
 
 const EMIT_MODULE: [&str; 5] = ["-S", "-emit-llvm", "-O0", "-g", "-cl-kernel-arg-info"];
+
+/// A way to run clang on a source, with its options and an action.
+type Compile = fn(&Clang, &str, &str, &[&str]) -> Result<String, CompileError>;
 
 /// The kernels of a self-contained `source`, in the order of their definitions.
 pub fn read_interface(source: &str, options: &str) -> Result<Interface, CompileError> {
     let clang = Clang::find()?;
-    let module = clang.compile(source, options, &EMIT_MODULE)?;
+    let (module, compile) = debug_module(&clang, source, options)?;
     Ok(Interface {
         kernels: kernels_of(&clang, &module)?,
-        uses_doubles: holds_doubles(&module) && needs_doubles(&clang, source, options)?,
+        uses_doubles: holds_doubles(&module) && needs_doubles(compile, &clang, source, options)?,
     })
 }
 
@@ -38,10 +41,20 @@ pub(crate) fn kernels_of(clang: &Clang, module: &str) -> Result<Vec<Kernel>, Com
 
 /// How the kernels of a self-contained `source` seem to index their buffers, by name.
 pub fn read_indexing(source: &str, options: &str) -> Result<HashMap<String, Indexing>, CompileError> {
-    let module = Clang::find()?.compile(source, options, &EMIT_MODULE)?;
+    let (module, _) = debug_module(&Clang::find()?, source, options)?;
     let (metadata, functions) = (Metadata::of(&module), Functions::of(&module));
     let named = |define| Some((metadata.attached(define, "!dbg")?.name()?, functions.indexing(define)));
     Ok(kernel_defines(&module).filter_map(named).collect())
+}
+
+/// A macro may choose a parameter's type, so the source sees those that it is built with. If it needs an
+/// extension that clferry lacks, a driver may still build it, and it gets all that clang knows.
+fn debug_module(clang: &Clang, source: &str, options: &str) -> Result<(String, Compile), CompileError> {
+    let attempt = |compile: Compile| Ok((compile(clang, source, options, &EMIT_MODULE)?, compile));
+    match attempt(front::inspect) {
+        Err(CompileError::Rejected { .. }) => attempt(Clang::compile),
+        other => other,
+    }
 }
 
 fn kernel_defines(module: &str) -> impl Iterator<Item = &str> {
@@ -54,11 +67,11 @@ fn holds_doubles(module: &str) -> bool {
 }
 
 /// Whether doubles remain on a device without them, which demotes a literal such as `0.5`.
-fn needs_doubles(clang: &Clang, source: &str, options: &str) -> Result<bool, CompileError> {
+fn needs_doubles(compile: Compile, clang: &Clang, source: &str, options: &str) -> Result<bool, CompileError> {
     // The macros stay, or a program that falls back on floats could lose precision halfway through a run.
     let source = format!("#define cl_khr_fp64 1\n#define __opencl_c_fp64 1\n{source}");
     let action = ["-S", "-emit-llvm", "-O0", "-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"];
-    match clang.compile(&source, options, &action) {
+    match compile(clang, &source, options, &action) {
         Ok(module) => Ok(holds_doubles(&module)),
         Err(CompileError::Rejected { .. }) => Ok(true),
         Err(error) => Err(error),
