@@ -71,6 +71,11 @@ impl<'a> Node<'a> {
         self.items.get(index)?.split_once(' ')?.1.parse().ok()
     }
 
+    /// Such as the sizes of a work-group.
+    pub fn triple(&self) -> Option<[u64; 3]> {
+        Some([self.integer_at(0)?, self.integer_at(1)?, self.integer_at(2)?])
+    }
+
     pub fn string_at(&self, index: usize) -> Option<String> {
         string(self.items.get(index)?.strip_prefix('!')?)
     }

@@ -122,6 +122,10 @@ impl Scalar {
         }
     }
 
+    pub(crate) fn is_signed_integer(self) -> bool {
+        matches!(self, Self::Char | Self::Short | Self::Int | Self::Long)
+    }
+
     /// In bytes.
     pub fn size(self) -> u64 {
         match self {
@@ -153,5 +157,10 @@ impl Type {
             (Some(of), Ok(lanes @ (2 | 3 | 4 | 8 | 16))) => Self::Vector { of, lanes },
             _ => Self::Opaque(name.to_owned()),
         }
+    }
+
+    /// As [`Self::named`], for a name in clang's metadata such as `float __attribute__((ext_vector_type(4)))`.
+    pub(crate) fn spelled(spelling: &str) -> Self {
+        Self::named(spelling.replace(" __attribute__((ext_vector_type(", "").trim_end_matches(')'))
     }
 }

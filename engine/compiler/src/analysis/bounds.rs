@@ -6,12 +6,12 @@ use super::{Cfg, incoming};
 use crate::ir::{Binary, Cast, Function, Op, Query, Value};
 
 /// No device takes a work-group of more items.
-const LARGEST_GROUP: u64 = 1 << 16;
+pub const LARGEST_GROUP: u64 = 1 << 16;
 
 pub fn upper_bounds(function: &Function, cfg: &Cfg) -> SecondaryMap<Value, u64> {
     let mut bounds = SecondaryMap::with_default(u64::MAX);
     let counters = rising_counters(function, cfg);
-    for value in cfg.order.iter().flat_map(|&block| function[block].values()) {
+    for value in cfg.values(function) {
         let inst = &function[value];
         let arg = |index: usize| bounds[inst.args[index]];
         let constant = |index: usize| function.constant(inst.args[index]);

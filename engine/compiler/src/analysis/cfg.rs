@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 
-use crate::ir::{Block, Function};
+use super::postorder;
+use crate::ir::{Block, Function, Value};
 
 pub struct Cfg {
     /// The blocks that the entry reaches, in reverse postorder.
@@ -27,6 +28,11 @@ impl Cfg {
         cfg.find_dominators();
         cfg.number_subtrees();
         cfg
+    }
+
+    /// All that the reached blocks define, in their order.
+    pub fn values<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = Value> + 'a {
+        self.order.iter().flat_map(|&block| function[block].values())
     }
 
     /// The block's index in `order`, unless nothing reaches it.
@@ -121,18 +127,7 @@ impl Cfg {
 
 /// Visits the last successor first, which keeps the source's order of `then` and `else`.
 fn reverse_postorder(function: &Function) -> Vec<Block> {
-    let (mut order, mut seen) = (Vec::new(), EntitySet::new());
-    seen.insert(function.entry);
-    let mut stack = vec![(function.entry, function.successors(function.entry))];
-    while let Some((block, successors)) = stack.last_mut() {
-        match successors.rfind(|&successor| seen.insert(successor)) {
-            Some(successor) => stack.push((successor, function.successors(successor))),
-            None => {
-                order.push(*block);
-                stack.pop();
-            }
-        }
-    }
+    let mut order = postorder([function.entry], |block| function.successors(block).rev());
     order.reverse();
     order
 }

@@ -8,14 +8,16 @@ mod loops;
 mod post_dominators;
 mod shapes;
 mod uses;
+mod walk;
 
-pub use bounds::upper_bounds;
+pub use bounds::{LARGEST_GROUP, upper_bounds};
 pub use cfg::Cfg;
 pub use liveness::Liveness;
 pub use loops::{Loop, LoopData, Loops};
 pub use post_dominators::PostDominators;
 pub use shapes::{Shape, Shapes};
-pub use uses::{homes, incoming};
+pub use uses::{homes, incoming, instructions};
+pub use walk::{postorder, reached};
 
 #[cfg(test)]
 mod tests;

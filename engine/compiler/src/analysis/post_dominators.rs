@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::Cfg;
+use super::{Cfg, postorder};
 use crate::ir::{Block, Function};
 
 /// Paths that never end, in a loop with no way out, do not count.
@@ -45,19 +45,8 @@ impl PostDominators {
 
 /// The reverse postorder of the graph with its edges turned round.
 fn backward_order(function: &Function, cfg: &Cfg) -> Vec<Block> {
-    let (mut order, mut seen) = (Vec::new(), EntitySet::new());
-    for &end in cfg.order.iter().filter(|&&block| function[block].end.edges().is_empty()) {
-        let mut stack = vec![(end, cfg.predecessors(end).iter())];
-        while let Some((block, predecessors)) = stack.last_mut() {
-            match predecessors.find(|&&from| seen.insert(from)) {
-                Some(&from) => stack.push((from, cfg.predecessors(from).iter())),
-                None => {
-                    order.push(*block);
-                    stack.pop();
-                }
-            }
-        }
-    }
+    let ends = cfg.order.iter().copied().filter(|&block| function[block].end.edges().is_empty());
+    let mut order = postorder(ends, |block| cfg.predecessors(block).iter().copied());
     order.reverse();
     order
 }

@@ -3,7 +3,13 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Cfg;
-use crate::ir::{Block, Edge, Function, Value};
+use crate::ir::{Block, Edge, Function, Inst, Value};
+
+/// All that the entry reaches, without the parameters of blocks.
+pub fn instructions(function: &Function) -> impl Iterator<Item = &Inst> {
+    let values = Cfg::new(function).order.into_iter().flat_map(|block| &function[block].body);
+    values.map(|&value| &function[value])
+}
 
 /// The block that defines each value.
 pub fn homes(function: &Function, cfg: &Cfg) -> SecondaryMap<Value, Option<Block>> {

@@ -1,6 +1,17 @@
-//! From the IR to what a device runs.
+//! From the IR to what a device runs. The modules for no one target hold what several share.
 
 pub mod cpu;
+mod layout;
 pub mod opencl;
+mod program;
 mod schedule;
+mod spelling;
+mod status;
 pub mod ve;
+
+use crate::CompileError;
+use crate::ir::Inst;
+
+fn unexpected(inst: &Inst) -> CompileError {
+    CompileError::Internal(format!("`{inst}` has reached the code generator"))
+}

@@ -30,7 +30,9 @@ fn a_damaged_text_gives_an_error_or_a_valid_module() {
             0 => [code, &mutator.text(metadata)].concat(),
             _ => mutator.text(code) + metadata,
         };
-        import(&damaged).map(|mut module| crate::pass::normalize(&mut module).unwrap()).is_ok()
+        let Ok(mut module) = import(&damaged) else { return false };
+        let normalized = crate::pass::normalize(&mut module);
+        normalized.inspect_err(|error| assert!(error.to_string().contains("recursion"), "{error}")).is_ok()
     });
 }
 

@@ -83,7 +83,7 @@ fn kernel(metadata: &Metadata, define: &str) -> Option<Kernel> {
     let result_and_params = metadata.follow(&metadata.follow(&function, "type")?, "types")?;
     let params = result_and_params.items.iter().skip(1).enumerate();
     let required_group = match metadata.attached(define, "!reqd_work_group_size") {
-        Some(sizes) => Some([sizes.integer_at(0)?, sizes.integer_at(1)?, sizes.integer_at(2)?]),
+        Some(sizes) => Some(sizes.triple()?),
         None => None,
     };
     Some(Kernel {

@@ -119,6 +119,14 @@ pub struct Inst {
     pub place: Option<Place>,
 }
 
+/// An [`Op::Alloca`].
+#[derive(Debug, Clone, Copy)]
+pub struct PrivateArray {
+    pub start: Value,
+    pub size: u64,
+    pub align: u64,
+}
+
 /// Where in the user's source an instruction comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Place {
@@ -153,6 +161,13 @@ impl BlockData {
     /// Every value that it defines, parameters first.
     pub fn values(&self) -> impl Iterator<Item = Value> + '_ {
         self.params.iter().chain(&self.body).copied()
+    }
+}
+
+impl PrivateArray {
+    /// From one work-item's copy to the next one's, where they lie side by side.
+    pub fn stride(self) -> u64 {
+        self.size.max(1).next_multiple_of(self.align)
     }
 }
 
@@ -202,9 +217,17 @@ impl Module {
         self.functions.iter().filter(|(_, function)| function.kernel.is_some())
     }
 
+    pub fn kernel(&self, name: &str) -> Option<&Function> {
+        self.kernels().map(|(_, kernel)| kernel).find(|kernel| kernel.name == name)
+    }
+
     /// Such as `heat.cl:12`.
     pub fn describe(&self, place: Place) -> String {
         format!("{}:{}", self.files[place.file], place.line)
+    }
+
+    pub fn describe_or(&self, place: Option<Place>, otherwise: &str) -> String {
+        place.map_or_else(|| otherwise.into(), |place| self.describe(place))
     }
 }
 
@@ -249,6 +272,15 @@ impl Function {
     pub fn operands(&self, block: Block) -> impl Iterator<Item = Value> + '_ {
         let args = self[block].body.iter().flat_map(|&value| self[value].args.iter().copied());
         args.chain(self[block].end.operands())
+    }
+
+    pub fn private_array(&self, start: Value) -> Option<PrivateArray> {
+        let Op::Alloca { size, align } = self[start].op else { return None };
+        Some(PrivateArray { start, size, align })
+    }
+
+    pub fn private_arrays(&self) -> impl Iterator<Item = PrivateArray> + '_ {
+        self[self.entry].body.iter().filter_map(|&value| self.private_array(value))
     }
 
     /// What remains of a pointer without the offsets that were added to it.

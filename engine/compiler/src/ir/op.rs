@@ -206,6 +206,14 @@ impl Op {
         Self::Binary { op, no_signed_wrap: false }
     }
 
+    /// For an instruction that is moved to where more work-items run it. The source's promise against overflow
+    /// held only for those that came its way.
+    pub fn allow_wrapping(&mut self) {
+        if let Self::Binary { no_signed_wrap, .. } = self {
+            *no_signed_wrap = false;
+        }
+    }
+
     /// Whether the result depends on the operands and the work-item alone, and nothing else happens.
     /// Such an instruction may be repeated, moved or run for a work-item that did not ask for it.
     pub fn is_pure(&self) -> bool {

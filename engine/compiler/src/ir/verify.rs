@@ -29,11 +29,10 @@ pub fn verify(module: &Module) -> Result<(), Invalid> {
 pub fn verify_function(module: &Module, function: &Function) -> Result<(), Invalid> {
     let cfg = Cfg::new(function);
     let invalid = |block, rule| Invalid { function: function.name.clone(), block, rule };
-    let defined_in = |block: Block| function[block].params.iter().chain(&function[block].body).copied();
 
     let mut homes: SecondaryMap<Value, Option<(Block, usize)>> = SecondaryMap::new();
     for &block in &cfg.order {
-        for (index, value) in defined_in(block).enumerate() {
+        for (index, value) in function[block].values().enumerate() {
             if homes[value].replace((block, index)).is_some() {
                 return Err(invalid(block, format!("{value} is defined twice")));
             }
@@ -48,7 +47,7 @@ pub fn verify_function(module: &Module, function: &Function) -> Result<(), Inval
             let missing = Iterator::find(&mut { uses }, |used| !is_available(used));
             missing.map_or(Ok(()), |used| Err(invalid(block, format!("{used} does not dominate a use"))))
         };
-        for (index, value) in defined_in(block).enumerate() {
+        for (index, value) in function[block].values().enumerate() {
             let inst = &function[value];
             check_uses(index, &mut inst.args.iter().copied())?;
             let is_placed = (inst.op == Op::Param) == (index < function[block].params.len())

@@ -28,7 +28,7 @@ impl Expansion<'_> {
             Some(_) => return None,
         };
         let value = match rounding.filter(|_| Elem::of(from).is_float() && ty.elem.is_int()) {
-            Some(rounding) => self.emit(Op::Unary(rounding), &[x.value], self.ty(x.value)),
+            Some(rounding) => self.builder.emit(Op::Unary(rounding), &[x.value], self.builder.ty(x.value)),
             None => x.value,
         };
         let may_round = ty.elem.is_float() && from != to && from.size() >= to.size();
@@ -43,15 +43,14 @@ impl Expansion<'_> {
 }
 
 fn plain_cast(from: Scalar, to: Scalar) -> Cast {
-    let is_signed = |scalar| matches!(scalar, Scalar::Char | Scalar::Short | Scalar::Int | Scalar::Long);
     match (Elem::of(from).is_float(), Elem::of(to).is_float()) {
         (true, true) => Cast::FloatToFloat,
-        (true, false) if is_signed(to) => Cast::FloatToSigned,
+        (true, false) if to.is_signed_integer() => Cast::FloatToSigned,
         (true, false) => Cast::FloatToUnsigned,
-        (false, true) if is_signed(from) => Cast::SignedToFloat,
+        (false, true) if from.is_signed_integer() => Cast::SignedToFloat,
         (false, true) => Cast::UnsignedToFloat,
         (false, false) if to.size() < from.size() => Cast::Trunc,
-        (false, false) if is_signed(from) => Cast::SExt,
+        (false, false) if from.is_signed_integer() => Cast::SExt,
         (false, false) => Cast::ZExt,
     }
 }

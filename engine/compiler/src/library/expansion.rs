@@ -6,9 +6,8 @@ use cranelift_entity::EntityRef;
 
 use super::host;
 use crate::Scalar;
-use crate::ir::{
-    Binary, Block, Builtin, BuiltinParam, Cast, Compare, Elem, Function, FunctionId, Op, Place, Ty, Value,
-};
+use crate::ir::{Binary, Builtin, BuiltinParam, Cast, Compare, Elem, FunctionId, Op, Ty, Value};
+use crate::pass::edit::Builder;
 
 /// The overloads that must be compiled, and the numbers that their functions will have.
 pub struct Callees {
@@ -47,11 +46,9 @@ impl Arg {
     }
 }
 
-/// Appends to `block`. Methods that give `None` have met a call that the library does not have.
+/// Methods that give `None` have met a call that the library does not have.
 pub struct Expansion<'a> {
-    pub function: &'a mut Function,
-    pub block: Block,
-    pub place: Option<Place>,
+    pub builder: Builder<'a>,
     pub callees: &'a mut Callees,
     /// These belong in the entry block.
     pub allocas: &'a mut Vec<Value>,
@@ -73,7 +70,7 @@ impl Expansion<'_> {
             return self.vstore(form, &args);
         }
         if let Some(index) = host::index_of(name, values.len()) {
-            return Some(self.emit(Op::Host(index), values, ty));
+            return Some(self.builder.emit(Op::Host(index), values, ty));
         }
         match (name, values) {
             ("__clferry_pick", &[condition, yes, no]) => Some(self.select(no, yes, condition)),
@@ -84,7 +81,7 @@ impl Expansion<'_> {
             ("shuffle", &[x, mask]) => self.shuffle(&[x], mask),
             ("shuffle2", &[x, y, mask]) => self.shuffle(&[x, y], mask),
             ("async_work_group_copy" | "async_work_group_strided_copy", _) => self.group_copy(&args),
-            ("wait_group_events", _) => Some(self.emit(Op::Barrier { global: true }, &[], Ty::VOID)),
+            ("wait_group_events", _) => Some(self.builder.emit(Op::Barrier { global: true }, &[], Ty::VOID)),
             // A hint that a processor's own prefetching makes needless. Nothing uses this value.
             ("prefetch", &[pointer, _]) => Some(pointer),
             _ => self.arithmetic(name, &args, ty),
@@ -99,57 +96,24 @@ impl Expansion<'_> {
         let overload = Builtin { name: name.into(), params: args.iter().map(|arg| arg.param).collect() };
         let values: Vec<_> = args.iter().map(|arg| arg.value).collect();
         let callee = self.callees.id(overload);
-        Some(self.emit(Op::Call(callee), &values, ty))
-    }
-
-    pub fn emit(&mut self, op: Op, args: &[Value], ty: Ty) -> Value {
-        self.function.append(self.block, op, args, ty, self.place)
-    }
-
-    pub fn ty(&self, value: Value) -> Ty {
-        self.function[value].ty
-    }
-
-    pub fn constant(&mut self, elem: Elem, bits: u64) -> Value {
-        self.emit(Op::Const(bits), &[], Ty::scalar(elem))
-    }
-
-    pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
-        self.emit(Op::binary(op), &[a, b], self.ty(a))
-    }
-
-    pub fn binary_with(&mut self, op: Binary, a: Value, bits: u64) -> Value {
-        let b = self.constant(self.ty(a).elem, bits);
-        self.binary(op, a, b)
+        Some(self.builder.emit(Op::Call(callee), &values, ty))
     }
 
     pub fn compare_with_zero(&mut self, compare: Compare, x: Value) -> Value {
-        let zero = self.constant(self.ty(x).elem, 0);
-        self.emit(Op::Compare(compare), &[x, zero], Ty::BOOL)
+        let zero = self.builder.constant(0, self.builder.ty(x));
+        self.builder.compare(compare, x, zero)
     }
 
     /// Each lane of `x` as an `elem`, which it may already be.
     pub fn cast(&mut self, cast: Cast, x: Value, elem: Elem) -> Value {
-        let from = self.ty(x);
-        if from.elem == elem { x } else { self.emit(Op::Cast(cast), &[x], Ty { elem, ..from }) }
+        let from = self.builder.ty(x);
+        if from.elem == elem { x } else { self.builder.emit(Op::Cast(cast), &[x], Ty { elem, ..from }) }
     }
 
     /// A scalar is the same in every lane.
     pub fn lane(&mut self, x: Value, lane: u8) -> Value {
-        let ty = self.ty(x);
-        if ty.is_vector() { self.emit(Op::Extract(lane), &[x], ty.lane()) } else { x }
-    }
-
-    pub fn lanes(&mut self, x: Value) -> Vec<Value> {
-        (0..self.ty(x).lanes).map(|lane| self.lane(x, lane)).collect()
-    }
-
-    /// The vector of `lanes`, or the only one.
-    pub fn gather(&mut self, lanes: &[Value]) -> Value {
-        match *lanes {
-            [only] => only,
-            _ => self.emit(Op::Build, lanes, Ty { lanes: lanes.len() as u8, ..self.ty(lanes[0]) }),
-        }
+        let ty = self.builder.ty(x);
+        if ty.is_vector() { self.builder.emit(Op::Extract(lane), &[x], ty.lane()) } else { x }
     }
 
     pub fn map_lanes(
@@ -157,7 +121,7 @@ impl Expansion<'_> {
         x: Value,
         mut map: impl FnMut(&mut Self, Value) -> Option<Value>,
     ) -> Option<Value> {
-        let lanes: Option<Vec<_>> = self.lanes(x).into_iter().map(|lane| map(self, lane)).collect();
-        Some(self.gather(&lanes?))
+        let lanes: Option<Vec<_>> = self.builder.lanes(x).into_iter().map(|lane| map(self, lane)).collect();
+        Some(self.builder.build(&lanes?))
     }
 }

@@ -21,7 +21,7 @@ impl Expansion<'_> {
         match (name, args) {
             _ if ty == Ty::VOID => None,
             (_, [x]) if unary(name, ty).is_some() => {
-                Some(self.emit(Op::Unary(unary(name, ty)?), &[x.value], ty))
+                Some(self.builder.emit(Op::Unary(unary(name, ty)?), &[x.value], ty))
             }
             ("upsample", [high, low]) => Some(self.upsample(high.value, low.value, ty)),
             _ if !source::is_builtin(name) => None,
@@ -42,7 +42,7 @@ impl Expansion<'_> {
             self.call(name, &args, ty.lane())
         });
         let results = results.collect::<Option<Vec<_>>>()?;
-        Some(self.gather(&results))
+        Some(self.builder.build(&results))
     }
 
     fn args_of_lane(&mut self, args: &[Arg], lane: u8) -> Vec<Arg> {
@@ -62,8 +62,12 @@ impl Expansion<'_> {
     fn with_second_result(&mut self, name: &str, args: &[Arg], out: Arg, ty: Ty) -> Option<Value> {
         let size = out.param.scalar.size();
         let access = Access { align: size, volatile: false };
-        let spare =
-            self.function.create(Op::Alloca { size, align: size }, &[], Ty::ptr(Space::Private), None);
+        let spare = self.builder.function.create(
+            Op::Alloca { size, align: size },
+            &[],
+            Ty::ptr(Space::Private),
+            None,
+        );
         self.allocas.push(spare);
         let param = BuiltinParam { lanes: 1, pointer: Some(Space::Private), ..out.param };
 
@@ -72,24 +76,22 @@ impl Expansion<'_> {
             let mut args = self.args_of_lane(args, lane);
             args.push(Arg { value: spare, param });
             firsts.push(self.call(name, &args, ty.lane())?);
-            seconds.push(self.emit(Op::Load(access), &[spare], Ty::scalar(Elem::of(param.scalar))));
+            seconds.push(self.builder.emit(Op::Load(access), &[spare], Ty::scalar(Elem::of(param.scalar))));
         }
-        let seconds = self.gather(&seconds);
-        self.emit(Op::Store(access), &[out.value, seconds], Ty::VOID);
-        Some(self.gather(&firsts))
+        let seconds = self.builder.build(&seconds);
+        self.builder.emit(Op::Store(access), &[out.value, seconds], Ty::VOID);
+        Some(self.builder.build(&firsts))
     }
 
     fn upsample(&mut self, high: Value, low: Value, ty: Ty) -> Value {
         let [high, low] = [high, low].map(|half| self.cast(Cast::ZExt, half, ty.elem));
-        let half_width = self.constant(ty.elem, (ty.elem.bits() / 2).into());
-        let half_widths = self.gather(&vec![half_width; ty.lanes.into()]);
-        let shifted = self.binary(Binary::Shl, high, half_widths);
-        self.binary(Binary::Or, shifted, low)
+        let shifted = self.builder.with_constant(Binary::Shl, high, (ty.elem.bits() / 2).into());
+        self.builder.binary(Binary::Or, shifted, low)
     }
 
     /// An operand that only chooses among overloads that differ in their result.
     pub fn tag(&mut self, scalar: Scalar) -> Arg {
-        Arg::scalar(self.constant(Elem::of(scalar), 0), scalar)
+        Arg::scalar(self.builder.constant(0, Ty::scalar(Elem::of(scalar))), scalar)
     }
 }
 

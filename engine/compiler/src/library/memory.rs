@@ -10,7 +10,7 @@ impl Expansion<'_> {
         let &[offset, pointer] = args else { return None };
         let stored = Ty { elem: Elem::of(pointer.param.scalar), ..ty };
         let (address, access) = self.locate(form, pointer.value, offset.value, stored);
-        let loaded = self.emit(Op::Load(access), &[address], stored);
+        let loaded = self.builder.emit(Op::Load(access), &[address], stored);
         if !form.contains("_half") {
             return Some(loaded);
         }
@@ -32,22 +32,22 @@ impl Expansion<'_> {
                 })?
             }
         };
-        let (address, access) = self.locate(form, pointer.value, offset.value, self.ty(stored));
-        Some(self.emit(Op::Store(access), &[address, stored], Ty::VOID))
+        let (address, access) = self.locate(form, pointer.value, offset.value, self.builder.ty(stored));
+        Some(self.builder.emit(Op::Store(access), &[address, stored], Ty::VOID))
     }
 
     /// The aligned forms, which begin with `a`, give three lanes the room of four.
     fn locate(&mut self, form: &str, pointer: Value, offset: Value, stored: Ty) -> (Value, Access) {
         let stride = if form.starts_with('a') { stored.bytes().next_power_of_two() } else { stored.bytes() };
-        let bytes = self.binary_with(Binary::Mul, offset, stride);
-        let address = self.emit(Op::PtrAdd, &[pointer, bytes], self.ty(pointer));
+        let bytes = self.builder.with_constant(Binary::Mul, offset, stride);
+        let address = self.builder.emit(Op::PtrAdd, &[pointer, bytes], self.builder.ty(pointer));
         (address, Access { align: stored.elem.bytes(), volatile: false })
     }
 
     /// The copy is made at once. So an event stands for nothing, and waiting is a barrier.
     pub fn group_copy(&mut self, args: &[Arg]) -> Option<Value> {
         let (to, from, count, stride, event) = match *args {
-            [to, from, count, event] => (to, from, count, self.constant(Elem::I64, 1), event),
+            [to, from, count, event] => (to, from, count, self.builder.constant(1, Ty::I64), event),
             [to, from, count, stride, event] => (to, from, count, stride.value, event),
             _ => return None,
         };

@@ -1,4 +1,4 @@
-//! OpenCL's built-in functions, for the CPU.
+//! OpenCL's built-in functions, for the CPU and the vector engine.
 //!
 //! What only moves, picks or casts values becomes instructions directly. The rest is OpenCL C under `cl/`,
 //! written for scalars: a call on vectors becomes a call for each lane. That code is inlined before
@@ -25,6 +25,7 @@ pub use host::{HOST_FUNCTIONS, host_name};
 use self::expansion::{Callees, Expansion};
 use crate::analysis::Cfg;
 use crate::ir::{Builtin, Function, FunctionId, Module, Op, Place, verify};
+use crate::pass::edit::Builder;
 use crate::{Clang, CompileError, front, pass};
 
 /// Replaces every [`Op::Builtin`] of a normalized module, and leaves it normalized.
@@ -39,8 +40,7 @@ fn resolve(clang: &Clang, module: &mut Module) -> Result<bool, CompileError> {
     for id in module.functions.keys() {
         changed |= expand(&mut module.functions[id], &mut callees).map_err(|(builtin, place)| {
             CompileError::Unsupported {
-                place: place
-                    .map_or_else(|| module.functions[id].name.clone(), |place| module.describe(place)),
+                place: module.describe_or(place, &module.functions[id].name),
                 what: format!("calls of `{}`", source::signature(&builtin)),
             }
         })?;
@@ -69,8 +69,8 @@ fn expand(function: &mut Function, callees: &mut Callees) -> Result<bool, (Built
                 function.blocks[block].body.push(value);
                 continue;
             };
-            let mut expansion =
-                Expansion { function, block, place: call.place, callees, allocas: &mut allocas };
+            let builder = Builder { function, block, place: call.place };
+            let mut expansion = Expansion { builder, callees, allocas: &mut allocas };
             let result = expansion.builtin(builtin, &call.args, call.ty);
             results[value] = Some(result.ok_or_else(|| (Builtin::clone(builtin), call.place))?);
             changed = true;

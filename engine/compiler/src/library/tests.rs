@@ -1,17 +1,14 @@
 //! That calls link. `tests/builtins` checks what they compute.
 
 use super::*;
+use crate::oracle::count;
 
 const EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_fp64,+cl_khr_global_int32_base_atomics,\
     +cl_khr_global_int32_extended_atomics,+cl_khr_local_int32_base_atomics,\
     +cl_khr_local_int32_extended_atomics,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics";
 
 fn builtins_left(module: &Module) -> usize {
-    let count = |function: &Function| {
-        let values = Cfg::new(function).order.into_iter().flat_map(|block| &function[block].body);
-        values.filter(|&&value| matches!(function[value].op, Op::Builtin(_))).count()
-    };
-    module.functions.values().map(count).sum()
+    module.functions.values().map(|function| count(function, |op| matches!(op, Op::Builtin(_)))).sum()
 }
 
 /// A function that calls what `declaration` declares, unless that is no overload or takes an image.

@@ -35,12 +35,11 @@ pub fn normalized(source: &str) -> Module {
 }
 
 pub fn kernel<'a>(module: &'a Module, name: &str) -> &'a Function {
-    module.kernels().map(|(_, kernel)| kernel).find(|kernel| kernel.name == name).unwrap()
+    module.kernel(name).unwrap()
 }
 
 pub fn count(function: &Function, matches: impl Fn(&Op) -> bool) -> usize {
-    let values = Cfg::new(function).order.into_iter().flat_map(|block| function[block].values());
-    values.filter(|&value| matches(&function[value].op)).count()
+    Cfg::new(function).values(function).filter(|&value| matches(&function[value].op)).count()
 }
 
 /// Takes each kernel through every pass, and asserts that what it writes stays the same.

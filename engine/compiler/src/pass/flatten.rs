@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::edit::Builder;
 use crate::analysis::Cfg;
-use crate::ir::{Binary, Block, Edge, End, Function, Op, Value};
+use crate::ir::{Binary, Block, Edge, End, Function, Value};
 
 /// The most instructions of one arm that run for work-items that did not ask for them.
 const LONGEST_ARM: usize = 8;
@@ -88,22 +88,17 @@ impl Branch<'_> {
 
     fn hoist(&mut self, side: usize) {
         for value in take(&mut self.builder.function.blocks[self.edges[side].to]).body {
-            // The promise held only for the work-items that took this way.
-            if let Op::Binary { no_signed_wrap, .. } = &mut self.builder.function.insts[value].op {
-                *no_signed_wrap = false;
-            }
+            self.builder.function.insts[value].op.allow_wrapping();
             self.builder.keep(value);
         }
     }
 
     fn unite(&mut self, [yes, no]: &[Edge; 2]) -> Edge {
-        let args = yes.args.iter().zip(&no.args).map(|(&a, &b)| {
-            if a == b {
-                a
-            } else {
-                self.builder.emit(Op::Select, &[self.condition, a, b], self.builder.ty(a))
-            }
-        });
+        let args = yes
+            .args
+            .iter()
+            .zip(&no.args)
+            .map(|(&a, &b)| if a == b { a } else { self.builder.select(self.condition, a, b) });
         Edge { to: yes.to, args: args.collect() }
     }
 }

@@ -5,7 +5,7 @@ use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use super::edit::{Builder, Copies};
 use crate::CompileError;
 use crate::analysis::Cfg;
-use crate::ir::{Block, Edge, End, Function, FunctionId, Inst, Module, Op, Ty, Value};
+use crate::ir::{Block, Edge, End, Function, FunctionId, Module, Op, Ty, Value};
 
 /// A few nested helpers can double a kernel many times over.
 const MOST_INSTRUCTIONS: usize = 1_000_000;
@@ -44,7 +44,8 @@ fn measure(
             stack.pop();
             continue;
         };
-        let refuse = |what| Err(unsupported(module, &module.functions[*id], call, what));
+        let place = || module.describe_or(call.place, &module.functions[*id].name);
+        let refuse = |what| Err(CompileError::Unsupported { place: place(), what });
         match sizes[callee] {
             Some(more) if *size + more > MOST_INSTRUCTIONS => {
                 return refuse(format!(
@@ -62,11 +63,6 @@ fn measure(
         }
     }
     Ok(())
-}
-
-fn unsupported(module: &Module, caller: &Function, call: &Inst, what: String) -> CompileError {
-    let place = call.place.map_or_else(|| caller.name.clone(), |place| module.describe(place));
-    CompileError::Unsupported { place, what }
 }
 
 fn expand(module: &Module, mut kernel: Function) -> Function {

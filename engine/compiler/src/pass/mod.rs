@@ -23,6 +23,7 @@ mod thread_jumps;
 mod trivial_params;
 mod unroll;
 
+pub use local_size::check_local_size;
 pub use reducible::make_reducible;
 pub use trivial_params::the_only;
 

@@ -7,8 +7,8 @@ use cranelift_entity::EntitySet;
 
 use super::edit::Builder;
 use super::ssa::Variables;
-use crate::analysis::Cfg;
-use crate::ir::{Block, Compare, Edge, End, Function, Op, Ty};
+use crate::analysis::{Cfg, postorder};
+use crate::ir::{Block, Compare, Edge, End, Function, Ty};
 
 pub fn make_reducible(function: &mut Function) {
     let mut cfg = Cfg::new(function);
@@ -32,12 +32,7 @@ pub fn make_reducible(function: &mut Function) {
     }
     if changed {
         // Paths that are never taken now lead around some definitions.
-        let mut variables = Variables::default();
-        let values = cfg.order[1..].iter().flat_map(|&block| function[block].values());
-        values
-            .filter(|&value| function[value].ty != Ty::VOID)
-            .for_each(|value| variables.assign(value, value));
-        variables.resolve(function);
+        Variables::for_all(function, &cfg).resolve(function);
     }
 }
 
@@ -50,20 +45,8 @@ fn is_reducible(function: &Function, cfg: &Cfg) -> bool {
 /// The strongly connected sets of several blocks, by Kosaraju's method.
 fn cycles_in(function: &Function, cfg: &Cfg, area: &[Block]) -> Vec<BTreeSet<Block>> {
     let mut unseen: BTreeSet<_> = area.iter().copied().collect();
-    let mut finished = Vec::new();
-    while let Some(root) = unseen.pop_first() {
-        let mut stack = vec![(root, function.successors(root))];
-        while let Some((block, successors)) = stack.last_mut() {
-            match successors.find(|to| unseen.remove(to)) {
-                Some(to) => stack.push((to, function.successors(to))),
-                None => {
-                    finished.push(*block);
-                    stack.pop();
-                }
-            }
-        }
-    }
-    unseen.extend(area);
+    let is_inside = |block: &Block| unseen.contains(block);
+    let finished = postorder(unseen.iter().copied(), |block| function.successors(block).filter(is_inside));
     let components = finished.into_iter().rev().map(|root| {
         let (mut component, mut pending) = (BTreeSet::new(), vec![root]);
         while let Some(block) = pending.pop() {
@@ -97,9 +80,8 @@ fn add_header(function: &mut Function, cfg: &Cfg, entries: &[Block]) {
         if entries.last() == Some(&entry) {
             builder.end(End::Jump(edge), header);
         } else {
-            let condition = builder.emit(Op::Compare(Compare::Eq), &[selector, number], Ty::BOOL);
-            let next = builder.function.add_block();
-            builder.end(End::Branch { condition, edges: [edge, Edge::to(next)] }, next);
+            let is_wanted = builder.compare(Compare::Eq, selector, number);
+            builder.leave_if(is_wanted, edge);
         }
     }
     let mut sources = EntitySet::new();

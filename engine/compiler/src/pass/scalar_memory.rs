@@ -64,7 +64,7 @@ fn fill(
     let at = builder.function.add_param(body, Ty::I64);
     store(builder, at);
     let next = builder.with_constant(Binary::Add, at, step);
-    let condition = builder.emit(Op::Compare(Compare::ULt), &[next, limit], Ty::BOOL);
+    let condition = builder.compare(Compare::ULt, next, limit);
     builder
         .end(End::Branch { condition, edges: [Edge { to: body, args: vec![next] }, Edge::to(after)] }, after);
 }

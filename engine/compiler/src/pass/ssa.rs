@@ -7,7 +7,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::edit::Builder;
 use crate::analysis::Cfg;
-use crate::ir::{Block, Cast, Function, Op, Value};
+use crate::ir::{Block, Cast, Function, Op, Ty, Value};
 
 /// An instruction that gives its operand, of any type. [`Variables::resolve`] removes it.
 pub const COPY: Op = Op::Cast(Cast::Bits);
@@ -28,10 +28,27 @@ struct Sites {
 }
 
 impl Variables {
+    /// One for each value outside the entry block, for when new edges lead around definitions.
+    pub fn for_all(function: &Function, cfg: &Cfg) -> Self {
+        let mut variables = Self::default();
+        let values = cfg.order[1..].iter().flat_map(|&block| function[block].values());
+        values
+            .filter(|&value| function[value].ty != Ty::VOID)
+            .for_each(|value| variables.assign(value, value));
+        variables
+    }
+
     /// From `definition` on, the variable holds its result. That may be the name itself.
     pub fn assign(&mut self, name: Value, definition: Value) {
         self.declare(name);
         self.assigned_by[definition] = Some(name);
+    }
+
+    /// Sets the variables to zero where the builder is.
+    pub fn forget(&mut self, builder: &mut Builder, names: impl IntoIterator<Item = Value>) {
+        for name in names {
+            self.assign(name, builder.constant(0, builder.ty(name)));
+        }
     }
 
     /// A variable is zero until it is assigned.

@@ -32,9 +32,7 @@ pub struct DeclaredParam {
 impl Declaration {
     pub(super) fn read<'a>(unit: &Unit<'a>, kernel: &Definition<'a>) -> Self {
         let attached = |name: &str| unit.metadata.attached(kernel.header, &format!("!{name}"));
-        let sizes = |name| {
-            attached(name).and_then(|it| Some([it.integer_at(0)?, it.integer_at(1)?, it.integer_at(2)?]))
-        };
+        let sizes = |name| attached(name)?.triple();
         let spaces = attached("kernel_arg_addr_space");
         let param = |index| {
             let text = |list| attached(list).and_then(|list| list.string_at(index)).unwrap_or_default();
@@ -47,14 +45,14 @@ impl Declaration {
             };
             let value = argument.filter(|_| kind == ParamKind::Value);
             let layout = value.map(|it| unit.layouts.of(it.by_value.as_ref().unwrap_or(&it.operand.ty)));
-            let base = text("kernel_arg_base_type").replace(" __attribute__((ext_vector_type(", "");
+
             DeclaredParam {
                 name: text("kernel_arg_name"),
                 type_name: text("kernel_arg_type"),
                 kind,
                 qualifiers: text("kernel_arg_type_qual"),
                 bytes: layout.and_then(Result::ok).map(|layout| layout.size),
-                ty: Type::named(base.trim_end_matches(')')),
+                ty: Type::spelled(&text("kernel_arg_base_type")),
                 is_struct: value.is_some_and(|it| it.by_value.is_some()),
             }
         };

@@ -86,10 +86,7 @@ impl Translation {
     /// `None` for a kernel that the IR cannot express.
     pub fn essence(&self, name: &str) -> Option<Essence> {
         let Kernels(module) = &self.kernels;
-        module
-            .kernels()
-            .find(|(_, kernel)| kernel.name == name)
-            .map(|(_, kernel)| Essence::of(module, kernel))
+        module.kernel(name).map(|kernel| Essence::of(module, kernel))
     }
 
     /// OpenCL C for the kernels that the IR can express.

@@ -15,7 +15,7 @@ use self::cuts::Cuts;
 use self::slots::Slots;
 use self::uniformity::Uniformity;
 use crate::analysis::Cfg;
-use crate::ir::{Function, Module, Place, Region, Slot, Ty, verify_function};
+use crate::ir::{Function, Module, Place, PrivateArray, Region, Slot, Ty, verify_function};
 
 /// Region 0 is the start. Each region is a reducible function without barriers that takes the kernel's
 /// parameters, and ends in `Return` or in a `Cut` to the next region.
@@ -28,6 +28,13 @@ pub struct Split {
     pub regions: PrimaryMap<Region, Function>,
     pub info: SecondaryMap<Region, RegionInfo>,
     pub slots: PrimaryMap<Slot, SlotInfo>,
+}
+
+impl Split {
+    /// As the first region names them.
+    pub fn private_arrays(&self) -> impl Iterator<Item = PrivateArray> + '_ {
+        self.regions.values().take(1).flat_map(Function::private_arrays)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default)]

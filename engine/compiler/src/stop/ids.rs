@@ -4,9 +4,9 @@ use cranelift_entity::SecondaryMap;
 
 use super::Variant;
 use super::abi::Extent;
-use super::build::add_kernel_param;
+
 use crate::ir::{Binary, Cast, Elem, Function, Op, Query, Ty, Value};
-use crate::pass::edit::{Builder, rewrite};
+use crate::pass::edit::{Builder, add_kernel_param, rewrite};
 
 /// The kernel's [`Extent`].
 #[derive(Clone, Copy)]

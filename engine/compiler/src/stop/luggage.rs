@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::EntitySet;
 
-use super::addresses::{Addresses, Tag, Tags, touches};
+use super::addresses::{Addresses, Object, Tag, Tags, touches};
 use super::convergence::steady_shapes;
 use super::stations::Station;
-use crate::analysis::{Cfg, Liveness, Shapes, homes};
-use crate::ir::{Block, Edge, Elem, End, Function, Op, Place, Space, Ty, Value};
+use crate::analysis::{Cfg, Liveness, Shapes, homes, reached};
+use crate::ir::{Block, Edge, Elem, End, Function, Module, Op, Place, Space, Ty, Value};
 
 /// A station that can be used.
 pub struct Stop {
@@ -137,8 +137,8 @@ impl<'a> Packer<'a> {
                 }
             }
         }
-        let after = reached(&blocks, |block| kernel.successors(block).collect());
-        let before = reached(&blocks, |block| self.cfg.predecessors(block).to_vec());
+        let after = reached(blocks.clone(), |block| kernel.successors(block));
+        let before = reached(blocks, |block| self.cfg.predecessors(block).iter().copied());
         let mut in_use = EntitySet::new();
         in_use.extend(after.iter().filter(|&block| before.contains(block)));
 
@@ -158,25 +158,15 @@ impl<'a> Packer<'a> {
     }
 }
 
-fn reached(from: &[Block], next: impl Fn(Block) -> Vec<Block>) -> EntitySet<Block> {
-    let (mut pending, mut seen) = (from.to_vec(), EntitySet::new());
-    while let Some(block) = pending.pop() {
-        if seen.insert(block) {
-            pending.extend(next(block));
-        }
-    }
-    seen
-}
-
 /// The local memory of a kernel: each variable or parameter, with its size.
 pub fn local_memory(
-    module: &crate::ir::Module,
+    module: &Module,
     addresses: &Addresses,
     mut passed: impl Iterator<Item = u64>,
 ) -> Vec<(Tag, u64)> {
     let size = |tag| match addresses.object(tag).filter(|&(_, ty)| ty == Ty::ptr(Space::Local))?.0 {
-        super::addresses::Object::Value(_) => Some((tag, passed.next()?)),
-        super::addresses::Object::Global(id) => Some((tag, module.globals[id].size)),
+        Object::Value(_) => Some((tag, passed.next()?)),
+        Object::Global(id) => Some((tag, module.globals[id].size)),
     };
     addresses.tags().filter_map(size).collect()
 }

@@ -7,10 +7,9 @@ use std::mem::take;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::build::split_end;
 use crate::analysis::{Cfg, Liveness, Loops};
-use crate::ir::{Block, Compare, Edge, End, Function, Op, Query, Ty, Value};
-use crate::pass::edit::Builder;
+use crate::ir::{Binary, Block, Compare, Edge, End, Function, Op, Query, Ty, Value};
+use crate::pass::edit::{Builder, split_end};
 
 /// The longest chain of instructions that is computed again in place of being saved.
 const DEEPEST: u32 = 12;
@@ -52,7 +51,7 @@ pub fn skip_padding(kernel: &mut Function, exit: Block) {
     let mut builder = Builder::new(kernel, guard);
     let [id, offset, size] = [Query::GlobalId, Query::GlobalOffset, Query::GlobalSize]
         .map(|query| builder.emit(Op::WorkItem(query, 0), &[], Ty::I64));
-    let position = builder.binary(crate::ir::Binary::Sub, id, offset);
+    let position = builder.binary(Binary::Sub, id, offset);
     let condition = builder.compare(Compare::ULt, position, size);
     builder.close(End::Branch { condition, edges: [start, exit].map(Edge::to) });
 }
@@ -82,11 +81,8 @@ pub fn hoist(kernel: &mut Function, blocks: &[Block], convergent: &EntitySet<Blo
     for &block in &cfg.order[1..] {
         let (moved, kept): (Vec<_>, _) =
             kernel[block].body.iter().partition(|&&value| moving.contains(value));
-        for &value in &moved {
-            // The promise held only for the work-items that came this way.
-            if let Op::Binary { no_signed_wrap, .. } = &mut kernel.insts[value].op {
-                *no_signed_wrap &= convergent.contains(block);
-            }
+        if !convergent.contains(block) {
+            moved.iter().for_each(|&value| kernel.insts[value].op.allow_wrapping());
         }
         kernel.blocks[block].body = kept;
         kernel.blocks[cfg.order[0]].body.extend(moved);

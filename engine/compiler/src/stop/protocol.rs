@@ -1,12 +1,12 @@
 //! The kernel's side of [the contract](super::abi): the gate, polls, slots and votes.
 
 use super::abi::{self, ENTRIES_AT, Entry, STOP_AT};
-use super::build::add_kernel_param;
+
 use crate::ir::{
     Binary, Block, Cast, Compare, Edge, Elem, End, Function, Global, GlobalId, Module, Op, Query, Space, Ty,
     Value,
 };
-use crate::pass::edit::Builder;
+use crate::pass::edit::{Builder, add_kernel_param};
 use crate::pass::ssa::Variables;
 
 /// What the gate tells a group that is not to run. Any other verdict is the group's station.

@@ -32,11 +32,7 @@ pub fn serialize(module: &Module, kernel: &Function, local: [u64; 3]) -> Functio
     kernel.params().iter().for_each(|&param| _ = serial.add_param(entry, kernel[param].ty));
     let mut builder = Builder::new(&mut serial, entry);
     let mut array = |size, align| Array::new(&mut builder, items, size, align);
-    let first = split.regions.values().next().into_iter();
-    let allocas = first.flat_map(|region| region[region.entry].body.iter().map(|&value| &region[value].op));
-    let private = allocas
-        .filter_map(|op| if let &Op::Alloca { size, align } = op { Some((size, align)) } else { None });
-    let private = private.map(|(size, align)| array(size, align)).collect();
+    let private = split.private_arrays().map(|own| array(own.size, own.align)).collect();
     let slots =
         split.slots.values().map(|slot| stored(slot.ty).bytes()).map(|size| array(size, size)).collect();
     let group = Group { local, private, slots, turns: array(4, 4) };

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::EntitySet;
 
-use super::build::split_end;
 use super::convergence::{between, has_collective};
 use super::outline::hoist;
 use super::turnstile::turnstile;
 use crate::analysis::{Cfg, PostDominators};
 use crate::ir::{Block, Edge, End, Function, Op, Space, Ty, Value};
+use crate::pass::edit::split_end;
 
 /// Each brings barriers of its own, and PoCL's time to build doubles with every one under a condition.
 const MOST_STATIONS: usize = 2;

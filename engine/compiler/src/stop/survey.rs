@@ -31,7 +31,7 @@ impl Survey {
     pub(super) fn new(module: &Module, kernel: &Function) -> Self {
         let cfg = Cfg::new(kernel);
         let addresses = Addresses::new(module, kernel, &cfg);
-        let insts = || cfg.order.iter().flat_map(|&block| kernel[block].values()).map(|value| &kernel[value]);
+        let insts = || cfg.values(kernel).map(|value| &kernel[value]);
         let required_group = kernel.kernel.as_ref().and_then(|info| info.required_group);
         let sees_groups = insts().any(|inst| match inst.op {
             Op::WorkItem(Query::LocalId | Query::LocalSize | Query::GroupId | Query::NumGroups, _) => true,

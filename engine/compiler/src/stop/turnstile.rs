@@ -13,7 +13,7 @@ use cranelift_entity::EntitySet;
 use super::convergence::is_collective;
 use super::outline::hoist;
 use crate::analysis::{Cfg, Liveness};
-use crate::ir::{Block, Edge, End, Function, Op, Ty, Value};
+use crate::ir::{Block, Compare, Edge, End, Function, Op, Ty, Value};
 use crate::pass::edit::{Builder, rewrite};
 use crate::pass::make_reducible;
 use crate::pass::ssa::Variables;
@@ -37,7 +37,7 @@ pub fn turnstile(kernel: &mut Function, convergent: &EntitySet<Block>) -> (Block
     hoist(kernel, &cuts.iter().map(|&(_, after)| after).collect::<Vec<_>>(), convergent);
 
     let cfg = Cfg::new(kernel);
-    let (liveness, mut variables) = (Liveness::new(kernel, &cfg), all_variables(kernel, &cfg));
+    let (liveness, mut variables) = (Liveness::new(kernel, &cfg), Variables::for_all(kernel, &cfg));
     let fixed: BTreeSet<_> = kernel[kernel.entry].values().collect();
     let live = |block| liveness.live_in(block).iter().copied().filter(|value| !fixed.contains(value));
     let carried: BTreeSet<Value> = cuts.iter().flat_map(|&(_, after)| live(after)).collect();
@@ -50,7 +50,7 @@ pub fn turnstile(kernel: &mut Function, convergent: &EntitySet<Block>) -> (Block
     let start = builder.function[builder.block].end.clone();
     builder.end(End::Jump(Edge { to: header, args: vec![first] }), header);
     for (&(_, after), &number) in cuts.iter().zip(later) {
-        let is_next = builder.compare(crate::ir::Compare::Eq, turn, number);
+        let is_next = builder.compare(Compare::Eq, turn, number);
         builder.leave_if(is_next, Edge::to(after));
     }
     builder.end(start, barrier);
@@ -68,26 +68,10 @@ pub fn turnstile(kernel: &mut Function, convergent: &EntitySet<Block>) -> (Block
     for (block, number, needed) in arrivals {
         let mut builder = Builder::new(kernel, block);
         // Or else each value would seem live through every turn.
-        forget(&mut builder, &mut variables, carried.difference(&needed).copied());
+        variables.forget(&mut builder, carried.difference(&needed).copied());
         builder.close(End::Jump(Edge { to: barrier, args: vec![number] }));
     }
     variables.resolve(kernel);
     make_reducible(kernel);
     (header, barrier)
-}
-
-/// A variable for each value outside the entry block, for when new edges lead around definitions.
-pub fn all_variables(kernel: &Function, cfg: &Cfg) -> Variables {
-    let mut variables = Variables::default();
-    let values = cfg.order[1..].iter().flat_map(|&block| kernel[block].values());
-    values.filter(|&value| kernel[value].ty != Ty::VOID).for_each(|value| variables.assign(value, value));
-    variables
-}
-
-/// Sets the variables to zero.
-pub fn forget(builder: &mut Builder, variables: &mut Variables, names: impl IntoIterator<Item = Value>) {
-    for name in names {
-        let zero = builder.constant(0, builder.ty(name));
-        variables.assign(name, zero);
-    }
 }

@@ -12,7 +12,7 @@ use super::luggage::{Point, Stop};
 use super::protocol::{FRESH, Protocol, Words};
 use super::record::Record;
 use super::stations::Station;
-use super::turnstile::{all_variables, forget};
+
 use crate::analysis::Cfg;
 use crate::ir::{Block, Compare, Edge, Elem, End, Function, Op, Ty, Value};
 use crate::pass::edit::{Builder, compact};
@@ -38,7 +38,7 @@ pub fn weave(
     resumes: bool,
 ) {
     let (cfg, entry) = (Cfg::new(kernel), kernel.entry);
-    let mut variables = all_variables(kernel, &cfg);
+    let mut variables = Variables::for_all(kernel, &cfg);
     let values = cfg.order.iter().flat_map(|&block| &kernel[block].body).copied();
     let queries: Vec<_> = values.filter(|&value| matches!(kernel[value].op, Op::WorkItem(..))).collect();
     let is_alloca = |&value: &Value| matches!(kernel[value].op, Op::Alloca { .. });
@@ -116,7 +116,7 @@ impl Weaver<'_> {
         let params = self.builder.function[waiting.block].params.clone();
         let known: BTreeSet<_> = from.values.iter().chain(&params).collect();
         let unknown = waiting.values.iter().filter(|value| !known.contains(value)).copied();
-        forget(&mut self.builder, &mut self.variables, unknown);
+        self.variables.forget(&mut self.builder, unknown);
         let args = params.iter().map(|&param| self.builder.constant(0, self.builder.ty(param))).collect();
         self.builder.close(End::Jump(Edge { to: waiting.block, args }));
     }

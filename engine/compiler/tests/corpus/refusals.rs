@@ -1,6 +1,6 @@
 //! What the compiler cannot handle is named, with its line.
 
-use clferry_compiler::{CompileError, emit_ir};
+use clferry_compiler::{CompileError, cpu, emit_ir, stop, ve};
 
 use crate::clangs::oldest_and_newest;
 
@@ -46,7 +46,7 @@ fn recursion() {
     let source = "int odd(int); int even(int n) { return n ? odd(n - 1) : 1; }
                   int odd(int n) { return n ? even(n - 1) : 0; }
                   kernel void k(global int *p) { *p = even(*p); }";
-    assert_refused(source, "", "recursion");
+    assert_refused(source, "", "recursion, as in this call of `even`");
 }
 
 #[test]
@@ -65,6 +65,21 @@ fn later_versions_of_the_language() {
 fn constants_past_the_limit() {
     let source = "constant char huge[1L << 40] = {1}; kernel void k(global char *p) {\n*p = huge[*p];\n}";
     assert_refused(source, "", "more than 256 MiB of constants");
+}
+
+#[test]
+fn work_groups_past_the_limit() {
+    let ([clang, _], source, local) = (oldest_and_newest(), "kernel void k() {}", [1 << 31; 3]);
+    let (program, mut variant) =
+        (cpu::Program::compile(clang, source, "").unwrap(), stop::Variant::default());
+    variant.local = local;
+    for error in [
+        program.emit("k", &cpu::Variant::new(local, cpu::Strategy::Split)).unwrap_err(),
+        ve::emit(&program, "k", local, "k").unwrap_err(),
+        stop::Kernels::import(clang, source, "").unwrap().stoppable("k", &variant).unwrap_err(),
+    ] {
+        assert!(error.to_string().ends_with("work-groups of more than 65536 work-items"), "{error}");
+    }
 }
 
 #[test]

@@ -28,6 +28,17 @@ pub enum Shape {
     Varying,
 }
 
+impl Shape {
+    /// What each lane adds, if nothing wraps.
+    pub fn presumed_stride(self) -> Option<i64> {
+        match self {
+            Self::Uniform => Some(0),
+            Self::Strided(stride) | Self::StridedUnlessWrapped(stride) => Some(stride),
+            Self::Varying => None,
+        }
+    }
+}
+
 /// A value that is used outside a divergent loop that defines it is varying, inside the loop too.
 /// So is a parameter that takes such a value at an exit of the loop.
 #[derive(Default)]

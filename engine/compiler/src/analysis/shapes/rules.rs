@@ -46,11 +46,7 @@ impl Fact {
     }
 
     fn stride(self) -> Option<i64> {
-        match self.shape {
-            Shape::Uniform => Some(0),
-            Shape::Strided(stride) | Shape::StridedUnlessWrapped(stride) => Some(stride),
-            Shape::Varying => None,
-        }
+        self.shape.presumed_stride()
     }
 
     fn is_sure(self) -> bool {

@@ -5,8 +5,8 @@
 
 use std::ffi::{CStr, c_void};
 
-/// Of the argument block, of scratch, and of each `local` argument within it: that of a `double16`.
-pub const ALIGNMENT: usize = 128;
+pub use crate::back::layout::ALIGNMENT;
+pub use crate::back::status::{Fault, Status};
 
 /// One launch. It does not change while code runs, and all workers may share it.
 #[derive(Debug, Clone, Copy)]
@@ -49,37 +49,3 @@ pub type ItemFn = unsafe extern "C" fn(
     scratch: *mut u8,
     context: *mut c_void,
 ) -> Status;
-
-/// A [`Fault`] or none, as code returns it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Status(pub(in crate::back) u32);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fault {
-    /// A work-item got to where no valid program does.
-    Unreachable,
-    /// Only some items of a group reached this one of [`CodeLayout::barriers`](super::CodeLayout).
-    DivergentBarrier(u32),
-}
-
-impl Status {
-    pub const OK: Self = Self(0);
-
-    pub fn fault(self) -> Option<Fault> {
-        match self.0 {
-            0 => None,
-            1 => Some(Fault::Unreachable),
-            code => Some(Fault::DivergentBarrier(code - 2)),
-        }
-    }
-}
-
-impl From<Fault> for Status {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Unreachable => Self(1),
-            Fault::DivergentBarrier(barrier) => Self(barrier + 2),
-        }
-    }
-}

@@ -5,8 +5,8 @@ use std::mem::offset_of;
 use cranelift_entity::SecondaryMap;
 
 use super::abi::{Dispatch, Status};
-use super::layout::{KernelLayout, Packer, Passing, local_variables};
 use super::llvm::{Memory, Operand, Type, Writer, list};
+use crate::back::layout::{KernelLayout, Packer, Passing, local_variables};
 use crate::ir::{Binary, Elem, Function, GlobalId, Module, Query, Space};
 
 pub struct Frame<'a> {

@@ -2,7 +2,7 @@
 
 pub mod abi;
 mod frame;
-pub(super) mod layout;
+
 mod llvm;
 mod simd;
 mod target;
@@ -15,16 +15,15 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-pub use layout::{CodeLayout, Format, FormatArg, KernelLayout, ParamLayout, Passing};
-pub use target::fingerprint;
+pub use self::target::fingerprint;
+pub use super::layout::{Format, FormatArg, KernelLayout, ParamLayout, Passing};
+pub use super::program::Program;
 
 use self::frame::Frame;
 use self::llvm::Writer;
 use self::target::Target;
-use crate::analysis::Cfg;
-use crate::clang::LENIENT;
-use crate::ir::{Function, Inst, Module, Op, Place};
-use crate::{Clang, CompileError, front, library, pass};
+use crate::ir::Place;
+use crate::{Clang, CompileError, library, pass};
 
 /// Stack for what the code calls: host functions, and those of libc that LLVM may use.
 const CALLEES_STACK: u64 = 16 << 10;
@@ -72,11 +71,16 @@ impl Variant {
     }
 }
 
-/// The kernels of one source, ready to be built.
-#[derive(Debug, Clone)]
-pub struct Program {
-    module: Module,
-    kernels: Vec<KernelLayout>,
+/// What built code needs from whoever runs it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CodeLayout {
+    /// A multiple of [`abi::ALIGNMENT`].
+    pub scratch_bytes: u64,
+    /// Enough for one call of the code, with the host functions but without the callbacks.
+    pub stack_bytes: u64,
+    /// Where each barrier is, such as `scan.cl:12`.
+    pub barriers: Vec<String>,
 }
 
 /// What a strategy tells of the function that it has written.
@@ -94,38 +98,6 @@ struct Code {
 }
 
 impl Program {
-    /// `source` is self-contained.
-    pub fn compile(clang: &Clang, source: &str, options: &str) -> Result<Self, CompileError> {
-        let mut module = front::compile(clang, source, options)?;
-        Self::prepare(clang, &mut module).map(|()| Self::new(module))
-    }
-
-    /// As [`Self::compile`], but a kernel that fails is left out, and returned with the reason.
-    pub fn compile_sparing(
-        clang: &Clang,
-        source: &str,
-        options: &str,
-    ) -> Result<(Self, Vec<(String, CompileError)>), CompileError> {
-        let (text, _) = front::emit(clang, source, options, &[LENIENT])?;
-        let (module, refusals) = front::import_sparing(&front::parse(&text)?, |it| Self::prepare(clang, it))?;
-        Ok((Self::new(module), refusals))
-    }
-
-    fn prepare(clang: &Clang, module: &mut Module) -> Result<(), CompileError> {
-        module.functions.values_mut().for_each(pass::remove_marks);
-        pass::normalize(module)?;
-        library::link(clang, module)
-    }
-
-    fn new(module: Module) -> Self {
-        let kernels = module.kernels().map(|(_, kernel)| KernelLayout::new(&module, kernel)).collect();
-        Self { module, kernels }
-    }
-
-    pub fn kernels(&self) -> &[KernelLayout] {
-        &self.kernels
-    }
-
     /// The LLVM IR of the kernel of that name.
     pub fn emit(&self, kernel: &str, variant: &Variant) -> Result<String, CompileError> {
         Ok(self.generate(kernel, variant, Target::host())?.0.llvm)
@@ -144,28 +116,14 @@ impl Program {
         Ok(layout)
     }
 
-    /// A copy in which only parameters are vectors.
-    pub(super) fn scalar_kernel(
-        &self,
-        name: &str,
-    ) -> Result<(&Module, Function, &KernelLayout), CompileError> {
-        let found = self.module.kernels().zip(&self.kernels).find(|(_, layout)| layout.name == name);
-        let ((_, kernel), layout) =
-            found.ok_or_else(|| CompileError::Internal(format!("there is no kernel {name}")))?;
-        let mut kernel = kernel.clone();
-        pass::scalarize_memory(&mut kernel);
-        scalarize_printf(&mut kernel);
-        Ok((&self.module, kernel, layout))
-    }
-
     fn generate(
         &self,
         name: &str,
         variant: &Variant,
         target: Target,
     ) -> Result<(Code, CodeLayout), CompileError> {
-        let (module, mut kernel, layout) = self.scalar_kernel(name)?;
-        if variant.local.contains(&0) || variant.lanes.is_some_and(|lanes| !lanes.is_power_of_two()) {
+        let (module, mut kernel, layout) = self.scalar_kernel(name, variant.local)?;
+        if variant.lanes.is_some_and(|lanes| !lanes.is_power_of_two()) {
             return Err(CompileError::Internal(format!("{variant:?} cannot be built")));
         }
 
@@ -178,11 +136,11 @@ impl Program {
                 (simd::HEAD, simd::emit(&mut out, frame, &kernel, variant, target)?)
             }
         };
-        let describe = |place: Option<Place>| place.map_or(name.into(), |place| module.describe(place));
+
         let layout = CodeLayout {
             scratch_bytes: body.scratch_bytes,
             stack_bytes: out.stack_bytes() + CALLEES_STACK,
-            barriers: body.barriers.into_iter().map(describe).collect(),
+            barriers: body.barriers.into_iter().map(|place| module.describe_or(place, name)).collect(),
         };
         let llvm = frame::constants(module) + &out.finish(&format!("define i32 {head} {ATTRIBUTES}"));
         Ok((Code { llvm, has_scalar_region: body.has_scalar_region }, layout))
@@ -192,31 +150,4 @@ impl Program {
 /// The table for [`abi::Dispatch::host_functions`], which lasts as long as the process.
 pub fn host_functions() -> *const *const c_void {
     library::HOST_FUNCTIONS.as_ptr().cast()
-}
-
-/// Passes each lane of a vector as an argument of its own. Only parameters are vectors after that.
-fn scalarize_printf(kernel: &mut Function) {
-    for block in Cfg::new(kernel).order {
-        for value in std::mem::take(&mut kernel.blocks[block].body) {
-            if let Op::Printf(_) = kernel[value].op {
-                for arg in std::mem::take(&mut kernel.insts[value].args) {
-                    let Inst { op, args, ty, .. } = kernel[arg].clone();
-                    let extract = |lane| kernel.append(block, Op::Extract(lane), &[arg], ty.lane(), None);
-                    let lanes = match op {
-                        Op::Build => args,
-                        _ if ty.is_vector() => (0..ty.lanes).map(extract).collect(),
-                        _ => [arg].into_iter().collect(),
-                    };
-                    kernel.insts[value].args.extend(lanes);
-                }
-            }
-            if kernel[value].op != Op::Build {
-                kernel.blocks[block].body.push(value);
-            }
-        }
-    }
-}
-
-pub(super) fn unexpected(inst: &Inst) -> CompileError {
-    CompileError::Internal(format!("`{inst}` has reached the code generator"))
 }

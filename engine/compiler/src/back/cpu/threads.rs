@@ -6,12 +6,13 @@ use std::mem::offset_of;
 
 use cranelift_entity::SecondaryMap;
 
+use super::Body;
 use super::abi::{Dispatch, Fault, Status};
 use super::frame::{Frame, Position, coordinates, field, status};
 use super::llvm::{Label, Operand, Reach, Type, Variable, Writer};
-use super::{Body, unexpected};
 use crate::CompileError;
 use crate::analysis::Cfg;
+use crate::back::unexpected;
 use crate::ir::{Block, Edge, End, Function, Inst, Op, Place, Value};
 
 pub const HEAD: &str = "@clferry_item(i8* %dispatch, i64 %group, i64 %item, i8* %scratch, i8* %context)";

@@ -2,39 +2,25 @@
 
 use super::body::Body;
 use super::syntax::{CType, Expr, Number};
+use crate::back::spelling::{binary_operator, compare_operator, unary_name};
 use crate::ir::{Binary, Cast, Compare, Elem, Ty, Unary, Value};
 
 impl Body<'_> {
     pub fn unary(&self, op: Unary, x: Value) -> Expr {
         let x = self.signed(x, false);
-        let function = match op {
-            Unary::FNeg => return Expr::prefixed("-", &x, x.ty),
-            Unary::FAbs => "fabs",
-            Unary::Sqrt => "sqrt",
-            Unary::Floor => "floor",
-            Unary::Ceil => "ceil",
-            Unary::Trunc => "trunc",
-            Unary::Rint => "rint",
-            Unary::LeadingZeros => "clz",
-            Unary::CountOnes => "popcount",
-        };
-        Expr::call(function, std::slice::from_ref(&x), x.ty)
+        match op {
+            Unary::FNeg => Expr::prefixed(unary_name(op), &x, x.ty),
+            _ => Expr::call(unary_name(op), std::slice::from_ref(&x), x.ty),
+        }
     }
 
     pub fn binary(&mut self, op: Binary, no_signed_wrap: bool, a: Value, b: Value) -> Expr {
-        let (operator, signed) = match op {
-            Binary::Add | Binary::FAdd => ("+", no_signed_wrap),
-            Binary::Sub | Binary::FSub => ("-", no_signed_wrap),
-            Binary::Mul | Binary::FMul => ("*", no_signed_wrap),
-            Binary::SDiv | Binary::UDiv | Binary::FDiv => ("/", op == Binary::SDiv),
-            Binary::SRem | Binary::URem => ("%", op == Binary::SRem),
-            Binary::And => ("&", self.exprs[a].ty.is_signed()),
-            Binary::Or => ("|", self.exprs[a].ty.is_signed()),
-            Binary::Xor => ("^", self.exprs[a].ty.is_signed()),
-            Binary::Shl => ("<<", false),
-            Binary::LShr | Binary::AShr => (">>", op == Binary::AShr),
+        let signed = match op {
+            Binary::And | Binary::Or | Binary::Xor => self.exprs[a].ty.is_signed(),
+            Binary::Add | Binary::Sub | Binary::Mul => no_signed_wrap,
+            _ => matches!(op, Binary::SDiv | Binary::SRem | Binary::AShr),
         };
-        let ty = self.function[a].ty;
+        let (operator, ty) = (binary_operator(op), self.function[a].ty);
         if ty == Ty::BOOL && matches!(op, Binary::And | Binary::Or | Binary::Xor) {
             return Expr::infix(&self.exprs[a], operator, &self.exprs[b], CType::Bool);
         }
@@ -52,13 +38,11 @@ impl Body<'_> {
     }
 
     pub fn compare(&self, op: Compare, a: Value, b: Value) -> Expr {
-        let (operator, signed) = match op {
-            Compare::Eq | Compare::FEq => ("==", self.exprs[a].ty.is_signed()),
-            Compare::Ne | Compare::FNe => ("!=", self.exprs[a].ty.is_signed()),
-            Compare::SLt | Compare::ULt | Compare::FLt => ("<", op == Compare::SLt),
-            Compare::SLe | Compare::ULe | Compare::FLe => ("<=", op == Compare::SLe),
+        let signed = match op {
+            Compare::Eq | Compare::Ne => self.exprs[a].ty.is_signed(),
+            _ => matches!(op, Compare::SLt | Compare::SLe),
         };
-        Expr::infix(&self.widened(a, signed), operator, &self.widened(b, signed), CType::Bool)
+        Expr::infix(&self.widened(a, signed), compare_operator(op), &self.widened(b, signed), CType::Bool)
     }
 
     pub fn convert(&self, cast: Cast, x: Value, to: Ty) -> Expr {

@@ -96,7 +96,7 @@ impl Body<'_> {
                 Some(Expr::literal(0, result))
             }
             _ if name.starts_with("__") => {
-                let place = inst.place.map_or("the program".into(), |place| self.module.describe(place));
+                let place = self.module.describe_or(inst.place, "the program");
                 return Err(CompileError::Unsupported {
                     place,
                     what: format!("`{name}`, which is not defined"),

@@ -85,7 +85,7 @@ impl Number {
     }
 
     pub fn is_signed(self) -> bool {
-        matches!(self.scalar, Scalar::Char | Scalar::Short | Scalar::Int | Scalar::Long)
+        self.scalar.is_signed_integer()
     }
 
     /// The name of a typedef that may alias anything.

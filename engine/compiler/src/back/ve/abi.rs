@@ -8,7 +8,7 @@
 //! | [`FILL`] | the address, the bytes, the length of the pattern, and the pattern |
 //! | [`COPY`] | the address to copy to, the bytes, and the address to copy from |
 
-use crate::back::cpu::abi::{Fault, Status};
+use crate::back::status::{Fault, Status};
 
 pub const FILL: &str = "clferry_fill";
 pub const COPY: &str = "clferry_copy";

@@ -2,6 +2,7 @@
 //!
 //! Vector registers have no narrow lanes, so an integer of under 32 bits is a `u32` whose other bits are 0.
 
+use crate::back::spelling::{binary_operator, compare_operator, unary_name};
 use crate::ir::{Binary, Cast, Compare, Elem, Function, Op, Unary, Value};
 use crate::library::host_name;
 
@@ -70,28 +71,15 @@ fn unary(op: Unary, x: &str, elem: Elem) -> String {
     let bits = elem.bits();
     match op {
         Unary::FNeg => format!("-{x}"),
-        Unary::FAbs => math("fabs", &[x.into()], elem),
+
         Unary::LeadingZeros => format!("{x} ? __builtin_clzl({x}) - {} : {bits}", 64 - bits),
         Unary::CountOnes => format!("__builtin_popcountl({x})"),
-        Unary::Sqrt | Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Rint => {
-            math(&format!("{op:?}").to_lowercase(), &[x.into()], elem)
-        }
+        _ => math(unary_name(op), &[x.into()], elem),
     }
 }
 
 fn binary(op: Binary, a: &str, b: &str, elem: Elem, constant: Option<u64>) -> String {
-    let operator = match op {
-        Binary::Add | Binary::FAdd => "+",
-        Binary::Sub | Binary::FSub => "-",
-        Binary::Mul | Binary::FMul => "*",
-        Binary::SDiv | Binary::UDiv | Binary::FDiv => "/",
-        Binary::SRem | Binary::URem => "%",
-        Binary::And => "&",
-        Binary::Or => "|",
-        Binary::Xor => "^",
-        Binary::Shl => "<<",
-        Binary::LShr | Binary::AShr => ">>",
-    };
+    let operator = binary_operator(op);
     let (x, y) = (signed(a, elem), signed(b, elem));
     let may_trap = constant.is_none_or(|bits| bits == 0 || bits == elem.mask());
     let text = match op {
@@ -108,12 +96,7 @@ fn binary(op: Binary, a: &str, b: &str, elem: Elem, constant: Option<u64>) -> St
 }
 
 fn compare(op: Compare, a: &str, b: &str, elem: Elem) -> String {
-    let operator = match op {
-        Compare::Eq | Compare::FEq => "==",
-        Compare::Ne | Compare::FNe => "!=",
-        Compare::SLt | Compare::ULt | Compare::FLt => "<",
-        Compare::SLe | Compare::ULe | Compare::FLe => "<=",
-    };
+    let operator = compare_operator(op);
     match op {
         Compare::SLt | Compare::SLe => format!("{} {operator} {}", signed(a, elem), signed(b, elem)),
         _ if elem.is_ptr() => format!("(u64){a} {operator} (u64){b}"),

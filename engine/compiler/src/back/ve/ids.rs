@@ -4,9 +4,8 @@
 //! item `first`. `g->id` has the coordinates of the unit.
 
 use super::LANES;
-use crate::analysis::Shape;
-use crate::back::cpu::KernelLayout;
-use crate::back::cpu::layout::instructions;
+use crate::analysis::{Shape, instructions};
+use crate::back::layout::KernelLayout;
 use crate::ir::{Access, Function, Op, Query, Space, Ty};
 
 #[derive(Clone, Copy)]

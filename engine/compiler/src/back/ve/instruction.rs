@@ -3,10 +3,11 @@
 use super::Kernel;
 use super::expression::{c_type, compute, literal, signed, wrapped};
 use super::kinds::Kinds;
-use super::memory::{self, private_stride};
+use super::memory;
 use super::stretch::Stretches;
 use crate::CompileError;
-use crate::back::cpu::{Passing, unexpected};
+use crate::back::layout::Passing;
+use crate::back::unexpected;
 use crate::ir::{Access, Atomic, Cast, Elem, Function, Op, Slot, Space, Value};
 
 const UNALIGNED: Access = Access { align: 0, volatile: false };
@@ -99,9 +100,9 @@ impl Instructions<'_> {
             (Op::Global(id), _) if elem == Elem::Ptr(Space::Local) => format!("g->{id}"),
             (Op::Global(id), _) => format!("(ptr){id}$"),
             (Op::Alloca { .. }, _) => {
-                let earlier = self.region[self.region.entry].body.iter().take_while(|&&other| other != value);
-                let index = earlier.filter_map(|&other| private_stride(&self.region[other].op)).count();
-                format!("g->private{index} + {item} * {}", private_stride(&inst.op).unwrap_or(0))
+                let found = self.region.private_arrays().enumerate().find(|(_, array)| array.start == value);
+                let (index, array) = found.ok_or_else(|| unexpected(inst))?;
+                format!("g->private{index} + {item} * {}", array.stride())
             }
             (&Op::Extract(lane), _) => {
                 let index = self.region.params().iter().position(|&param| param == inst.args[0]);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Kernel;
-use super::memory::private_stride;
+
 use crate::analysis::{Cfg, Shape, Shapes, incoming};
 use crate::ir::{Cast, Function, Op, Value};
 
@@ -27,7 +27,7 @@ impl Kinds {
                 _ if varying.contains(value) => Some(Shape::Varying),
                 Op::WorkItem(query, axis) => Some(kernel.tiling.shape(query, axis)),
                 Op::LoadSlot(slot) if kernel.split.slots[slot].uniform => Some(Shape::Uniform),
-                ref op => private_stride(op).map(|stride| Shape::Strided(stride as i64)),
+                _ => region.private_array(value).map(|array| Shape::Strided(array.stride() as i64)),
             };
             let mut kinds =
                 Self { shapes: Shapes::seeded_by_value(region, cfg, seed), doubts: SecondaryMap::new() };
@@ -39,11 +39,7 @@ impl Kinds {
     }
 
     pub fn stride(&self, value: Value) -> Option<i64> {
-        match self.shapes[value] {
-            Shape::Uniform => Some(0),
-            Shape::Strided(stride) | Shape::StridedUnlessWrapped(stride) => Some(stride),
-            Shape::Varying => None,
-        }
+        self.shapes[value].presumed_stride()
     }
 
     pub fn is_scalar(&self, value: Value) -> bool {

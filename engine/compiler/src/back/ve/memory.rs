@@ -1,13 +1,7 @@
 //! C for loads, stores and atomics.
 
 use super::expression::{c_type, signed};
-use crate::ir::{Access, Atomic, Elem, Op, Space};
-
-/// From one work-item's copy of a private array to the next one's.
-pub fn private_stride(op: &Op) -> Option<u64> {
-    let &Op::Alloca { size, align } = op else { return None };
-    Some(size.max(1).next_multiple_of(align.max(1)))
-}
+use crate::ir::{Access, Atomic, Elem, Space};
 
 fn stored_type(elem: Elem) -> &'static str {
     match elem {

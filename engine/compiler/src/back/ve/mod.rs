@@ -17,9 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use self::expression::c_type;
 use self::ids::Tiling;
-use super::cpu::layout::{instructions, local_variables};
-use super::cpu::{KernelLayout, Program};
-use crate::ir::{Function, Module, Op};
+use super::layout::{KernelLayout, local_variables};
+use super::program::Program;
+use crate::ir::{Function, Module};
 use crate::split::{Split, split};
 use crate::{CompileError, pass};
 
@@ -51,10 +51,7 @@ struct Kernel<'a> {
 /// The code exports one function, called `symbol`. A kernel that does not [see its
 /// groups](KernelLayout::sees_groups) takes any range with a `local` of 1.
 pub fn emit(program: &Program, name: &str, local: [u64; 3], symbol: &str) -> Result<Code, CompileError> {
-    let (module, mut function, layout) = program.scalar_kernel(name)?;
-    if local.contains(&0) {
-        return Err(CompileError::Internal(format!("work-groups of {local:?} are empty")));
-    }
+    let (module, mut function, layout) = program.scalar_kernel(name, local)?;
     let tiling = Tiling::choose(&function, layout, local);
     pass::specialize(&mut function, local);
     let split = &split(module, &function);
@@ -69,7 +66,7 @@ pub fn emit(program: &Program, name: &str, local: [u64; 3], symbol: &str) -> Res
     }
     source += &kernel.dispatch();
     source += &include_str!("launch.c").replace("SYMBOL", symbol);
-    let describe = |id| split.info[id].barrier.map_or(name.into(), |place| module.describe(place));
+    let describe = |id| module.describe_or(split.info[id].barrier, name);
     Ok(Code {
         source: source.replace('$', &format!("_{name}")),
         barriers: split.regions.keys().map(describe).collect(),
@@ -93,11 +90,8 @@ impl Kernel<'_> {
         for id in local_variables(module, function) {
             bytes(id.to_string(), module.globals[id].size, module.globals[id].align);
         }
-        let first = self.split.regions.values().take(1).flat_map(instructions);
-        let private = first.filter_map(|inst| memory::private_stride(&inst.op).zip(Some(&inst.op)));
-        for (index, (stride, op)) in private.enumerate() {
-            let align = if let Op::Alloca { align, .. } = *op { align } else { 1 };
-            bytes(format!("private{index}"), stride.saturating_mul(items), align);
+        for (index, array) in self.split.private_arrays().enumerate() {
+            bytes(format!("private{index}"), array.stride().saturating_mul(items), array.align);
         }
         format!(
             "struct group$ {{\n    u64 id[3];\n    ptr passed;\n    u32 next;\n    \

@@ -35,7 +35,7 @@ pub fn write(kernel: &Kernel, id: Region, region: &Function) -> Result<String> {
     let code = Instructions { kernel, region, kinds, stretches };
     let mut out = Writer { code, schedule, text: String::new(), depth: 0 };
 
-    let values = || cfg.order.iter().flat_map(|&block| region[block].values());
+    let values = || cfg.values(region);
     out.open(format!("struct {id}$"));
     out.line(format!("_Alignas(64) u32 at[{LANES}];"));
     for value in values().filter(|&value| stretches.lasting.contains(value)) {

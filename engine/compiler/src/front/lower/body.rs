@@ -41,7 +41,7 @@ impl<'c, 'u, 'a> Body<'c, 'u, 'a> {
 
     /// The low `bits` in every lane.
     pub fn constant(&mut self, bits: u64, ty: Ty) -> Value {
-        let lane = self.emit(Op::Const(bits & (u64::MAX >> (64 - ty.elem.bits()))), &[], ty.lane());
+        let lane = self.emit(Op::Const(bits & ty.elem.mask()), &[], ty.lane());
         self.splat(lane, ty.lanes)
     }
 

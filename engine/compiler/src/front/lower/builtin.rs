@@ -108,7 +108,7 @@ impl Body<'_, '_, '_> {
 }
 
 fn atomic(Builtin { name, params }: &Builtin) -> Option<Atomic> {
-    let is_signed = matches!(params.first()?.scalar, Scalar::Int | Scalar::Long);
+    let is_signed = params.first()?.scalar.is_signed_integer();
     Some(match (name.strip_prefix("atomic_").or(name.strip_prefix("atom_"))?, is_signed) {
         ("add" | "inc", _) => Atomic::Add,
         ("sub" | "dec", _) => Atomic::Sub,

@@ -26,8 +26,7 @@ pub fn describe<'a>(unit: &Unit<'a>, definition: &Definition<'a>, function: &mut
         }
         params.push(param);
     }
-    let required_group = attached("!reqd_work_group_size")
-        .and_then(|sizes| Some([sizes.integer_at(0)?, sizes.integer_at(1)?, sizes.integer_at(2)?]));
+    let required_group = attached("!reqd_work_group_size").and_then(|sizes| sizes.triple());
     function.kernel = Some(KernelInfo { params, required_group });
     Ok(())
 }
@@ -58,8 +57,7 @@ fn param<'a>(
 
 /// From such as `uint` or `float __attribute__((ext_vector_type(4)))*`.
 fn element(spelling: &str) -> Option<(crate::Scalar, u8)> {
-    let name = spelling.strip_suffix('*').unwrap_or(spelling).replace(" __attribute__((ext_vector_type(", "");
-    match crate::Type::named(name.trim_end_matches(')')) {
+    match crate::Type::spelled(spelling.strip_suffix('*').unwrap_or(spelling)) {
         crate::Type::Scalar(scalar) => Some((scalar, 1)),
         crate::Type::Vector { of, lanes } => Some((of, lanes)),
         _ => None,

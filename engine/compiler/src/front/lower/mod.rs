@@ -15,7 +15,7 @@ mod vector;
 
 use std::collections::HashMap;
 
-use cranelift_entity::{EntitySet, PrimaryMap};
+use cranelift_entity::PrimaryMap;
 
 use self::body::Body;
 use self::global::Globals;
@@ -23,7 +23,7 @@ use self::place::Places;
 use super::llvm::{Definition, Unit};
 use super::{Refusal, Result};
 use crate::CompileError;
-use crate::ir::{Function, FunctionId, Module, Op, Place};
+use crate::ir::{Function, FunctionId, Module, Place};
 use crate::metadata::unescape;
 
 /// From release 21, a kernel is a stub that calls a function with this before its name.
@@ -56,9 +56,6 @@ pub fn lower(unit: &Unit, is_root: impl Fn(&Definition) -> bool) -> Result<Modul
     while let Some(&definition) = context.wanted.get(functions.next_key()) {
         functions.push(context.translate(definition)?);
     }
-    if let Some(place) = recursive_call(&functions) {
-        return Err(context.unsupported(place, Refusal("recursion".into())));
-    }
     Ok(Module { functions, globals: context.globals.finish(), files: context.places.finish() })
 }
 
@@ -87,30 +84,4 @@ impl<'u, 'a> Context<'u, 'a> {
 
 pub fn source_name(symbol: &str) -> String {
     String::from_utf8_lossy(&unescape(symbol)).into_owned()
-}
-
-/// The place of a call that closes a circle.
-fn recursive_call(functions: &PrimaryMap<FunctionId, Function>) -> Option<Option<Place>> {
-    let calls = |id: FunctionId| {
-        functions[id].insts.values().filter_map(|inst| match inst.op {
-            Op::Call(callee) => Some((callee, inst.place)),
-            _ => None,
-        })
-    };
-    let (mut entered, mut left) = (EntitySet::new(), EntitySet::new());
-    for root in functions.keys() {
-        let mut path = Vec::from_iter(entered.insert(root).then(|| (root, calls(root))));
-        while let Some((caller, rest)) = path.last_mut() {
-            match rest.next() {
-                Some((callee, _)) if entered.insert(callee) => path.push((callee, calls(callee))),
-                Some((callee, place)) if !left.contains(callee) => return Some(place),
-                Some(_) => {}
-                None => {
-                    left.insert(*caller);
-                    path.pop();
-                }
-            }
-        }
-    }
-    None
 }

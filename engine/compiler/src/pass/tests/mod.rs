@@ -96,19 +96,6 @@ fn floats_fold_only_where_all_devices_agree() {
 }
 
 #[test]
-fn recursion_is_refused_with_its_line() {
-    let mut module =
-        imported("int f(int x) { return x; }\nint g(int x) { return f(x); }\nKERNEL(k) { *out = g(n); }");
-    let (id, g) = module.functions.iter_mut().find(|(_, function)| function.name == "g").unwrap();
-    g.insts.values_mut().find(|inst| matches!(inst.op, Op::Call(_))).unwrap().op = Op::Call(id);
-    let message = normalize(&mut module).unwrap_err().to_string();
-    assert!(
-        message.ends_with(":2: clferry's compiler does not support recursion, as in this call of `g`"),
-        "{message}"
-    );
-}
-
-#[test]
 fn a_kernel_that_doubles_forty_times_is_refused() {
     let helpers = (1..=40).map(|n| format!("int f{n}(int x) {{ return f{0}(f{0}(x)); }}\n", n - 1));
     let source = format!(

@@ -3,7 +3,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::{Addresses, NUMBER};
-use crate::analysis::{Cfg, incoming};
+use crate::analysis::{Cfg, incoming, reached};
 use crate::ir::{Binary, Cast, Function, Op, Ty, Value};
 
 type Links = SecondaryMap<Value, Vec<Value>>;
@@ -30,16 +30,7 @@ impl Addresses {
         }
         let is_loaded =
             |&value: &Value| matches!(kernel[value].op, Op::Load(_) | Op::Atomic(_)) && self.is_number(value);
-        reached(&users, reached(&sources, pointers).iter().filter(is_loaded).collect())
+        let made_of = reached(pointers, |value| sources[value].iter().copied());
+        reached(made_of.iter().filter(is_loaded), |value| users[value].iter().copied())
     }
-}
-
-fn reached(links: &Links, mut pending: Vec<Value>) -> EntitySet<Value> {
-    let mut reached = EntitySet::new();
-    while let Some(value) = pending.pop() {
-        if reached.insert(value) {
-            pending.extend(&links[value]);
-        }
-    }
-    reached
 }

@@ -8,7 +8,7 @@ use super::bound::{Bound, Progress};
 use super::graph::{Graph, Id, Node};
 use super::induction::{Counter, Induction, Relation, Scale, Step, Test, Tested, argument_bytes};
 use super::polynomial::Polynomial;
-use crate::Scalar;
+
 use crate::analysis::{Cfg, homes, incoming};
 use crate::ir::{Binary, Block, Cast, Compare, Function, Op, Value};
 
@@ -212,9 +212,7 @@ impl<'a> Translator<'a> {
 fn extreme(kernel: &Function, value: Value) -> Option<([Value; 2], bool, bool)> {
     match (&kernel[value].op, &kernel[value].args[..]) {
         (Op::Builtin(builtin), &[a, b]) if ["min", "max"].contains(&builtin.name.as_str()) => {
-            let signed =
-                matches!(builtin.params[0].scalar, Scalar::Char | Scalar::Short | Scalar::Int | Scalar::Long);
-            Some(([a, b], builtin.name == "min", signed))
+            Some(([a, b], builtin.name == "min", builtin.params[0].scalar.is_signed_integer()))
         }
         (Op::Select, &[condition, a, b]) => {
             let signed = match kernel[condition].op {

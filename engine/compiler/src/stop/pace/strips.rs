@@ -172,7 +172,7 @@ impl<'a> Strips<'a> {
             let is_in_range = outer.compare(Compare::ULt, [above_one, greatest]);
             is_cut = outer.builder.binary(Binary::And, is_cut, is_in_range);
         }
-        (outer.builder.emit(Op::Select, &[is_cut, far, limit], ty), is_cut)
+        (outer.builder.select(is_cut, far, limit), is_cut)
     }
 
     /// A counter is computed afresh, since what SIMD lanes carry out of a loop that some have left loses its shape.
@@ -204,8 +204,8 @@ impl<'a> Strips<'a> {
         for &value in body().filter(|value| needed.contains(value)) {
             let inst = &self.original[value];
             let args: Vec<_> = inst.args.iter().map(|&arg| outer.value(arg)).collect();
-            // A promise against overflow held only where the instruction stood.
-            let op = if let Op::Binary { op, .. } = inst.op { Op::binary(op) } else { inst.op.clone() };
+            let mut op = inst.op.clone();
+            op.allow_wrapping();
             outer.copies.insert(value, outer.builder.emit(op, &args, inst.ty));
         }
     }
@@ -216,8 +216,8 @@ impl Outer<'_> {
         self.copies.get(&original).copied().unwrap_or(original)
     }
 
-    fn compare(&mut self, op: Compare, operands: [Value; 2]) -> Value {
-        self.builder.emit(Op::Compare(op), &operands, Ty::BOOL)
+    fn compare(&mut self, op: Compare, [a, b]: [Value; 2]) -> Value {
+        self.builder.compare(op, a, b)
     }
 
     /// A pointer's step is a number of bytes.

@@ -1,6 +1,7 @@
 //! Operations without effects, at any width. A scalar beside a vector stands for all lanes.
 
 use super::{Operand, Type, Writer};
+use crate::back::spelling::unary_name;
 use crate::ir::{Binary, Cast, Compare, Elem, Op, Unary};
 
 impl Writer {
@@ -33,13 +34,8 @@ impl Writer {
                     &[x, Type::BOOL.constant(0)],
                 );
             }
-            Unary::FAbs => "fabs",
-            Unary::Sqrt => "sqrt",
-            Unary::Floor => "floor",
-            Unary::Ceil => "ceil",
-            Unary::Trunc => "trunc",
-            Unary::Rint => "rint",
             Unary::CountOnes => "ctpop",
+            _ => unary_name(op),
         };
         self.intrinsic(x.ty, &format!("{name}.{}", x.ty.suffix()), &[x])
     }
@@ -67,7 +63,7 @@ impl Writer {
     /// A divisor that would trap counts as 1.
     fn divide(&mut self, op: Binary, a: Operand, b: Operand) -> Operand {
         let (ty, is_signed) = (a.ty, matches!(op, Binary::SDiv | Binary::SRem));
-        let all_ones = u64::MAX >> (64 - ty.elem.bits());
+        let all_ones = ty.elem.mask();
         if b.bits().is_some_and(|bits| bits != 0 && bits != all_ones) {
             return self.plain(op, a, b);
         }

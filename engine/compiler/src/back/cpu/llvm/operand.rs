@@ -136,8 +136,7 @@ impl Display for Name {
                 write!(f, "<{}>", list(bits.map(|bits| ty.times(1).constant(bits))))
             }
             Term::Series(bits, _) => {
-                let unused = 64 - ty.elem.bits();
-                let signed = (bits as i64) << unused >> unused;
+                let signed = ty.elem.signed(bits);
                 match ty.elem {
                     // Unlike a literal, this keeps a NaN's payload.
                     Elem::F32 | Elem::F64 => write!(f, "bitcast (i{} {signed} to {ty})", ty.elem.bits()),

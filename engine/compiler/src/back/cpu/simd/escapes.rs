@@ -24,9 +24,8 @@ pub fn hoist_invariants(function: &mut Function) {
                 let moves =
                     inst.op.is_pure() && !matches!(inst.op, Op::Host(_)) && inst.args.iter().all(is_outside);
                 let home = if moves { ahead } else { block };
-                // The promise held only for the items that got here.
-                if let (true, Op::Binary { no_signed_wrap, .. }) = (moves, &mut function.insts[value].op) {
-                    *no_signed_wrap = false;
+                if moves {
+                    function.insts[value].op.allow_wrapping();
                 }
                 function.blocks[home].body.push(value);
                 homes[value] = Some(home);

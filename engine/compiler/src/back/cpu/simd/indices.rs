@@ -4,7 +4,7 @@ use std::iter::successors;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::analysis::{Cfg, Shape, Shapes, incoming, upper_bounds};
+use crate::analysis::{Cfg, Shapes, incoming, upper_bounds};
 use crate::ir::{Binary, Cast, Elem, Function, Op, Space, Ty, Value};
 
 /// Up to here, neither an index nor its neighbours in other lanes are near to wrapping.
@@ -141,11 +141,7 @@ pub fn likely_strides(function: &Function, cfg: &Cfg, shapes: &Shapes) -> Second
                 },
                 _ => None,
             };
-            likely[value] = match shapes[value] {
-                Shape::Uniform => Some(0),
-                Shape::Strided(stride) | Shape::StridedUnlessWrapped(stride) => Some(stride),
-                Shape::Varying => guess(),
-            };
+            likely[value] = shapes[value].presumed_stride().or_else(guess);
         }
     }
     likely

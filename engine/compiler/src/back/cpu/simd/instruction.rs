@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use super::mask::unpack;
-use super::private::allocas;
+
 use super::tile::{Lanes, Tile};
 use super::{Storage, records};
 use crate::CompileError;
 use crate::back::cpu::frame::Position;
 use crate::back::cpu::llvm::{Memory, Operand, Type};
-use crate::back::cpu::unexpected;
+use crate::back::unexpected;
 use crate::ir::{Binary, Cast, Elem, Inst, Op, Query, Slot, Ty, Value};
 
 impl Tile<'_> {
@@ -165,7 +165,7 @@ impl Tile<'_> {
     }
 
     fn private_array(&mut self, value: Value) -> Option<Lanes> {
-        let index = allocas(self.function).position(|(alloca, ..)| alloca == value)?;
+        let index = self.function.private_arrays().position(|array| array.start == value)?;
         let (array, start) = self.group.arrays[index];
         let firsts = self.each_row(|tile, row| {
             let place = match tile.group.split.regions.len() {

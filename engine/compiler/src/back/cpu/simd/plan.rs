@@ -3,7 +3,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::indices::{Indexed, extension, likely_strides, scaled, small_indices};
-use super::private::allocas;
+
 use super::tiling::Tiling;
 use super::{Group, escapes, scalar, width};
 use crate::analysis::{Cfg, Loop, LoopData, Loops, Shape, Shapes, homes, incoming};
@@ -166,7 +166,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn values(&self) -> impl Iterator<Item = Value> + '_ {
-        self.cfg.order.iter().flat_map(|&block| self.function[block].values())
+        self.cfg.values(self.function)
     }
 
     /// Whether the block is short, and harmless when no lane is active.
@@ -253,8 +253,8 @@ fn seeds(function: &Function, group: &Group<'_>, tiling: Tiling) -> SecondaryMap
             _ => None,
         };
     }
-    for ((value, ..), (array, _)) in allocas(function).zip(&group.arrays).filter(|_| tiling.lanes > 1) {
-        seeds[value] = Some(Shape::Strided(array.stride as i64));
+    for (own, (array, _)) in function.private_arrays().zip(&group.arrays).filter(|_| tiling.lanes > 1) {
+        seeds[own.start] = Some(Shape::Strided(array.stride as i64));
     }
     seeds
 }

@@ -26,30 +26,22 @@ enum Use {
     Other,
 }
 
-/// The `Alloca`s of a region, which are the same in all.
-pub fn allocas(region: &Function) -> impl Iterator<Item = (Value, u64, u64)> + '_ {
-    region[region.entry].body.iter().filter_map(|&value| match region[value].op {
-        Op::Alloca { size, align } => Some((value, size, align)),
-        _ => None,
-    })
-}
-
 /// Gives an array for each `Alloca`, with room for so many items, and rewrites offsets into those that it interleaves.
 pub fn lay_out(split: &mut Split, items: u64) -> Vec<Array> {
-    let sizes: Vec<_> = split.regions.values().take(1).flat_map(allocas).collect();
-    let mut uses = vec![Use::None; sizes.len()];
+    let declared: Vec<_> = split.private_arrays().collect();
+    let mut uses = vec![Use::None; declared.len()];
     let owners: Vec<_> = split.regions.values().map(|region| trace(region, &mut uses)).collect();
     // An odd number of cache lines between elements spreads them over all sets of the cache.
     let pitch = |element: u64| ((items * element).div_ceil(LINE) | 1) * LINE / element;
     let element_of = |array: usize| match uses[array] {
-        Use::Elements(element) if sizes[array].2 >= element => Some(element),
+        Use::Elements(element) if declared[array].align >= element => Some(element),
         _ => None,
     };
     for (region, owners) in split.regions.values_mut().zip(owners) {
         scale_offsets(region, |pointer| owners[pointer].and_then(element_of).map(pitch));
     }
-    let arrays = sizes.iter().enumerate().map(|(array, &(_, size, align))| {
-        let size = size.max(1).next_multiple_of(align);
+    let arrays = declared.iter().enumerate().map(|(array, own)| {
+        let (size, align) = (own.stride(), own.align);
         match element_of(array) {
             Some(element) => Array { stride: element, bytes: size * pitch(element), align },
             None => Array { stride: size, bytes: size * items, align },
@@ -61,7 +53,7 @@ pub fn lay_out(split: &mut Split, items: u64) -> Vec<Array> {
 /// Notes how each array is used, and gives the array that each pointer is into.
 fn trace(region: &Function, uses: &mut [Use]) -> SecondaryMap<Value, Option<usize>> {
     let mut owners = SecondaryMap::<Value, Option<usize>>::new();
-    allocas(region).enumerate().for_each(|(array, (value, ..))| owners[value] = Some(array));
+    region.private_arrays().enumerate().for_each(|(array, own)| owners[own.start] = Some(array));
     let mut note = |owner: Option<usize>, new: Use| {
         if let Some(old) = owner.map(|array| &mut uses[array]) {
             *old = if [Use::None, new].contains(old) { new } else { Use::Other };

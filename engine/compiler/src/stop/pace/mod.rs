@@ -193,6 +193,6 @@ impl Pacer<'_> {
 }
 
 fn is_not_zero(builder: &mut Builder, count: Value) -> Value {
-    let zero = builder.constant(0, Ty::I32);
-    builder.emit(Op::Compare(Compare::Ne), &[count, zero], Ty::BOOL)
+    let zero = builder.word(0);
+    builder.compare(Compare::Ne, count, zero)
 }

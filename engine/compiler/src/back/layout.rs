@@ -1,12 +1,14 @@
-//! Where things lie: in the argument block, in a `printf`'s record, and in scratch.
+//! Where things lie for native code: in the argument block, and in a `printf`'s record.
 
 use cranelift_entity::EntitySet;
 use serde::{Deserialize, Serialize};
 
-use super::abi::ALIGNMENT;
 use crate::CompileError;
-use crate::analysis::Cfg;
+use crate::analysis::instructions;
 use crate::ir::{Elem, Function, GlobalId, Inst, Module, Op, Query, Space, Ty};
+
+/// Of the argument block, of scratch, and of each `local` argument within it: that of a `double16`.
+pub const ALIGNMENT: usize = 128;
 
 /// What is known of a kernel before it is built for a local size.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,18 +70,6 @@ pub struct FormatArg {
     pub is_float: bool,
 }
 
-/// What built code needs from whoever runs it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct CodeLayout {
-    /// A multiple of [`ALIGNMENT`].
-    pub scratch_bytes: u64,
-    /// Enough for one call of the code, with the host functions but without the callbacks.
-    pub stack_bytes: u64,
-    /// Where each barrier is, such as `scan.cl:12`.
-    pub barriers: Vec<String>,
-}
-
 /// Hands out offsets, one after the other.
 #[derive(Debug, Default, Clone, Copy)]
 pub(super) struct Packer {
@@ -133,7 +123,7 @@ impl KernelLayout {
     }
 
     /// The index of a `printf`'s format. `args` has each lane of a vector on its own.
-    pub(in crate::back) fn format(&self, text: &str, args: &[Elem]) -> Result<usize, CompileError> {
+    pub(super) fn format(&self, text: &str, args: &[Elem]) -> Result<usize, CompileError> {
         let kinds = || args.iter().map(|elem| (elem.bytes() as u8, elem.is_float()));
         let fits = |format: &Format| format.lanes().map(|lane| (lane.lane_bytes, lane.is_float)).eq(kinds());
         let index = self.formats.iter().position(|format| format.text == text && fits(format));
@@ -143,14 +133,14 @@ impl KernelLayout {
 
 impl Format {
     /// Each lane of each argument, as an argument of its own.
-    pub(in crate::back) fn lanes(&self) -> impl Iterator<Item = FormatArg> + '_ {
+    pub(super) fn lanes(&self) -> impl Iterator<Item = FormatArg> + '_ {
         self.args.iter().flat_map(|&arg| {
             let offsets = (0..arg.lanes).map(move |lane| arg.offset + u64::from(lane * arg.lane_bytes));
             offsets.map(move |offset| FormatArg { offset, lanes: 1, ..arg })
         })
     }
 
-    pub(super) fn of(function: &Function, inst: &Inst) -> Option<Self> {
+    fn of(function: &Function, inst: &Inst) -> Option<Self> {
         let Op::Printf(text) = &inst.op else { return None };
         let mut record = Packer::default();
         let args = inst.args.iter().map(|&arg| {
@@ -169,15 +159,6 @@ fn sees_groups(kernel: &Function) -> bool {
         Op::Barrier { .. } => true,
         _ => inst.ty.elem == Elem::Ptr(Space::Local),
     })
-}
-
-/// All that the entry reaches.
-pub fn instructions(function: &Function) -> impl Iterator<Item = &Inst> {
-    Cfg::new(function)
-        .order
-        .into_iter()
-        .flat_map(|block| &function[block].body)
-        .map(|&value| &function[value])
 }
 
 pub fn local_variables(module: &Module, kernel: &Function) -> impl Iterator<Item = GlobalId> {

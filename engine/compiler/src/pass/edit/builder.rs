@@ -1,12 +1,8 @@
-//! Tools that the passes share to change a function.
+//! Shorthand for writing instructions.
 
-use std::collections::HashMap;
 use std::mem::take;
 
-use cranelift_entity::SecondaryMap;
-
-use crate::analysis::Cfg;
-use crate::ir::{Access, Binary, Block, Cast, Edge, Elem, End, Function, Op, Place, Ty, Value};
+use crate::ir::{Access, Binary, Block, Cast, Compare, Elem, Function, Op, Place, Ty, Value};
 
 /// Appends instructions to a block.
 pub struct Builder<'a> {
@@ -53,6 +49,53 @@ impl<'a> Builder<'a> {
         self.binary(op, a, b)
     }
 
+    pub fn word(&mut self, bits: u64) -> Value {
+        self.constant(bits, Ty::I32)
+    }
+
+    pub fn compare(&mut self, op: Compare, a: Value, b: Value) -> Value {
+        self.emit(Op::Compare(op), &[a, b], Ty::BOOL)
+    }
+
+    pub fn equals(&mut self, value: Value, bits: u64) -> Value {
+        let constant = self.constant(bits, self.ty(value));
+        self.compare(Compare::Eq, value, constant)
+    }
+
+    pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
+        self.emit(Op::Select, &[condition, yes, no], self.ty(yes))
+    }
+
+    pub fn cast(&mut self, cast: Cast, value: Value, to: Ty) -> Value {
+        self.emit(Op::Cast(cast), &[value], to)
+    }
+
+    /// `pointer + index * size`, for an unsigned 32-bit index.
+    pub fn index(&mut self, pointer: Value, index: Value, size: u64) -> Value {
+        let index = self.cast(Cast::ZExt, index, Ty::I64);
+        let bytes = self.with_constant(Binary::Mul, index, size);
+        self.emit(Op::PtrAdd, &[pointer, bytes], self.ty(pointer))
+    }
+
+    pub fn advance(&mut self, pointer: Value, bytes: u64) -> Value {
+        let bytes = self.constant(bytes, Ty::I64);
+        self.emit(Op::PtrAdd, &[pointer, bytes], self.ty(pointer))
+    }
+
+    /// From an address that is aligned to the element.
+    pub fn load(&mut self, pointer: Value, elem: Elem) -> Value {
+        self.emit(Op::Load(Access { align: elem.bytes(), volatile: false }), &[pointer], Ty::scalar(elem))
+    }
+
+    pub fn store(&mut self, pointer: Value, value: Value) {
+        let access = Access { align: self.ty(value).elem.bytes(), volatile: false };
+        self.emit(Op::Store(access), &[pointer, value], Ty::VOID);
+    }
+
+    pub fn barrier(&mut self, global: bool) {
+        self.emit(Op::Barrier { global }, &[], Ty::VOID);
+    }
+
     /// One lane stands for itself.
     pub fn build(&mut self, lanes: &[Value]) -> Value {
         match *lanes {
@@ -80,9 +123,8 @@ impl<'a> Builder<'a> {
     }
 
     fn step(&mut self, pointer: Value, offset: u64, access: Access) -> (Value, Access) {
-        let bytes = self.constant(offset, Ty::I64);
         let align = 1 << (access.align.max(1) | offset).trailing_zeros();
-        (self.emit(Op::PtrAdd, &[pointer, bytes], self.ty(pointer)), Access { align, ..access })
+        (self.advance(pointer, offset), Access { align, ..access })
     }
 
     /// The scalar at `offset` in memory that holds `parts`, each at its own offset. They cover it.
@@ -126,12 +168,6 @@ impl<'a> Builder<'a> {
         self.emit(Op::Cast(cast), &[value], Ty::scalar(to))
     }
 
-    /// Ends the block, and goes on in `next`.
-    pub fn end(&mut self, end: End, next: Block) {
-        self.function.blocks[self.block].end = end;
-        self.block = next;
-    }
-
     /// Empties the block and has `each` append what takes the place of each instruction. The block's end goes
     /// to wherever the builder is afterwards.
     pub fn refill(&mut self, mut each: impl FnMut(&mut Self, Value)) {
@@ -143,79 +179,4 @@ impl<'a> Builder<'a> {
         }
         self.function.blocks[self.block].end = end;
     }
-}
-
-/// Refills every block, in reverse postorder.
-pub fn rewrite(function: &mut Function, mut each: impl FnMut(&mut Builder, Value)) {
-    for block in Cfg::new(function).order {
-        Builder::new(function, block).refill(&mut each);
-    }
-}
-
-/// What stands for each value and block of an original in its copy. All else stands for itself.
-#[derive(Default)]
-pub struct Copies {
-    pub values: HashMap<Value, Value>,
-    pub blocks: HashMap<Block, Block>,
-}
-
-impl Copies {
-    pub fn value(&self, original: Value) -> Value {
-        self.values.get(&original).copied().unwrap_or(original)
-    }
-
-    pub fn block(&self, original: Block) -> Block {
-        self.blocks.get(&original).copied().unwrap_or(original)
-    }
-
-    pub fn copy_blocks(&mut self, from: &Function, blocks: &[Block], into: &mut Function) {
-        for &block in blocks {
-            self.blocks.insert(block, into.add_block());
-            self.values
-                .extend(from[block].values().map(|value| (value, into.insts.push(from[value].clone()))));
-        }
-        for &block in blocks {
-            let mut data = from[block].clone();
-            for value in data.params.iter_mut().chain(&mut data.body) {
-                *value = self.value(*value);
-                into.insts[*value].args.iter_mut().for_each(|arg| *arg = self.value(*arg));
-            }
-            data.end.map_operands(|value| self.value(value));
-            data.end.edges_mut().iter_mut().for_each(|edge| edge.to = self.block(edge.to));
-            into.blocks[self.block(block)] = data;
-        }
-    }
-}
-
-/// Frees what nothing reaches, and numbers the rest in order.
-pub fn compact(function: &mut Function) {
-    let order = Cfg::new(function).order;
-    let mut old =
-        Function { blocks: take(&mut function.blocks), insts: take(&mut function.insts), ..function.clone() };
-    let (mut blocks, mut values) = (SecondaryMap::with_default(old.entry), SecondaryMap::new());
-    for &block in &order {
-        old[block].values().for_each(|value| values[value] = Some(function.insts.push(old[value].clone())));
-        blocks[block] = function.blocks.push(take(&mut old.blocks[block]));
-    }
-    let renumber = |value: Value| values[value].unwrap_or(value);
-    for data in function.blocks.values_mut() {
-        data.params.iter_mut().chain(&mut data.body).for_each(|value| *value = renumber(*value));
-        data.end.map_operands(renumber);
-        data.end.edges_mut().iter_mut().for_each(|edge| edge.to = blocks[edge.to]);
-    }
-    function.insts.values_mut().flat_map(|inst| &mut inst.args).for_each(|arg| *arg = renumber(*arg));
-    function.entry = blocks[old.entry];
-}
-
-/// Removes the other parameters of blocks, with their arguments. The function's own stay.
-pub fn retain_params(function: &mut Function, cfg: &Cfg, keep: impl Fn(Value) -> bool) {
-    for &block in &cfg.order {
-        let mut end = take(&mut function.blocks[block].end);
-        for Edge { to, args } in end.edges_mut() {
-            let mut params = function[*to].params.iter();
-            args.retain(|_| params.next().is_some_and(|&param| keep(param)));
-        }
-        function.blocks[block].end = end;
-    }
-    cfg.order[1..].iter().for_each(|&block| function.blocks[block].params.retain(|&param| keep(param)));
 }
