@@ -35,6 +35,14 @@ fn bundled_workloads_verify() {
 }
 
 #[test]
+fn a_spin_lock_lets_every_work_item_through() {
+    let sandbox = Sandbox::new();
+    let source = "kernel void k(volatile global uint *a) { while (atomic_cmpxchg(a, 0, 1)); a[1]++; atomic_xchg(a, 0); }";
+    run_kernel(&sandbox, source, json!({ "kernel": "k", "global": [600], "args": ["a"] })).exits(0);
+    assert_eq!(npy::decode(&sandbox.read("a.npy"))[..2], [0, 600]);
+}
+
+#[test]
 fn it_comes_last_and_says_that_it_is_emulated() {
     let sandbox = Sandbox::new();
     let devices = sandbox.json("devices");

@@ -16,7 +16,7 @@ pub use liveness::Liveness;
 pub use loops::{Loop, LoopData, Loops};
 pub use post_dominators::PostDominators;
 pub use shapes::{Shape, Shapes};
-pub use uses::{homes, incoming, instructions};
+pub use uses::{homes, incoming, instructions, trace};
 pub use walk::{postorder, reached};
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
-//! Where values are defined, and what flows into a block.
+//! Where values are defined, and what flows into a block or a value.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Cfg;
 use crate::ir::{Block, Edge, Function, Inst, Value};
@@ -30,4 +30,22 @@ pub fn incoming<'a>(
         let edges = function[same[0]].end.edges().iter();
         edges.filter(move |edge| edge.to == block).map(|edge| (same[0], edge))
     })
+}
+
+/// Gives `visit` the values that `roots` are computed from, each once, and looks behind those that it accepts.
+pub fn trace(
+    function: &Function,
+    cfg: &Cfg,
+    homes: &SecondaryMap<Value, Option<Block>>,
+    roots: impl IntoIterator<Item = Value>,
+    mut visit: impl FnMut(Value) -> bool,
+) {
+    let (mut causes, mut seen) = (Vec::from_iter(roots), EntitySet::new());
+    while let Some(value) = causes.pop() {
+        let Some(home) = homes[value].filter(|_| seen.insert(value) && visit(value)) else { continue };
+        causes.extend(&function[value].args);
+        if let Some(index) = function[home].params.iter().position(|&param| param == value) {
+            causes.extend(incoming(function, cfg, home).map(|(_, edge)| edge.args[index]));
+        }
+    }
 }

@@ -8,6 +8,7 @@ mod schedule;
 mod spelling;
 mod status;
 pub mod ve;
+mod waiting;
 
 use crate::CompileError;
 use crate::ir::Inst;

@@ -12,14 +12,15 @@ mod stretch;
 
 use std::fmt::Write;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use serde::{Deserialize, Serialize};
 
 use self::expression::c_type;
 use self::ids::Tiling;
 use super::layout::{KernelLayout, local_variables};
 use super::program::Program;
-use crate::ir::{Function, Module};
+use super::waiting::may_wait_for_others;
+use crate::ir::{Function, Module, Region};
 use crate::split::{Split, split};
 use crate::{CompileError, pass};
 
@@ -46,6 +47,8 @@ struct Kernel<'a> {
     layout: &'a KernelLayout,
     tiling: Tiling,
     split: &'a Split,
+    /// Whether a work-item may wait for another in the region, whose tiles then have one lane.
+    waits: PrimaryMap<Region, bool>,
 }
 
 /// The code exports one function, called `symbol`. A kernel that does not [see its
@@ -55,7 +58,8 @@ pub fn emit(program: &Program, name: &str, local: [u64; 3], symbol: &str) -> Res
     let tiling = Tiling::choose(&function, layout, local);
     pass::specialize(&mut function, local);
     let split = &split(module, &function);
-    let kernel = Kernel { layout, tiling, split };
+    let waits = split.regions.values().map(may_wait_for_others).collect();
+    let kernel = Kernel { layout, tiling, split, waits };
 
     // A `$` marks each name of the file's scope, so that several kernels can share a file.
     let mut source = format!("\n/* {name}, for work-groups of {local:?} */\n\n");
@@ -104,11 +108,12 @@ impl Kernel<'_> {
         let (mut members, mut cases) = (String::new(), String::new());
         for id in self.split.regions.keys() {
             let _ = write!(members, " struct {id}$ {id};");
-            let _ = writeln!(
-                cases,
-                "            case {}: fault = run_{id}$(l, g, &w->{id}, first, n); break;",
-                id.index()
-            );
+            let run = |lanes| format!("fault = run_{id}$(l, g, &w->{id}, {lanes});");
+            let call = match self.waits[id] {
+                true => format!("for (i64 i = 0; i < n && !fault; i++) {}", run("first + i, 1")),
+                false => run("first, n"),
+            };
+            let _ = writeln!(cases, "            case {}: {call} break;", id.index());
         }
         let tiling = self.tiling.declarations();
         format!(

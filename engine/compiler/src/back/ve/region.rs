@@ -46,7 +46,8 @@ pub fn write(kernel: &Kernel, id: Region, region: &Function) -> Result<String> {
     out.open(format!(
         "static u32 run_{id}$(const struct launch *restrict l, struct group$ *g, struct {id}$ *restrict w, i64 first, i64 n)"
     ));
-    kernel.tiling.lanes().into_iter().for_each(|lanes| out.line(format!("n = {lanes};")));
+    let lanes = if kernel.waits[id] { Some(1) } else { kernel.tiling.lanes() };
+    lanes.into_iter().for_each(|lanes| out.line(format!("n = {lanes};")));
     values().filter(|&value| kinds.is_scalar(value)).for_each(|value| out.declare(value));
     cfg.order
         .iter()

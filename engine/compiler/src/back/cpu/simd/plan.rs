@@ -6,8 +6,9 @@ use super::indices::{Indexed, extension, likely_strides, scaled, small_indices};
 
 use super::tiling::Tiling;
 use super::{Group, escapes, scalar, width};
-use crate::analysis::{Cfg, Loop, LoopData, Loops, Shape, Shapes, homes, incoming};
+use crate::analysis::{Cfg, Loop, LoopData, Loops, Shape, Shapes, homes, trace};
 use crate::back::schedule::Schedule;
+use crate::back::waiting::may_wait_for_others;
 use crate::ir::{Access, Block, Cast, Elem, End, Function, Inst, Op, Query, Value};
 
 /// A block of up to so many instructions is not worth a test for whether any lane wants it.
@@ -66,7 +67,7 @@ impl<'a> Plan<'a> {
         let mut flat = Self::new(function, group, one_part);
         if one_part.lanes == 1 {
             return flat;
-        } else if scalar::may_wait_for_others(&flat) || (wish.is_none() && scalar::is_faster(&flat, target)) {
+        } else if may_wait_for_others(function) || (wish.is_none() && scalar::is_faster(&flat, target)) {
             return Self::new(function, group, Tiling::new(group.variant.local, 1));
         }
         let parts = wish.map_or_else(|| width::parts(&flat, target), |lanes| (lanes / one_part.lanes).max(1));
@@ -185,19 +186,8 @@ impl<'a> Plan<'a> {
             && params.all(|&param| self.stride(param).is_none())
     }
 
-    /// Gives `visit` the values that `roots` are computed from, each once, and looks behind those that it accepts.
-    pub fn trace(&self, roots: impl IntoIterator<Item = Value>, mut visit: impl FnMut(Value) -> bool) {
-        let (function, mut seen) = (self.function, EntitySet::new());
-        let mut causes = Vec::from_iter(roots);
-        while let Some(value) = causes.pop() {
-            let Some(home) = self.homes[value].filter(|_| seen.insert(value) && visit(value)) else {
-                continue;
-            };
-            causes.extend(&function[value].args);
-            if let Some(index) = function[home].params.iter().position(|&param| param == value) {
-                causes.extend(incoming(function, &self.cfg, home).map(|(_, edge)| edge.args[index]));
-            }
-        }
+    pub fn trace(&self, roots: impl IntoIterator<Item = Value>, visit: impl FnMut(Value) -> bool) {
+        trace(self.function, &self.cfg, &self.homes, roots, visit);
     }
 
     pub fn innermost_loops(&self) -> impl Iterator<Item = (Loop, &LoopData)> {

@@ -4,7 +4,7 @@ use cranelift_entity::EntitySet;
 
 use super::plan::Plan;
 use crate::back::cpu::target::Target;
-use crate::ir::{Access, Binary, Block, Elem, End, Inst, Op, Space, Unary, Value};
+use crate::ir::{Binary, Inst, Op, Unary, Value};
 
 /// How much longer the slowest lane of a divergent loop is taken to run than the average one.
 const IDLING: f64 = 1.7;
@@ -15,37 +15,6 @@ const WIDE_BYTES: u64 = 32;
 
 /// Of instructions for each field, below which a record is little more than copied.
 const LIGHT: usize = 4;
-
-/// Whether a loop may go on until another work-item writes something, as at a spin lock. Lanes move in step, so
-/// one that has the lock would wait for those that spin.
-pub fn may_wait_for_others(plan: &Plan<'_>) -> bool {
-    let function = plan.function;
-    let is_in_loop = |value: Value| plan.homes[value].and_then(|home| plan.loops.innermost(home)).is_some();
-    let repeated = || plan.values().filter(|&value| is_in_loop(value)).map(|value| &function[value]);
-    let condition = |&block: &Block| match function[block].end {
-        End::Branch { condition, .. } if plan.loops.innermost(block).is_some() => Some(condition),
-        _ => None,
-    };
-    let is_private = |address: Value| function[address].ty.elem == Elem::Ptr(Space::Private);
-    let has_fence = repeated().any(|inst| inst.op == Op::Fence);
-    let sees_others = |roots: Vec<Value>| {
-        let (mut directly, mut reads_private) = (false, false);
-        plan.trace(roots, |value| {
-            match function[value].op {
-                _ if !is_in_loop(value) => return false,
-                Op::Load(_) if is_private(function[value].args[0]) => reads_private = true,
-                Op::Atomic(_) | Op::Load(Access { volatile: true, .. }) => directly = true,
-                Op::Load(_) => directly |= has_fence,
-                _ => {}
-            }
-            true
-        });
-        (directly, reads_private)
-    };
-    let (directly, reads_private) = sees_others(plan.cfg.order.iter().filter_map(condition).collect());
-    let kept = repeated().filter(|inst| matches!(inst.op, Op::Store(_)) && is_private(inst.args[0]));
-    directly || reads_private && sees_others(kept.map(|inst| inst.args[1]).collect()).0
-}
 
 pub fn is_faster(plan: &Plan<'_>, target: Target) -> bool {
     mostly_gathers(plan, target) || maps_wide_records(plan)
