@@ -23,14 +23,16 @@ fn refusal(text: &str) -> String {
 
 #[test]
 fn a_damaged_text_gives_an_error_or_a_valid_module() {
-    let text = Clang::find().unwrap().compile(SOURCE, "", &EMIT_MODULE).unwrap();
+    let text = Clang::find().unwrap().compile(SOURCE, "", &action(&[])).unwrap();
     let (code, metadata) = text.split_at(text.find("\nattributes").unwrap());
     try_inputs(100, |mutator| {
         let damaged = match mutator.below(5) {
             0 => [code, &mutator.text(metadata)].concat(),
             _ => mutator.text(code) + metadata,
         };
-        import(&damaged).map(|mut module| crate::pass::normalize(&mut module).unwrap()).is_ok()
+        let Ok(mut module) = import(&damaged) else { return false };
+        let normalized = crate::pass::normalize(&mut module);
+        normalized.inspect_err(|error| assert!(error.to_string().contains("recursion"), "{error}")).is_ok()
     });
 }
 

@@ -12,14 +12,15 @@ mod stretch;
 
 use std::fmt::Write;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use serde::{Deserialize, Serialize};
 
 use self::expression::c_type;
 use self::ids::Tiling;
-use super::cpu::layout::{instructions, local_variables};
-use super::cpu::{KernelLayout, Program};
-use crate::ir::{Function, Module, Op};
+use super::layout::{KernelLayout, local_variables};
+use super::program::Program;
+use super::waiting::may_wait_for_others;
+use crate::ir::{Function, Module, Region};
 use crate::split::{Split, split};
 use crate::{CompileError, pass};
 
@@ -46,19 +47,19 @@ struct Kernel<'a> {
     layout: &'a KernelLayout,
     tiling: Tiling,
     split: &'a Split,
+    /// Whether a work-item may wait for another in the region, whose tiles then have one lane.
+    waits: PrimaryMap<Region, bool>,
 }
 
 /// The code exports one function, called `symbol`. A kernel that does not [see its
 /// groups](KernelLayout::sees_groups) takes any range with a `local` of 1.
 pub fn emit(program: &Program, name: &str, local: [u64; 3], symbol: &str) -> Result<Code, CompileError> {
-    let (module, mut function, layout) = program.scalar_kernel(name)?;
-    if local.contains(&0) {
-        return Err(CompileError::Internal(format!("work-groups of {local:?} are empty")));
-    }
+    let (module, mut function, layout) = program.scalar_kernel(name, local)?;
     let tiling = Tiling::choose(&function, layout, local);
     pass::specialize(&mut function, local);
     let split = &split(module, &function);
-    let kernel = Kernel { layout, tiling, split };
+    let waits = split.regions.values().map(may_wait_for_others).collect();
+    let kernel = Kernel { layout, tiling, split, waits };
 
     // A `$` marks each name of the file's scope, so that several kernels can share a file.
     let mut source = format!("\n/* {name}, for work-groups of {local:?} */\n\n");
@@ -69,7 +70,7 @@ pub fn emit(program: &Program, name: &str, local: [u64; 3], symbol: &str) -> Res
     }
     source += &kernel.dispatch();
     source += &include_str!("launch.c").replace("SYMBOL", symbol);
-    let describe = |id| split.info[id].barrier.map_or(name.into(), |place| module.describe(place));
+    let describe = |id| module.describe_or(split.info[id].barrier, name);
     Ok(Code {
         source: source.replace('$', &format!("_{name}")),
         barriers: split.regions.keys().map(describe).collect(),
@@ -93,11 +94,8 @@ impl Kernel<'_> {
         for id in local_variables(module, function) {
             bytes(id.to_string(), module.globals[id].size, module.globals[id].align);
         }
-        let first = self.split.regions.values().take(1).flat_map(instructions);
-        let private = first.filter_map(|inst| memory::private_stride(&inst.op).zip(Some(&inst.op)));
-        for (index, (stride, op)) in private.enumerate() {
-            let align = if let Op::Alloca { align, .. } = *op { align } else { 1 };
-            bytes(format!("private{index}"), stride.saturating_mul(items), align);
+        for (index, array) in self.split.private_arrays().enumerate() {
+            bytes(format!("private{index}"), array.stride().saturating_mul(items), array.align);
         }
         format!(
             "struct group$ {{\n    u64 id[3];\n    ptr passed;\n    u32 next;\n    \
@@ -110,11 +108,12 @@ impl Kernel<'_> {
         let (mut members, mut cases) = (String::new(), String::new());
         for id in self.split.regions.keys() {
             let _ = write!(members, " struct {id}$ {id};");
-            let _ = writeln!(
-                cases,
-                "            case {}: fault = run_{id}$(l, g, &w->{id}, first, n); break;",
-                id.index()
-            );
+            let run = |lanes| format!("fault = run_{id}$(l, g, &w->{id}, {lanes});");
+            let call = match self.waits[id] {
+                true => format!("for (i64 i = 0; i < n && !fault; i++) {}", run("first + i, 1")),
+                false => run("first, n"),
+            };
+            let _ = writeln!(cases, "            case {}: {call} break;", id.index());
         }
         let tiling = self.tiling.declarations();
         format!(

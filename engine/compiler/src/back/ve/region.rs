@@ -35,7 +35,7 @@ pub fn write(kernel: &Kernel, id: Region, region: &Function) -> Result<String> {
     let code = Instructions { kernel, region, kinds, stretches };
     let mut out = Writer { code, schedule, text: String::new(), depth: 0 };
 
-    let values = || cfg.order.iter().flat_map(|&block| region[block].values());
+    let values = || cfg.values(region);
     out.open(format!("struct {id}$"));
     out.line(format!("_Alignas(64) u32 at[{LANES}];"));
     for value in values().filter(|&value| stretches.lasting.contains(value)) {
@@ -46,7 +46,8 @@ pub fn write(kernel: &Kernel, id: Region, region: &Function) -> Result<String> {
     out.open(format!(
         "static u32 run_{id}$(const struct launch *restrict l, struct group$ *g, struct {id}$ *restrict w, i64 first, i64 n)"
     ));
-    kernel.tiling.lanes().into_iter().for_each(|lanes| out.line(format!("n = {lanes};")));
+    let lanes = if kernel.waits[id] { Some(1) } else { kernel.tiling.lanes() };
+    lanes.into_iter().for_each(|lanes| out.line(format!("n = {lanes};")));
     values().filter(|&value| kinds.is_scalar(value)).for_each(|value| out.declare(value));
     cfg.order
         .iter()
