@@ -26,6 +26,29 @@ const LONG_STRETCH: u64 = 256 << 10;
 /// The kernel's range is rounded up to this, so that the run can choose a good size of group.
 const RANGE_MULTIPLE: u64 = 256;
 
+/// Its type tells a read from a write.
+pub trait HostPointer {
+    const COMMAND: cl_command_type;
+
+    fn address(self) -> u64;
+}
+
+impl HostPointer for Out {
+    const COMMAND: cl_command_type = CL_COMMAND_READ_BUFFER_RECT;
+
+    fn address(self) -> u64 {
+        Out::address(self)
+    }
+}
+
+impl HostPointer for In {
+    const COMMAND: cl_command_type = CL_COMMAND_WRITE_BUFFER_RECT;
+
+    fn address(self) -> u64 {
+        In::address(self)
+    }
+}
+
 /// A grid in a buffer, counted from the start of its allocation.
 #[derive(Clone, Copy)]
 struct Side {
@@ -100,16 +123,24 @@ fn check_first<T>(queue: Id<Queue>, check: impl FnOnce(&State, Place) -> Result<
     Ok((check(&state, place)?, place))
 }
 
-fn transfer(
+pub fn transfer<P: HostPointer>(
     queue: Id<Queue>,
-    kind: cl_command_type,
     buffer: Id<Buffer>,
     blocking: cl_bool,
-    [in_buffer, on_host]: [Result<Grid>; 2],
-    address: u64,
+    origin: In<usize>,
+    host_origin: In<usize>,
+    region: In<usize>,
+    row_pitch: usize,
+    slice_pitch: usize,
+    host_row_pitch: usize,
+    host_slice_pitch: usize,
+    pointer: P,
     events: Events,
 ) -> Result {
-    let (mut job, reads) = (Job::default(), kind == CL_COMMAND_READ_BUFFER_RECT);
+    let in_buffer = Grid::new(origin, region, row_pitch, slice_pitch);
+    let on_host = Grid::new(host_origin, region, host_row_pitch, host_slice_pitch);
+    let (mut job, address) = (Job::default(), pointer.address());
+    let reads = P::COMMAND == CL_COMMAND_READ_BUFFER_RECT;
     let ((side, host), place) = check_first(queue, |state, place| {
         let buffer = job.uses(state, place.context, buffer)?;
         ensure(address != 0, CL_INVALID_VALUE)?;
@@ -132,61 +163,7 @@ fn transfer(
     } else {
         job.actions.extend(stretches(grid, rows_each).map(|first| carry(side, first, rows_each)));
     }
-    enqueue(queue, kind, blocking, events, |_, _| Ok(job))
-}
-
-pub fn read(
-    queue: Id<Queue>,
-    buffer: Id<Buffer>,
-    blocking: cl_bool,
-    origin: In<usize>,
-    host_origin: In<usize>,
-    region: In<usize>,
-    row_pitch: usize,
-    slice_pitch: usize,
-    host_row_pitch: usize,
-    host_slice_pitch: usize,
-    into: Out,
-    events: Events,
-) -> Result {
-    let in_buffer = Grid::new(origin, region, row_pitch, slice_pitch);
-    let on_host = Grid::new(host_origin, region, host_row_pitch, host_slice_pitch);
-    transfer(
-        queue,
-        CL_COMMAND_READ_BUFFER_RECT,
-        buffer,
-        blocking,
-        [in_buffer, on_host],
-        into.address(),
-        events,
-    )
-}
-
-pub fn write(
-    queue: Id<Queue>,
-    buffer: Id<Buffer>,
-    blocking: cl_bool,
-    origin: In<usize>,
-    host_origin: In<usize>,
-    region: In<usize>,
-    row_pitch: usize,
-    slice_pitch: usize,
-    host_row_pitch: usize,
-    host_slice_pitch: usize,
-    from: In,
-    events: Events,
-) -> Result {
-    let in_buffer = Grid::new(origin, region, row_pitch, slice_pitch);
-    let on_host = Grid::new(host_origin, region, host_row_pitch, host_slice_pitch);
-    transfer(
-        queue,
-        CL_COMMAND_WRITE_BUFFER_RECT,
-        buffer,
-        blocking,
-        [in_buffer, on_host],
-        from.address(),
-        events,
-    )
+    enqueue(queue, P::COMMAND, blocking, events, |_, _| Ok(job))
 }
 
 pub fn copy(
