@@ -23,8 +23,14 @@ struct Link {
     devices: Vec<Device>,
 }
 
+static LINK: OnceLock<Option<Link>> = OnceLock::new();
+
+#[cfg(test)]
+pub fn connect_to(socket: &Path) {
+    LINK.get_or_init(|| Some(connect(socket).unwrap()));
+}
+
 fn link() -> Option<&'static Link> {
-    static LINK: OnceLock<Option<Link>> = OnceLock::new();
     let connect = || {
         let connected = connect(Path::new(&env::var_os(SOCKET_VARIABLE)?));
         connected.inspect_err(|error| process::complain(&format!("cannot reach the run: {error}"))).ok()

@@ -155,7 +155,9 @@ pub fn create(context: Id<Context>, device: Id<Device>, properties: u64) -> Resu
 pub fn create_with_properties(context: Id<Context>, device: Id<Device>, list: In<u64>) -> Result<Id<Queue>> {
     let properties = match list.at(0) {
         None | Some(0) => 0,
-        Some(name) if name == CL_QUEUE_PROPERTIES.into() && list.at(2) == Some(0) => list.at(1).unwrap_or(0),
+        Some(name) if name == u64::from(CL_QUEUE_PROPERTIES) && list.at(2) == Some(0) => {
+            list.at(1).unwrap_or(0)
+        }
         Some(_) => return Err(CL_INVALID_VALUE),
     };
     ensure(properties & CL_QUEUE_ON_DEVICE == 0, CL_INVALID_QUEUE_PROPERTIES)?;

@@ -7,6 +7,8 @@ mod numbers;
 mod origin;
 mod restore;
 mod saved;
+#[cfg(test)]
+mod tests;
 
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
@@ -47,7 +49,7 @@ pub struct Marks {
     has_told_of_obstacle: bool,
     /// The program's part of what was restored, until it is recalled.
     restored: Vec<u8>,
-    /// Each releases a reference that the restart has added to those of the set-up.
+    /// Each releases the references that the restart has added to one object.
     inherited: Vec<Release>,
 }
 

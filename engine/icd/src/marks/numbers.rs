@@ -5,7 +5,7 @@ use crate::state::{State, lock};
 use crate::table::{Id, Object, Table};
 use crate::{Result, link};
 
-const KIND_SHIFT: u32 = 56;
+pub const KIND_SHIFT: u32 = 56;
 
 trait Numbering {
     fn number(&self, handle: usize) -> Option<u64>;

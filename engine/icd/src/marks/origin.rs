@@ -37,7 +37,7 @@ impl Tally {
         for byte in facts.map(u64::to_le_bytes).as_flattened() {
             self.digest = (self.digest ^ u64::from(*byte)).wrapping_mul(FNV_PRIME);
         }
-        self.count += 1;
+        self.count = self.count.saturating_add(1);
         self.bytes = self.bytes.saturating_add(buffer.view.size);
     }
 }

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use clferry_protocol::wire::{self, Times};
+use clferry_protocol::wire::{self, ParamInfo, Space, Times};
 use clferry_protocol::{AllocationId, Arg, View};
 use opencl_sys::*;
 
@@ -75,8 +75,13 @@ fn rebind<'a, T: Object + 'static, S>(
         let found = record.origin.as_ref().and_then(|origin| of_set_up.get(origin)).copied();
         let id = restore(state, &record.object, found, &numbers)?;
         let of_its_own = found.and_then(|id| T::table(state).get(id).ok()).map_or(0, |it| it.references);
-        for _ in of_its_own..record.references {
-            state.marks.inherited.push(Box::new(move |state| _ = state.release(id)));
+        if let added @ 1.. = record.references.saturating_sub(of_its_own) {
+            state.marks.inherited.push(Box::new(move |state| {
+                if let Ok(entry) = T::table(state).get_mut(id) {
+                    entry.references = entry.references.saturating_sub(added);
+                }
+                state.collect(id);
+            }));
         }
         T::table(state).restore_references(id, record.references);
         numbers.insert(record.number, id);
@@ -247,7 +252,16 @@ fn kernel(
     };
     let args = Vec::from_iter(saved.args.iter().map(argument));
     let kernel = state.kernels.get_mut(id).map_err(mismatch)?;
-    if args.len() != kernel.args.len() {
+    let fits = |(argument, param): (&Option<Argument>, &ParamInfo)| {
+        argument.as_ref().is_none_or(|argument| match &argument.value {
+            Arg::Value(bytes) => {
+                param.space == Space::Private && param.bytes.is_none_or(|size| size == bytes.len() as u64)
+            }
+            Arg::Local(_) => param.space == Space::Local,
+            Arg::Buffer(_) => matches!(param.space, Space::Global | Space::Constant),
+        })
+    };
+    if args.len() != kernel.args.len() || !args.iter().zip(&kernel.info().params).all(fits) {
         return Err(format!("kernel `{}` has other parameters than before", saved.name));
     }
     kernel.args = args;

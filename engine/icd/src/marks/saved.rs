@@ -7,9 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use clferry_protocol::Arg;
 use clferry_protocol::wire::Times;
-use opencl_sys::{CL_CONTEXT_PLATFORM, CL_OUT_OF_HOST_MEMORY};
+use opencl_sys::{CL_COMPLETE, CL_CONTEXT_PLATFORM, CL_OUT_OF_HOST_MEMORY};
 use serde::{Deserialize, Serialize};
 
+use super::numbers::KIND_SHIFT;
 use super::origin::{Origin, Tally, code_of};
 use crate::api::kernel;
 use crate::api::mapping::Mapping;
@@ -20,6 +21,8 @@ use crate::{Result, link};
 const MAGIC: &[u8] = b"clferry objects 1\n";
 /// A mark is the magic and the size of the program's state, then that state, and then the table.
 pub const HEAD: usize = MAGIC.len() + size_of::<u64>();
+/// Leaves as many numbers for later objects.
+const MOST_MADE: u64 = 1 << (KIND_SHIFT - 1);
 
 #[derive(Serialize, Deserialize)]
 pub struct Saved {
@@ -197,9 +200,40 @@ impl Saved {
         let rest = bytes.strip_prefix(MAGIC).ok_or("it was made by a newer clferry")?;
         let unpacked = rest.split_first_chunk().and_then(|(size, rest)| {
             let size = u64::from_le_bytes(*size) as usize;
-            Some((postcard::from_bytes(rest.get(size..)?).ok()?, size))
+            Some((postcard::from_bytes(rest.get(size..)?).ok().filter(Self::is_sound)?, size))
         });
         unpacked.ok_or_else(|| "its table of OpenCL objects is damaged".into())
+    }
+
+    /// Whether calls could have made such objects.
+    fn is_sound(&self) -> bool {
+        let Self { contexts, queues, buffers, programs, kernels, events, .. } = self;
+        let has_place = |buffer: &Buffer| match buffer.parent {
+            None => buffer.offset == 0 && buffer.allocation < self.allocations,
+            Some(parent) => buffers.numbered(parent).is_some_and(|whole| {
+                let is_inside = buffer.offset.checked_add(buffer.size).is_some_and(|end| end <= whole.size);
+                whole.parent.is_none() && whole.allocation == buffer.allocation && is_inside
+            }),
+        };
+        contexts.are_sound(|context| !context.devices.is_empty())
+            && queues.are_sound(|_| true)
+            && buffers.are_sound(has_place)
+            && programs.are_sound(|_| true)
+            && kernels.are_sound(|_| true)
+            && events.are_sound(|event| event.queue.is_none() || event.status <= CL_COMPLETE)
+    }
+}
+
+impl<T> Records<T> {
+    fn are_sound(&self, is_sound: impl Fn(&T) -> bool) -> bool {
+        self.made < MOST_MADE
+            && self.live.is_sorted_by(|one, next| one.number < next.number)
+            && self.live.iter().all(|record| record.number <= self.made && is_sound(&record.object))
+    }
+
+    fn numbered(&self, number: u64) -> Option<&T> {
+        let index = self.live.binary_search_by_key(&number, |record| record.number).ok()?;
+        Some(&self.live[index].object)
     }
 }
 
