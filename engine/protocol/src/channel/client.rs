@@ -58,7 +58,7 @@ impl Client {
 
     /// Lends this process's memory to a run that may not read it, and returns once the run is gone.
     pub fn attend(&self) {
-        let _ = memory::lend(&self.relay);
+        memory::lend(&self.relay);
         self.is_lost.store(true, SeqCst);
         self.notify();
     }

@@ -1,9 +1,11 @@
 //! The run's way to a program's memory.
 //!
 //! The system copies between the processes. Where it forbids that, as Yama's stricter modes do, a thread of the
-//! program relays the bytes through a socket.
+//! program relays the bytes through a socket. So it does once the program's first thread has exited, when the system
+//! says that there is no such process.
 
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, PoisonError};
@@ -19,6 +21,9 @@ use crate::wire::Host;
 const MOST_RUNS: usize = 1024;
 const READ: u64 = 0;
 const WRITE: u64 = 1;
+/// The byte that ends each run of the relay.
+const CARRIED: u8 = 0;
+const FAULTED: u8 = 1;
 
 /// Its errors are `ESRCH` for a process that is gone, and `EFAULT` for memory that it does not have.
 pub struct ProcessMemory {
@@ -39,7 +44,9 @@ impl ProcessMemory {
     pub fn read(&self, from: Host, offset: u64, into: &mut [u8]) -> nix::Result<()> {
         in_batches(from, offset, into.len(), |runs, place| {
             match process_vm_readv(self.pid, &mut [IoSliceMut::new(&mut into[place.clone()])], runs) {
-                Err(Errno::EPERM | Errno::ENOSYS) => self.read_by_relay(runs, &mut into[place]),
+                Err(Errno::EPERM | Errno::ENOSYS | Errno::ESRCH) => {
+                    self.read_by_relay(runs, &mut into[place])
+                }
                 copied => copied,
             }
         })
@@ -48,7 +55,7 @@ impl ProcessMemory {
     pub fn write(&self, to: Host, offset: u64, data: &[u8]) -> nix::Result<()> {
         in_batches(to, offset, data.len(), |runs, place| {
             match process_vm_writev(self.pid, &[IoSlice::new(&data[place.clone()])], runs) {
-                Err(Errno::EPERM | Errno::ENOSYS) => self.write_by_relay(runs, &data[place]),
+                Err(Errno::EPERM | Errno::ENOSYS | Errno::ESRCH) => self.write_by_relay(runs, &data[place]),
                 copied => copied,
             }
         })
@@ -59,9 +66,7 @@ impl ProcessMemory {
     }
 
     pub(super) fn write_by_relay(&self, runs: &[RemoteIoVec], data: &[u8]) -> nix::Result<usize> {
-        self.relay(WRITE, runs, |relay, place| {
-            relay.write_all(&data[place]).and_then(|()| relay.read_exact(&mut [0]))
-        })
+        self.relay(WRITE, runs, |relay, place| relay.write_all(&data[place]))
     }
 
     fn relay(
@@ -72,10 +77,13 @@ impl ProcessMemory {
     ) -> nix::Result<usize> {
         let relay = &mut *self.relay.lock().unwrap_or_else(PoisonError::into_inner);
         runs.iter().try_fold(0, |done, run| {
-            let order = [verb, run.base as u64, run.len as u64].map(u64::to_ne_bytes);
-            let carried =
-                relay.write_all(order.as_flattened()).and_then(|()| carry(relay, done..done + run.len));
-            carried.map(|()| done + run.len).map_err(|_| Errno::ESRCH)
+            let (order, mut end) = ([verb, run.base as u64, run.len as u64].map(u64::to_ne_bytes), [FAULTED]);
+            relay
+                .write_all(order.as_flattened())
+                .and_then(|()| carry(relay, done..done + run.len))
+                .and_then(|()| relay.read_exact(&mut end))
+                .map_err(|_| Errno::ESRCH)?;
+            if end == [CARRIED] { Ok(done + run.len) } else { Err(Errno::EFAULT) }
         })
     }
 }
@@ -100,30 +108,38 @@ fn in_batches(
     Ok(())
 }
 
-/// The program's side of the relay. It returns when the run is gone, or has named memory that is not there.
+/// The program's side of the relay. It returns when the run is gone.
+pub(super) fn lend(relay: &UnixStream) {
+    while obey(relay).is_ok() {}
+    let _ = relay.shutdown(Shutdown::Both);
+}
+
 #[allow(unsafe_code)]
-pub(super) fn lend(mut relay: &UnixStream) -> io::Result<()> {
+fn obey(mut relay: &UnixStream) -> io::Result<()> {
     let mut order = [[0; 8]; 3];
-    let lent = loop {
-        if let Err(error) = relay.read_exact(order.as_flattened_mut()) {
-            break error;
+    relay.read_exact(order.as_flattened_mut())?;
+    let [verb, mut address, mut left] = order.map(u64::from_ne_bytes);
+    while left > 0 {
+        let (socket, place) = (relay.as_raw_fd(), address as *mut libc::c_void);
+        // SAFETY: the program has handed this memory over with a command, and the system checks the address.
+        let count = Errno::result(unsafe {
+            match verb {
+                READ => libc::send(socket, place, left as usize, libc::MSG_NOSIGNAL),
+                _ => libc::recv(socket, place, left as usize, 0),
+            }
+        });
+        match count {
+            Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+            Ok(count) => (address, left) = (address + count as u64, left - count as u64),
+            Err(Errno::EINTR) => {}
+            Err(Errno::EFAULT) => break,
+            Err(errno) => return Err(errno.into()),
         }
-        let [verb, mut address, mut left] = order.map(u64::from_ne_bytes);
-        while left > 0 {
-            let (socket, place) = (relay.as_raw_fd(), address as *mut libc::c_void);
-            // SAFETY: the program has handed this memory over with a command, and the system checks the address.
-            let count = unsafe {
-                match verb {
-                    READ => libc::send(socket, place, left as usize, libc::MSG_NOSIGNAL),
-                    _ => libc::recv(socket, place, left as usize, 0),
-                }
-            };
-            let Ok(count @ 1..) = u64::try_from(count) else { break };
-            (address, left) = (address + count, left - count);
-        }
-        if left > 0 || verb == WRITE && relay.write_all(&[0]).is_err() {
-            break io::Error::last_os_error();
-        }
+    }
+    // The run hears of a fault only after as many bytes as it has named.
+    match verb {
+        READ => io::copy(&mut io::repeat(0).take(left), &mut relay)?,
+        _ => io::copy(&mut relay.take(left), &mut io::sink())?,
     };
-    relay.shutdown(std::net::Shutdown::Both).and(Err(lent))
+    relay.write_all(&[if left == 0 { CARRIED } else { FAULTED }])
 }

@@ -68,6 +68,9 @@ fn memory_is_reached_directly_and_by_the_relay() {
     assert_eq!(peer.memory.read(Host::contiguous(8, 5), 0, &mut ours), Err(Errno::EFAULT));
 
     let runs = [RemoteIoVec { base: address + 9, len: 2 }, RemoteIoVec { base: address + 100, len: 3 }];
+    let absent = [RemoteIoVec { base: 8, len: 1 << 20 }];
+    assert_eq!(peer.memory.write_by_relay(&absent, &vec![1; 1 << 20]), Err(Errno::EFAULT));
+    assert_eq!(peer.memory.read_by_relay(&absent, &mut vec![0; 1 << 20]), Err(Errno::EFAULT));
     assert_eq!(peer.memory.write_by_relay(&runs[1..], &[7, 8, 9]), Ok(3));
     assert_eq!(peer.memory.read_by_relay(&runs, &mut ours), Ok(5));
     assert_eq!(ours, [9, 77, 7, 8, 9]);

@@ -127,7 +127,8 @@ fn living_with_descendants(roots: Vec<Pid>) -> Vec<Pid> {
         .into_iter()
         .flatten()
         .filter_map(|process| process.ok()?.stat().ok());
-    let mut rest = Vec::from_iter(all.filter(|stat| stat.state != 'Z'));
+    // The state is that of the first thread, which others may outlive.
+    let mut rest = Vec::from_iter(all.filter(|stat| stat.state != 'Z' || stat.num_threads > 1));
     let mut family = Vec::from_iter(rest.extract_if(.., |stat| roots.contains(&Pid::from_raw(stat.pid))));
     let mut parent = 0;
     while let Some(pid) = family.get(parent).map(|stat| stat.pid) {
