@@ -5,7 +5,10 @@ use clferry_protocol::Program;
 use clferry_protocol::wire::{BinaryKind, BuildFailure};
 
 pub fn write(kind: BinaryKind, units: &[Program]) -> Vec<u8> {
-    let body = serde_json::json!(units).to_string();
+    seal(kind, &serde_json::json!(units).to_string())
+}
+
+pub fn seal(kind: BinaryKind, body: &str) -> Vec<u8> {
     [kind.magic(), blake3::hash(body.as_bytes()).as_bytes(), body.as_bytes()].concat()
 }
 

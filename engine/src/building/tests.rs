@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use clferry_compiler::Clang;
+use clferry_mutation::try_inputs;
 use clferry_protocol::wire::Space;
 use clferry_protocol::{AllocationId, Arg, Launch, ProgramId, Range, View, Work};
 
@@ -155,6 +156,29 @@ fn linked_units_stay_apart_and_keep_their_argument_info() {
     let digit = binary.iter().rposition(|&byte| byte == b'1').unwrap();
     binary[digit] = b'2';
     assert_eq!(load(&binary).err(), Some(BuildFailure::Binary));
+}
+
+#[test]
+fn a_damaged_binary_is_refused_or_built() {
+    let (toolchain, cpu) = (toolchain(), launcher(DeviceKind::Cpu));
+    let unit = Program { source: "kernel void k(global int *p) { *p = N; }".into(), options: "-DN=7".into() };
+    let valid = binary::write(BinaryKind::Object, std::slice::from_ref(&unit));
+    try_inputs(12, |mutator| {
+        let (mut binary, mut units) = (valid.clone(), serde_json::json!([unit]));
+        if mutator.below(3) == 0 {
+            mutator.bytes(&mut binary);
+            assert!(binary == valid || binary::read(&binary).is_err());
+        } else {
+            mutator.json(&mut units);
+            binary = binary::seal(BinaryKind::Object, &units.to_string());
+        }
+        let request = match mutator.below(2) {
+            0 => Build::Binary { binary, options: String::new() },
+            _ => Build::Link { binaries: vec![binary], options: String::new() },
+        };
+        let built = Builder { toolchain: Ok(&toolchain), driver: &**cpu.device() }.build(&request);
+        built.inspect(|product| assert!(binary::read(&product.binary).is_ok())).is_ok()
+    });
 }
 
 #[test]

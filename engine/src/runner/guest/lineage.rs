@@ -82,3 +82,30 @@ impl Lineage {
 fn compiler() -> String {
     Toolchain::find().map_or("none".into(), |toolchain| toolchain.fingerprint.name())
 }
+
+#[cfg(test)]
+mod tests {
+    use clferry_mutation::try_inputs;
+
+    use super::*;
+    use crate::device::{self, DeviceKind};
+
+    #[test]
+    fn a_damaged_lineage_is_refused_or_kept() {
+        let cpu = device::discover().devices.iter().find(|device| device.kind == DeviceKind::Cpu);
+        let driver = device::open(cpu.unwrap()).unwrap();
+        let ancestor = |compiler| Ancestor {
+            binary: b"clferry executable 1\n".into(),
+            kernels: vec![("step".into(), [5; 32])],
+            compiler,
+        };
+        let valid = postcard::to_allocvec(&vec![ancestor(compiler()), ancestor(String::new())]).unwrap();
+        try_inputs(200, |mutator| {
+            let mut bytes = valid.clone();
+            mutator.bytes(&mut bytes);
+            let Ok(lineage) = Lineage::load(&bytes, &*driver) else { return false };
+            assert_eq!(Lineage::load(&lineage.to_bytes(), &*driver).unwrap().known, lineage.known);
+            true
+        });
+    }
+}
