@@ -8,7 +8,7 @@ use clferry_protocol::{Arg, CommandId, DeviceSlot, Launch, Op, View, Work};
 use nix::errno::Errno;
 
 use super::backlog::Item;
-use super::journal::{Effect, Fate, Outcome, Past, differs};
+use super::journal::{Effect, Fate, Outcome, differs};
 use super::transfer::{self, Failure};
 use super::{Guest, ProcessId, ProgramError};
 use crate::event::Direction;
@@ -18,6 +18,8 @@ use crate::runner::stream::Stream;
 
 /// Transfers happen at once, and let a request in after this long.
 const TURN: Duration = Duration::from_millis(5);
+/// A process that still waits this long after the last answer waits for one that the journal does not have.
+const STUCK: Duration = Duration::from_secs(1);
 
 /// One for all devices, which stays valid across migrations and restarts.
 pub struct Clock {
@@ -171,9 +173,13 @@ impl Guest {
                 }
             }
             (&Action::Read { from, into }, Fate::Replayed(past)) => {
-                let bytes = past
-                    .bytes(from.size)
-                    .ok_or_else(|| differs(number, "is a read that its process did not live to see"))?;
+                let Some(bytes) = past.bytes(from.size)? else {
+                    // Its process ended before it, and may do so again.
+                    if process.peer.is_waiting() && self.last_news.elapsed() > STUCK {
+                        return Err(differs(number, "is a read that its process did not live to see").into());
+                    }
+                    return Ok(Step::Waits);
+                };
                 memory.write(into, 0, bytes).map_err(Failure::Program)
             }
             (&Action::Write { to, from }, _) => {
@@ -219,13 +225,6 @@ impl Guest {
             _ => {}
         }
         self.reply(item.asker, Answer::Ended(times));
-    }
-}
-
-impl Past {
-    fn bytes(&self, size: u64) -> Option<&[u8]> {
-        let (data, offset) = self.read.as_ref()?;
-        data.get(*offset as usize..)?.get(..size as usize)
     }
 }
 

@@ -80,6 +80,17 @@ struct Process {
     set_up: Option<u32>,
 }
 
+impl Process {
+    fn is_ending(&self) -> bool {
+        self.gone_since.is_some() || self.peer.has_taken_leave()
+    }
+}
+
+/// Whether a preemption signal is pending.
+fn is_warned(remote: &Remote) -> bool {
+    remote.is_warned.get().is_some_and(|is_warned| is_warned())
+}
+
 /// Where a program is to run.
 pub struct Lodging<'a> {
     pub home: &'a Home,

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use clferry_protocol::{AllocationId, ProgramId};
 
-use super::{GRACE, Guest};
+use super::{GRACE, Guest, is_warned};
 use crate::runner::executor::Executor;
 
 /// A program that runs ahead of the devices gets no more memory while this much waits to be freed.
@@ -81,6 +81,7 @@ impl Guest {
         let newest = self.processes.last_key_value().map(|(&id, _)| id);
         let dead = self.processes.extract_if(.., |&id, process| {
             process.gone_since.is_some_and(|since| Some(id) != newest || since.elapsed() >= GRACE)
+                && !is_warned(&self.remote)
         });
         for (id, process) in Vec::from_iter(dead) {
             self.is_bereft |= !process.buffers.is_empty() && !process.peer.has_taken_leave();

@@ -1,6 +1,7 @@
 //! Takes the processes' requests, each process's in order.
 
 use std::ops::Bound::{Excluded, Unbounded};
+use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use clferry_protocol::{AllocationId, DeviceSlot, Op, ProgramId};
 use super::door::News;
 use super::journal::Effect;
 use super::releases::Release;
-use super::{Guest, ProcessId, ProgramError};
+use super::{Guest, ProcessId, ProgramError, is_warned};
 use crate::building::{self, Product};
 use crate::device::DeviceError;
 use crate::runner::JobError;
@@ -41,16 +42,20 @@ impl Guest {
     pub(super) fn serve_requests(&mut self, stream: &mut Stream) -> Result<bool, JobError> {
         let mut last = ProcessId(0);
         while let Some((&id, _)) = self.processes.range((Excluded(last), Unbounded)).next() {
-            for _ in 0..REQUESTS_A_TURN {
-                let has_room = self.has_room();
-                let Some(process) = self.processes.get_mut(&id).filter(|_| has_room) else { break };
+            for served in 0.. {
+                let has_turn = served < REQUESTS_A_TURN && self.has_room();
+                // The journal must have all that a process has asked for before it has anything of the next one.
+                let Some(process) = self.processes.get_mut(&id).filter(|it| has_turn || it.is_ending())
+                else {
+                    break;
+                };
                 let request =
                     process.stalled.take().map_or_else(|| process.peer.receive(), |it| Ok(Some(it)));
                 let Some((ticket, ask)) = request.map_err(|error| ProgramError::Broken(error.to_string()))?
                 else {
                     break;
                 };
-                if self.remote.is_warned.get().is_some_and(|is_warned| is_warned()) {
+                if is_warned(&self.remote) {
                     process.stalled = Some((ticket, ask));
                     return Ok(false);
                 }
@@ -167,7 +172,8 @@ impl Guest {
             Vec::from_iter(executor.launchers().filter(|_| !self.journal.is_replaying()).cloned());
         let work = move || {
             let busy = telemetry.begin("building kernels", 0);
-            let product = building::build(&build, &*driver).and_then(|product| {
+            let make = AssertUnwindSafe(|| {
+                let product = building::build(&build, &*driver)?;
                 let texts = product.executable.iter().map(|executable| &executable.text);
                 let built =
                     texts.flat_map(|text| launchers.iter().map(move |launcher| launcher.build(id, text)));
@@ -176,6 +182,9 @@ impl Guest {
                     .map_err(|error| BuildFailure::Rejected { log: error.to_string() })?;
                 Ok(product)
             });
+            // The program would wait for ever.
+            let failure = || BuildFailure::Rejected { log: "error: clferry's compiler has crashed".into() };
+            let product = panic::catch_unwind(make).unwrap_or_else(|_| Err(failure()));
             drop((busy, driver, launchers));
             herald.tell(News::Built { asker, id, product });
         };

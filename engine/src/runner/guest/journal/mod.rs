@@ -5,6 +5,8 @@
 
 mod effect;
 mod tape;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -73,7 +75,7 @@ pub enum Fate {
 pub struct Past {
     pub written: Option<u128>,
     /// All data, and where that of this read begins.
-    pub read: Option<(Excerpt, u64)>,
+    read: Option<(Excerpt, u64)>,
     pub times: Option<Times>,
 }
 
@@ -100,11 +102,21 @@ impl Journal {
             Ok(tape)
         });
         let tapes = Tapes { commands: commands?, outcomes: outcomes?, data: data? };
+        Ok(Self::replaying(limit, tapes, state.commands, &state.unfinished)?)
+    }
+
+    fn replaying(
+        limit: u64,
+        tapes: Tapes,
+        count: u64,
+        unfinished: &[Unfinished],
+    ) -> Result<Self, ProgramError> {
         let (outcomes, data) = (tapes.outcomes.excerpt(), tapes.data.excerpt());
         let (mut pasts, mut rest) = (HashMap::<u64, Past>::new(), &outcomes[..]);
         while !rest.is_empty() {
+            let noted = postcard::take_from_bytes::<(u64, Outcome)>(rest).ok();
             let ((number, outcome), after) =
-                postcard::take_from_bytes(rest).map_err(|_| ProgramError::BadJournal)?;
+                noted.filter(|((number, _), _)| *number < count).ok_or(ProgramError::BadJournal)?;
             let past = pasts.entry(number).or_default();
             match outcome {
                 Outcome::Written(digest) => past.written = Some(digest),
@@ -113,9 +125,8 @@ impl Journal {
             }
             rest = after;
         }
-        let unfinished = state.unfinished.iter().map(|it| (it.command, it.suspended.clone())).collect();
-        let replay =
-            Replay { commands: tapes.commands.excerpt(), at: 0, count: state.commands, pasts, unfinished };
+        let unfinished = unfinished.iter().map(|it| (it.command, it.suspended.clone())).collect();
+        let replay = Replay { commands: tapes.commands.excerpt(), at: 0, count, pasts, unfinished };
         Ok(Self {
             tapes: Some(tapes),
             replay: Some(replay).filter(|replay| replay.count > 0),
@@ -157,6 +168,10 @@ impl Journal {
         let (recorded, length) = replay.peek()?;
         if let Some(difference) = recorded.difference(effect) {
             return Err(differs(number, &difference));
+        }
+        // New commands would follow the rest, and spoil every later checkpoint.
+        if number + 1 == replay.count && replay.at + length < replay.commands.len() {
+            return Err(ProgramError::BadJournal);
         }
         (replay.at, self.next) = (replay.at + length, number + 1);
         let fate = match replay.unfinished.remove(&number) {
@@ -219,6 +234,15 @@ impl Journal {
 fn blank(limit: u64) -> Result<Tape, ProgramError> {
     Tape::new(limit.min(LONGEST_TAPE))
         .map_err(ProgramError::cannot("reserve memory for a journal of this size"))
+}
+
+impl Past {
+    /// Of a read of this size. `None` if it never ended.
+    pub fn bytes(&self, size: u64) -> Result<Option<&[u8]>, ProgramError> {
+        let Some((data, offset)) = &self.read else { return Ok(None) };
+        let bytes = data.get(*offset as usize..).and_then(|rest| rest.get(..size as usize));
+        bytes.ok_or(ProgramError::BadJournal).map(Some)
+    }
 }
 
 impl Tapes {
