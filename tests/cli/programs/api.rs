@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::{at_gate, wait_for_death};
+use super::{ask, at_gate, compile, wait_for_death};
 use crate::support::{Sandbox, send, wait_until};
 
 macro_rules! sources {
@@ -44,8 +44,8 @@ fn two_devices_share_a_context_while_one_migrates() {
     run.wait_to_say("started on");
     wait_until("the gate", || {
         let is_there = run.stderr().contains(" is at the gate");
-        sandbox.ok("migrate r cl:0");
-        sandbox.ok("migrate r cpu");
+        ask(&sandbox, &run, "migrate r cl:0");
+        ask(&sandbox, &run, "migrate r cpu");
         is_there
     });
     sandbox.ok("migrate r cl:0");
@@ -76,6 +76,43 @@ fn calls_fail_once_the_run_is_killed_and_are_repeated_by_a_restart() {
     sandbox.kill("orphaned");
     wait_for_death(pid);
     run.wait().says("OpenCL calls fail from now on").says("0 wrong on 1 devices of clferry");
+}
+
+#[test]
+fn memory_is_reached_where_the_system_does_not_copy_between_processes() {
+    let sandbox = with_api();
+    compile(&sandbox, "forbid", include_str!("forbid.c"));
+    let forbidden =
+        |subjects| sandbox.shell(&format!("./forbid \"$CLFERRY\" run -d cpu -- ./api {subjects}")).wait();
+    forbidden("buffers maps rectangles threads").exits(0).says("0 wrong on 1 devices of clferry");
+    for ended in [forbidden("wild"), sandbox.run("run -d cpu -- ./api wild")] {
+        ended.exits(1).says("memory that it does not have");
+    }
+    sandbox.ok("run -d cpu -- ./api headless").says("went on without the first thread");
+}
+
+#[test]
+fn what_a_process_left_in_flight_is_left_so_by_a_restart() {
+    let mut sandbox = with_api();
+    sandbox.set_env("FIRST", "hasty");
+    sandbox.set_env("LAST", "sleep 300");
+    let mut run =
+        sandbox.spawn("run -n r -d cpu -- sh -c './api $FIRST && ./api maps && echo over >&2 && $LAST'");
+    let pid = at_gate(&mut run);
+    // So the run takes its last requests only after its end.
+    sandbox.ok("pause r");
+    sandbox.write("open", "");
+    wait_for_death(pid);
+    sandbox.ok("resume r");
+    run.wait_to_say("\nover\n");
+    sandbox.ok("stop r");
+    run.wait().exits(75);
+
+    sandbox.set_env("LAST", "true");
+    sandbox.set_env("FIRST", "hasty patient");
+    sandbox.run("restart r").exits(1).says("is a read that its process did not live to see");
+    sandbox.set_env("FIRST", "hasty");
+    assert_eq!(sandbox.ok("restart r").stdout, "0 wrong on 1 devices of clferry\n".repeat(2));
 }
 
 /// The file stands for checkpoints that users have. Never write it anew.

@@ -5,6 +5,8 @@ mod outside;
 mod restart;
 mod running;
 
+use std::time::Instant;
+
 use crate::support::{Running, Sandbox, wait_until};
 
 /// Builds `./NAME` against the system's loader.
@@ -18,6 +20,20 @@ pub fn with_steps() -> Sandbox {
     let sandbox = Sandbox::new();
     compile(&sandbox, "steps", include_str!("steps.c"));
     sandbox
+}
+
+/// Makes a request that must succeed. If the run has failed, only its own words tell why.
+#[track_caller]
+fn ask(sandbox: &Sandbox, run: &Running, line: &str) {
+    let asked = sandbox.run(line);
+    if asked.code != Some(0) {
+        // A run answers before it reports its end.
+        let began = Instant::now();
+        wait_until("the run's last words", || {
+            run.stderr().contains("error: ") || began.elapsed().as_secs() >= 5
+        });
+        panic!("{asked}\n--- stderr of the run\n{}", run.stderr());
+    }
 }
 
 /// Waits until `steps` is there, and gives its pid.

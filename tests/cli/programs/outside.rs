@@ -3,6 +3,7 @@
 use std::time::Duration;
 use std::{env, fs, thread};
 
+use super::ask;
 use crate::support::{Running, Sandbox, wait_until};
 
 /// A shell command, and what it prints if all is well. It also exits with 0 only then.
@@ -36,7 +37,7 @@ fn passes_while_migrated(sandbox: &Sandbox, (command, words): &Program, devices:
         if run.has_ended() || run.stderr().contains("\nover\n") {
             break;
         }
-        sandbox.ok(&format!("migrate moved {device}"));
+        ask(sandbox, &run, &format!("migrate moved {device}"));
     }
     sandbox.write("open", "");
     let ended = run.wait().exits(0).says(&format!("moved from {} to {}", devices[0], devices[1]));
@@ -48,7 +49,7 @@ fn passes_while_migrated(sandbox: &Sandbox, (command, words): &Program, devices:
 fn passes_after_a_kill(sandbox: &Sandbox, (command, words): &Program, [first, second]: [&str; 2]) {
     let run = start(sandbox, "killed", first, command);
     wait_until("a checkpoint among the launches", || {
-        sandbox.ok("checkpoint killed");
+        ask(sandbox, &run, "checkpoint killed");
         sandbox.json("inspect killed")["launches"].as_u64() > Some(20)
     });
     sandbox.kill("killed");

@@ -5,7 +5,8 @@
 #define SUBJECTS(X) \
     X(platforms) X(types) X(absent) X(handles) X(buffers) X(parts) X(maps) X(rectangles) X(launches) X(arguments) \
     X(printing) X(events) X(failures) X(callbacks) X(profiling) X(threads) X(sharing) X(flood) X(builds) X(links) \
-    X(save) X(load) X(forks) X(suspended) X(marked) X(orphaned) X(leave)
+    X(save) X(load) X(forks) X(suspended) X(marked) X(orphaned) X(wild) X(headless) X(hasty) X(patient) \
+    X(leave)
 #define DECLARE(name) void name(void);
 #define ENTRY(name) {#name, name},
 SUBJECTS(DECLARE)

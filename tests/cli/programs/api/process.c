@@ -1,6 +1,7 @@
 // What happens to either process: fork, exit, migration, restart and death.
 #include "api.h"
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sys/wait.h>
 
 void forks(void) {
@@ -63,6 +64,39 @@ void orphaned(void) {
     SAME(clBuildProgram(from_source(" "), 0, NULL, NULL, NULL, NULL), CL_OUT_OF_RESOURCES);
     OK(clReleaseMemObject(buffer));
 }
+
+// The run ends here.
+void wild(void) { clEnqueueReadBuffer(queue, counting(), CL_TRUE, 0, BYTES, (void *)8, NO_EVENTS); }
+
+static void *outlive(void *first) {
+    OK(pthread_join(*(pthread_t *)first, NULL));
+    for (int turn = 0; turn < 50; turn++)
+        if (!SAME(contents(counting())[N - 1], N - 1)) exit(1);
+    puts("went on without the first thread");
+    exit(0);
+}
+
+// As the last subject.
+void headless(void) {
+    static pthread_t first, second;
+    first = pthread_self();
+    OK(pthread_create(&second, NULL, outlive, &first));
+    pthread_exit(NULL);
+}
+
+// Leaves reads behind a kernel that never ends.
+void hasty(void) {
+    static cl_uint word;
+    cl_program program = from_source("kernel void spin(volatile global uint *word) { while (!*word) {} }");
+    OK(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+    cl_kernel kernel = MAKE(clCreateKernel, program, "spin");
+    cl_mem buffer = counting();
+    gate();
+    ARG(kernel, 0, buffer), OK(clEnqueueTask(queue, kernel, NO_EVENTS));
+    for (int turn = 0; turn < 1000; turn++) OK(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, sizeof word, &word, NO_EVENTS));
+}
+
+void patient(void) { OK(clFinish(queue)); }
 
 // As the last subject, it has the program end with commands in flight, held commands and callbacks.
 void leave(void) {
