@@ -44,6 +44,33 @@ fn a_large_index_that_another_offset_takes_back_stays_unsigned() {
     }
 }
 
+/// With AVX-512, LLVM gives each of these the wrong truth table.
+#[test]
+fn a_bit_blend_under_a_condition_takes_the_right_bits() {
+    const MASK: u32 = 0x0ff0_f00f;
+    let (sandbox, words) = (Sandbox::new(), Vec::from_iter((0..384).map(churn::mix32)));
+    let blended = |i: usize| {
+        let (x, y) = (words[i].wrapping_mul(3), words[i + 128]);
+        if words[i + 256] & 4 == 0 { x & MASK | y & !MASK } else { x }
+    };
+    let buffers =
+        json!({"a": {"type": "uint", "from": "a.npy"}, "p": {"type": "uint", "count": 128, "save": "p.npy"}});
+    let launch = json!({"kernel": "k", "global": [128], "local": [64], "args": ["a", "p"]});
+    sandbox.write("job.json", json!({"source": "job.cl", "buffers": buffers, "steps": [launch]}).to_string());
+    sandbox.write("a.npy", npy::encode(&words));
+    for blend in ["x & m | y & ~m", "bitselect(y, x, m)", "y - (y & m) + (x & m)"] {
+        let source = format!(
+            "kernel void k(global const uint *a, global uint *p) {{
+                const uint i = get_global_id(0), m = {MASK}, x = a[i] * 3, y = a[i + 128];
+                p[i] = a[i + 256] & 4 ? x : {blend};
+            }}"
+        );
+        sandbox.write("job.cl", source);
+        sandbox.ok("run job.json -d cpu");
+        assert_eq!(npy::decode(&sandbox.read("p.npy")), Vec::from_iter((0..128).map(blended)), "{blend}");
+    }
+}
+
 #[test]
 fn a_spin_lock_lets_every_work_item_through() {
     for lock in [

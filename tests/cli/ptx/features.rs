@@ -72,7 +72,7 @@ fn a_device_function_ends_its_thread() {
     assert_eq!(npy::decode(&sandbox.read("a.npy"))[..2], [64, 2]);
 }
 
-/// The end of nvcc's `fmodf`, which LLVM gets wrong for AVX-512 unless it is kept from merging the two.
+/// The end of nvcc's `fmodf`, which LLVM gets wrong for AVX-512.
 #[test]
 fn a_sign_is_copied_to_all_but_a_nan() {
     let sandbox = with_steps(&[("k", json!(["in", "b"]))]);

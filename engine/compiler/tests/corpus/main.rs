@@ -93,6 +93,14 @@ fn macros_describe_our_device() {
     }
 }
 
+/// From version 20 on, clang takes an unsigned one never to lead backwards.
+#[test]
+fn an_index_stays_signed() {
+    let source = "kernel void test(global int *out, ulong n) { out[(long)(n ^ get_global_id(0))] = 1; }";
+    let opencl = emit_opencl(&Clang::find().unwrap(), source, "").unwrap();
+    assert!(opencl.contains("out_[(long)("), "{opencl}");
+}
+
 #[test]
 fn a_long_switch_nests_no_deeper_than_a_driver_allows() {
     let cases: String =

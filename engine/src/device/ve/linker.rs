@@ -43,12 +43,14 @@ impl Linker {
 
     /// Of C that clferry has written. Gives the library.
     pub fn load(&self, what: &str, source: &str) -> Result<u64, DeviceError> {
-        let effort = match source.len() {
+        let mut options: Vec<String> = match source.len() {
             _ if !self.emulated => vec![],
             ..=MOST_TO_VECTORIZE => vec!["-O2".into(), "-ftree-vectorize".into()],
             _ => vec!["-O1".into()],
         };
-        let object = self.compiler.build(source, Product::Library, &effort);
+        // clang can get bit blends wrong with AVX-512, and an emulation need not be that fast.
+        options.extend((self.emulated && cfg!(target_arch = "x86_64")).then(|| "-mno-avx512f".into()));
+        let object = self.compiler.build(source, Product::Library, &options);
         self.load_object(what, object.map_err(|log| self.refused(&format!("build {what}"), log))?)
     }
 

@@ -6,11 +6,13 @@ mod frame;
 mod llvm;
 mod simd;
 mod target;
+mod ternary;
 #[cfg(test)]
 mod tests;
 mod threads;
 
 use std::ffi::c_void;
+use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -112,8 +114,13 @@ impl Program {
         out: &Path,
     ) -> Result<CodeLayout, CompileError> {
         let (code, layout) = self.generate(kernel, variant, Target::host())?;
-        target::assemble(clang, &code, out)?;
-        Ok(layout)
+        target::assemble(clang, &code, &[], out)?;
+        let object = fs::read(out).map_err(|error| clang.failed(error.to_string()))?;
+        if !(cfg!(target_arch = "x86_64") && ternary::is_suspect(&object)) {
+            return Ok(layout);
+        }
+        let (code, layout) = self.generate(kernel, variant, Target::Avx2)?;
+        target::assemble(clang, &code, &["-mno-avx512f"], out).map(|()| layout)
     }
 
     fn generate(

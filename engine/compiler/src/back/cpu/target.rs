@@ -90,11 +90,11 @@ impl Target {
 }
 
 /// Turns LLVM's text into a shared object.
-pub fn assemble(clang: &Clang, code: &Code, out: &Path) -> Result<(), CompileError> {
+pub fn assemble(clang: &Clang, code: &Code, flags: &[&str], out: &Path) -> Result<(), CompileError> {
     let mut command = std::process::Command::new(clang.path());
     // Where the lanes are work-items, the scalars that remain are meant to be scalars.
     let packing = if code.has_scalar_region { "-fslp-vectorize" } else { "-fno-slp-vectorize" };
-    command.args(FLAGS).args(NATIVE).arg(packing).arg("-o").arg(out).arg("-");
+    command.args(FLAGS).args(NATIVE).args(flags).arg(packing).arg("-o").arg(out).arg("-");
     let output = crate::clang::communicate(&mut command, &code.llvm)
         .map_err(|error| clang.failed(error.to_string()))?;
     if output.status.success() {

@@ -133,7 +133,8 @@ impl Body<'_> {
         let literal = Expr::literal(count.cast_unsigned(), long);
         let index = match index.map(|index| self.exprs[index].clone()) {
             None => literal,
-            Some(index) if count == 1 => index,
+            // From clang 20 on, an unsigned index promises not to lead backwards.
+            Some(index) if count == 1 => index.cast(long),
             Some(index) => Expr::infix(&index.cast(long), "*", &literal, long),
         };
         self.operand(pointer, CType::Pointer(ty)).offset(&index)

@@ -144,13 +144,6 @@ impl Writer {
         self.assign(x.ty, format_args!("freeze {x}"))
     }
 
-    /// The same 32 or 64 bits in each lane. LLVM merges no instruction before this with one after it.
-    pub fn seal(&mut self, x: Operand) -> Operand {
-        let real = self.cast(Cast::Bits, x, if x.ty.elem.bits() == 32 { Elem::F32 } else { Elem::F64 });
-        let sealed = self.intrinsic(real.ty, &format!("arithmetic.fence.{}", real.ty.suffix()), &[real]);
-        self.cast(Cast::Bits, sealed, x.ty.elem)
-    }
-
     /// The address of element `index`, which is signed, in an array of `elem`.
     pub fn element(&mut self, array: Operand, elem: Elem, index: Operand) -> Operand {
         let (elem, ty) = (Type::scalar(elem), array.ty.times(array.ty.lanes.max(index.ty.lanes)));

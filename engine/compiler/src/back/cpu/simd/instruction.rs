@@ -108,24 +108,10 @@ impl Tile<'_> {
                     false => tile.vector(arg, part),
                 };
                 let args: Vec<_> = inst.args.iter().map(operand).collect();
-                let result = tile.out.compute(op, &args, inst.ty.elem)?;
-                Some(if tile.may_be_miscompiled(inst) { tile.out.seal(result) } else { result })
+                tile.out.compute(op, &args, inst.ty.elem)
             }),
         };
         lanes.into_iter().collect()
-    }
-
-    /// Whether it blends two words by constant masks, as `copysign` does. LLVM 14 to 22 merge that with a `select`
-    /// into one `vpternlog` that can have the wrong truth table (llvm-project issue 157929).
-    fn may_be_miscompiled(&self, inst: &Inst) -> bool {
-        let function = self.function;
-        let is_masked = |&arg: &Value| {
-            function[arg].op == Op::binary(Binary::And) && function.constant(function[arg].args[1]).is_some()
-        };
-        self.group.target.mask() == Elem::Bool
-            && inst.ty.elem.bits() >= 32
-            && matches!(inst.op, Op::Binary { op: Binary::Or | Binary::Xor | Binary::Add, .. })
-            && inst.args.iter().all(is_masked)
     }
 
     /// On `bool`s, which stay packed.

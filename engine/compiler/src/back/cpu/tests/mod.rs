@@ -44,7 +44,7 @@ impl Bench {
     fn run(&self, kernel: &str, variant: &Variant, target: Target) -> (Vec<u32>, CodeLayout) {
         let (code, layout) = self.program.generate(kernel, variant, target).unwrap();
         let object = self.folder.path().join("kernel.so");
-        target::assemble(&self.clang, &code, &object).unwrap();
+        target::assemble(&self.clang, &code, &[], &object).unwrap();
         let sizes = [variant.local.iter().product(), layout.scratch_bytes].map(|size: u64| size.to_string());
         let output = Command::new(&self.driver).arg(object).args(sizes).output().unwrap();
         assert!(output.status.success(), "{kernel} as {variant:?} for {target:?}: {output:?}");
