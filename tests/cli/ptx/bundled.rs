@@ -4,10 +4,14 @@ use super::{compile_bundled, from_nvcc, write_workload};
 use crate::support::Sandbox;
 
 #[track_caller]
-fn verify(sandbox: &Sandbox, name: &str) {
+fn verify(sandbox: &Sandbox, name: &str, device: &str) {
     // The checks of the others hold after any number of launches.
     let fewer = if ["heat", "histogram"].contains(&name) { "" } else { "--set launches=1" };
-    assert_eq!(sandbox.json(&format!("run {name}.json --device cpu {fewer}"))["verified"], true, "{name}");
+    assert_eq!(
+        sandbox.json(&format!("run {name}.json --device {device} {fewer}"))["verified"],
+        true,
+        "{name}"
+    );
 }
 
 #[test]
@@ -17,18 +21,27 @@ fn ten_workloads_from_clang_verify() {
         ["chain", "heat", "histogram", "mandelbrot", "nbody", "options", "reduce", "scan", "sgemm", "spmv"]
     {
         compile_bundled(&sandbox, "clang -O2", name);
-        verify(&sandbox, name);
+        verify(&sandbox, name, "cpu");
+    }
+}
+
+fn verify_from_nvcc(sandbox: &Sandbox, device: &str) {
+    for name in ["sgemm", "reduce", "histogram"] {
+        sandbox.write(&format!("{name}.ptx"), from_nvcc(name));
+        write_workload(sandbox, name);
+        verify(sandbox, name, device);
     }
 }
 
 #[test]
 fn three_workloads_from_nvcc_verify() {
-    let sandbox = Sandbox::new();
-    for name in ["sgemm", "reduce", "histogram"] {
-        sandbox.write(&format!("{name}.ptx"), from_nvcc(name));
-        write_workload(&sandbox, name);
-        verify(&sandbox, name);
-    }
+    verify_from_nvcc(&Sandbox::new(), "cpu");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn three_workloads_from_nvcc_verify_on_a_gpu() {
+    verify_from_nvcc(&Sandbox::with_every_device(), "gpu:0");
 }
 
 /// nvcc steps a pointer of each thread through the matrices.
@@ -48,7 +61,7 @@ fn a_debug_build_from_windows_verifies() {
         format!("\u{feff}/* Größe */{}", from_nvcc("reduce-debug").replace('\n', "\r\n")),
     );
     write_workload(&sandbox, "reduce");
-    verify(&sandbox, "reduce");
+    verify(&sandbox, "reduce", "cpu");
 }
 
 #[test]

@@ -18,12 +18,21 @@ fn a_long_loop_goes_from_device_to_device() {
 
 #[test]
 fn shared_memory_and_addresses_in_registers_arrive() {
-    let mut sandbox = Sandbox::new();
+    sgemm_hops(Sandbox::new(), &DEVICES);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn they_also_arrive_on_a_gpu_and_leave_it() {
+    sgemm_hops(Sandbox::with_every_device(), &["gpu:0", "cpu"]);
+}
+
+fn sgemm_hops(mut sandbox: Sandbox, devices: &[&str]) {
     sandbox.set_env("CLFERRY_STOPS", "everywhere");
     sandbox.write("sgemm.ptx", from_nvcc("sgemm"));
     write_workload(&sandbox, "sgemm");
     let marks = [0.1, 0.3, 0.5].map(|marks| marks * EVERY_MARK);
-    let cuts = same_bits(&sandbox, "sgemm.json --set n=64", 2, &marks, &DEVICES);
+    let cuts = same_bits(&sandbox, "sgemm.json --set n=64", 2, &marks, devices);
     assert_ne!(cuts[0].kernel["groups_suspended"], 0);
 }
 
