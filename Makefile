@@ -1,5 +1,7 @@
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
+BUILD = $(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
+BINARY = "$(CARGO_TARGET_DIR)/release/clferry"
 
 .PHONY: run test conformance bench bench-arrays bench-checkpoints bench-clblast bench-cpu bench-npb bench-placement bench-probes bench-programs bench-ranks dist
 
@@ -15,8 +17,8 @@ test:
 # Compares clferry with PoCL on outside suites, for hours: make conformance ARGS='--suites piglit --sample 20'
 conformance:
 	@.ci/packages run
-	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
-	python3 -B tests/conformance/run.py --binary "$(CARGO_TARGET_DIR)/release/clferry" \
+	$(BUILD)
+	python3 -B tests/conformance/run.py --binary $(BINARY) \
 		--results "$(CARGO_TARGET_DIR)/conformance" $(ARGS)
 
 bench:
@@ -32,14 +34,14 @@ bench-arrays:
 # Needs a GPU, or other devices: make bench-checkpoints ARGS='--device cl --gib 1'
 bench-checkpoints:
 	@.ci/packages run
-	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
-	python3 engine/benches/checkpoints.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
+	$(BUILD)
+	python3 engine/benches/checkpoints.py --binary $(BINARY) $(ARGS)
 
 # Needs libclblast.so.1, which Debian has in libclblast1.
 bench-clblast:
 	@.ci/packages run
-	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
-	python3 engine/benches/clblast.py --binary "$(CARGO_TARGET_DIR)/release/clferry"
+	$(BUILD)
+	python3 engine/benches/clblast.py --binary $(BINARY)
 
 # Times `cpu` beside the drivers of the system and of conda prefixes: make bench-cpu PEERS='~/pocl ~/intel'
 bench-cpu:
@@ -49,36 +51,36 @@ bench-cpu:
 # Needs a GPU, CuPy and SciPy, or SciPy alone: make bench-npb ARGS='--only ft-cpu'
 bench-npb:
 	@.ci/packages run
-	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
-	python3 engine/benches/npb.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
+	$(BUILD)
+	python3 engine/benches/npb.py --binary $(BINARY) $(ARGS)
 
 # Needs a GPU, or another device: make bench-placement ARGS='--device cl --auto cpu,cl --turns 20'
 bench-placement:
 	@.ci/packages run
-	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
-	python3 engine/benches/placement.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
+	$(BUILD)
+	python3 engine/benches/placement.py --binary $(BINARY) $(ARGS)
 
 # Needs clpeak, and a GPU or another driver: make bench-probes ARGS='--device cl --driver libpocl.so.2 --mib 256 1024'
 bench-probes:
 	@.ci/packages run
-	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
-	python3 engine/benches/probes.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
+	$(BUILD)
+	python3 engine/benches/probes.py --binary $(BINARY) $(ARGS)
 
 # Needs a GPU, or another driver: make bench-programs ARGS='--device cl --driver libpocl.so.2 --small'
 bench-programs:
 	@.ci/packages test
-	$(CARGO) build --release --locked -p clferry --target-dir "$(CARGO_TARGET_DIR)"
-	python3 engine/benches/programs.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
+	$(BUILD)
+	python3 engine/benches/programs.py --binary $(BINARY) $(ARGS)
 
 # Needs netpipe-openmpi. As root, it can also count bytes between two sites: make bench-ranks ARGS='--only sites'
 bench-ranks:
 	@.ci/packages test
-	$(CARGO) build --release --locked -p clferry --features mpi --target-dir "$(CARGO_TARGET_DIR)"
-	python3 engine/benches/ranks.py --binary "$(CARGO_TARGET_DIR)/release/clferry" $(ARGS)
-	python3 engine/cluster/benches/netpipe.py --binary "$(CARGO_TARGET_DIR)/release/clferry"
+	$(BUILD) --features mpi
+	python3 engine/benches/ranks.py --binary $(BINARY) $(ARGS)
+	python3 engine/cluster/benches/netpipe.py --binary $(BINARY)
 
 # Builds an archive and a .deb in dist/. With MPI: make dist FEATURES=mpi
 dist:
 	@.ci/packages build
-	$(CARGO) build --release --locked -p clferry --features "$(FEATURES)" --target-dir "$(CARGO_TARGET_DIR)"
-	.ci/dist "$(CARGO_TARGET_DIR)/release/clferry" dist
+	$(BUILD) --features "$(FEATURES)"
+	.ci/dist $(BINARY) dist
