@@ -41,8 +41,10 @@ fn other_signals_than_preemption_reach_the_program() {
     sandbox.remove_drivers();
     for option in ["", "--recover"] {
         let traps = "for s in HUP USR2 QUIT; do trap \"echo got $s >&2\" $s; done; trap \"exit 5\" INT";
+        // Signals that are ignored, as in the background or under nohup, would stay so.
+        let script = format!("{traps}; echo ready >&2; while :; do sleep 0.02; done");
         let mut run = sandbox
-            .spawn(&format!("run {option} -- sh -c '{traps}; echo ready >&2; while :; do sleep 0.02; done'"));
+            .shell(&format!("exec env --default-signal \"$CLFERRY\" run {option} -- sh -c '{script}'"));
         run.wait_to_say("ready");
         for (signal, name) in [(Signal::SIGHUP, "HUP"), (Signal::SIGUSR2, "USR2"), (Signal::SIGQUIT, "QUIT")]
         {
