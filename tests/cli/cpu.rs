@@ -71,6 +71,36 @@ fn a_bit_blend_under_a_condition_takes_the_right_bits() {
     }
 }
 
+/// The last lane's element ends the buffer, and with it a page.
+#[test]
+fn narrow_elements_with_gaps_between_them_are_loaded_under_a_condition() {
+    let (sandbox, words) = (Sandbox::new(), Vec::from_iter((0..1024).map(churn::mix32)));
+    let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+    let buffers =
+        json!({"a": {"type": "uint", "from": "a.npy"}, "p": {"type": "uint", "count": 128, "save": "p.npy"}});
+    let launch = json!({"kernel": "k", "global": [128], "local": [64], "args": ["a", "p", 1]});
+    sandbox.write("job.json", json!({"source": "job.cl", "buffers": buffers, "steps": [launch]}).to_string());
+    sandbox.write("a.npy", npy::encode(&words));
+    for (ty, size, spacing) in [("uchar", 1, 4), ("uchar", 1, 8), ("ushort", 2, 2)] {
+        let first = 4096 - size * (127 * spacing + 1);
+        let source = format!(
+            "kernel void k(global const uint *a, global uint *p, uint step) {{
+                global const {ty} *from = (global const {ty} *)((global const uchar *)a + {first});
+                for (uint i = get_global_id(0); i < 128; i += 128 * step) if (a[i] & 1 || i == 127) p[i] += from[(size_t)i * {spacing}];
+            }}"
+        );
+        sandbox.write("job.cl", source);
+        sandbox.ok("run job.json -d cpu");
+        let element = |i: usize| {
+            bytes[first + i * spacing * size..][..size]
+                .iter()
+                .rfold(0, |sum, &byte| sum << 8 | u32::from(byte))
+        };
+        let expected = (0..128).map(|i| if words[i] & 1 == 1 || i == 127 { element(i) } else { 0 });
+        assert_eq!(npy::decode(&sandbox.read("p.npy")), Vec::from_iter(expected), "{ty} {spacing}");
+    }
+}
+
 #[test]
 fn a_spin_lock_lets_every_work_item_through() {
     for lock in [

@@ -86,15 +86,18 @@ impl Tile<'_> {
                 )
             }
             _ if transfer.reach.volatile => self.one_by_one(transfer),
-            _ if plan.likely_strides[address] != Some(transfer.size()) => self.scattered(transfer),
+            _ if plan.likely_strides[address] != Some(transfer.size()) => match self.spacing(transfer) {
+                Some(spacing) => self.load_spaced(transfer, spacing),
+                None => self.scattered(transfer),
+            },
             (Some(_), _) => {
                 let starts = self.starts(address, 0);
-                self.prefetch(transfer, &starts);
+                self.prefetch(transfer, transfer.size(), &starts);
                 self.adjacent(transfer, &starts)
             }
             (None, Some(indexed)) => {
                 let (is_adjacent, starts) = self.test_wrapping(indexed);
-                self.prefetch(transfer, &starts);
+                self.prefetch(transfer, transfer.size(), &starts);
                 self.either(
                     is_adjacent,
                     |tile| tile.adjacent(transfer, &starts),
@@ -102,7 +105,7 @@ impl Tile<'_> {
                 )
             }
             (None, None) => {
-                let (is_adjacent, starts) = self.test_adjacency(transfer);
+                let (is_adjacent, starts) = self.test_adjacency(transfer, transfer.size());
                 self.either(
                     is_adjacent,
                     |tile| tile.adjacent(transfer, &starts),
@@ -145,6 +148,37 @@ impl Tile<'_> {
             None
         });
         loaded.into_iter().flatten().collect()
+    }
+
+    /// How many elements apart the lanes of a load likely are, if a masked load can stand in for a gather that the
+    /// processor lacks. Compilers leave such loads where they narrow `word & 255` to a byte.
+    fn spacing(&self, load: Transfer) -> Option<u32> {
+        let (target, stride) = (self.group.target, self.plan.likely_strides[load.address]?);
+        let is_stuck = load.stored.is_none() && !self.mask.is_full && !target.gathers(load.elem);
+        let is_close = [2, 4, 8].contains(&stride) && stride > load.size();
+        (is_stuck && is_close && target.masks(load.elem)).then(|| (stride / load.size()) as u32)
+    }
+
+    /// The mask leaves out the gaps too, since the buffer may end in one.
+    fn load_spaced(&mut self, load: Transfer, spacing: u32) -> Lanes {
+        let (stride, lanes) = (load.size() * i64::from(spacing), self.tiling.lanes);
+        let steps_so =
+            |it: &Indexed| self.plan.stride(it.index) == Some(1) && it.unit.bytes() as i64 == stride;
+        let (is_spaced, starts) = match self.plan.indexed(load.address).filter(steps_so) {
+            Some(indexed) => self.test_wrapping(indexed),
+            None => self.test_adjacency(load, stride),
+        };
+        self.prefetch(load, stride, &starts);
+        let with_gaps = |tile: &mut Self| {
+            tile.each_part(|tile, part| {
+                let (mask, ty) = (tile.mask.parts[part], Type::scalar(load.elem).times(lanes * spacing));
+                let picks = (0..ty.lanes).map(|at| if at % spacing == 0 { at / spacing } else { lanes });
+                let mask = tile.out.shuffle(mask, mask.ty.constant(0), picks);
+                let all = tile.out.load_masked(ty, starts[part], mask, load.reach);
+                tile.out.shuffle(all, all, (0..lanes).map(|lane| lane * spacing))
+            })
+        };
+        self.either(is_spaced, with_gaps, |tile| tile.one_by_one(load))
     }
 
     fn scattered(&mut self, transfer: Transfer) -> Lanes {

@@ -27,18 +27,16 @@ impl Tile<'_> {
         (self.out.fold(Binary::And, &tests), starts)
     }
 
-    /// Whether within each part the active lanes' addresses follow on from lane 0's.
-    pub fn test_adjacency(&mut self, transfer: Transfer) -> (Operand, Vec<Operand>) {
-        let indexed = self
-            .plan
-            .indexed(transfer.address)
-            .filter(|it| it.is_small && it.unit.bytes() == transfer.elem.bytes());
+    /// Whether within each part the active lanes' addresses follow on from lane 0's, `stride` bytes apart.
+    pub fn test_adjacency(&mut self, transfer: Transfer, stride: i64) -> (Operand, Vec<Operand>) {
+        let indexed =
+            self.plan.indexed(transfer.address).filter(|it| it.is_small && it.unit.bytes() as i64 == stride);
         let tests = self.each_part(|tile, part| {
             let (keys, step) = match indexed {
                 Some(Indexed { index, .. }) => (tile.vector(index, part), 1),
                 None => {
                     let addresses = tile.vector(transfer.address, part);
-                    (tile.out.cast(Cast::PtrToInt, addresses, Elem::I64), transfer.size())
+                    (tile.out.cast(Cast::PtrToInt, addresses, Elem::I64), stride)
                 }
             };
             let keys = tile.out.freeze(keys);

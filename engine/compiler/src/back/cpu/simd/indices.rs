@@ -10,7 +10,7 @@ use crate::ir::{Binary, Cast, Elem, Function, Op, Space, Ty, Value};
 /// Up to here, neither an index nor its neighbours in other lanes are near to wrapping.
 const SMALL: u64 = 1 << 30;
 
-/// An address as `array + cast(index) * size of unit`, with an index of 32 bits.
+/// An address as `array + cast(index) * size of unit`, with an index of 32 bits at most.
 #[derive(Debug, Clone, Copy)]
 pub struct Indexed {
     pub array: Value,
@@ -86,7 +86,7 @@ fn is_forward(function: &Function, offset: Value) -> bool {
 }
 
 /// The cast and its operand, if `value` extends a 32-bit integer.
-pub fn extension(function: &Function, value: Value) -> Option<(Cast, Value)> {
+fn extension(function: &Function, value: Value) -> Option<(Cast, Value)> {
     match (&function[value].op, &function[value].args[..]) {
         (&Op::Cast(cast @ (Cast::SExt | Cast::ZExt)), &[narrow]) if function[narrow].ty == Ty::I32 => {
             Some((cast, narrow))

@@ -2,14 +2,14 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::indices::{Indexed, extension, likely_strides, scaled, small_indices};
+use super::indices::{Indexed, likely_strides, scaled, small_indices};
 
 use super::tiling::Tiling;
 use super::{Group, escapes, scalar, width};
 use crate::analysis::{Cfg, Loop, LoopData, Loops, Shape, Shapes, homes, trace};
 use crate::back::schedule::Schedule;
 use crate::back::waiting::may_wait_for_others;
-use crate::ir::{Access, Block, Cast, Elem, End, Function, Inst, Op, Query, Value};
+use crate::ir::{Access, Block, Cast, Elem, End, Function, Inst, Op, Query, Ty, Value};
 
 /// A block of up to so many instructions is not worth a test for whether any lane wants it.
 const CHEAP: usize = 6;
@@ -139,12 +139,21 @@ impl<'a> Plan<'a> {
 
     /// If the address has that form, with an array that is the same along a row.
     pub fn indexed(&self, address: Value) -> Option<Indexed> {
+        self.indexed_narrowly(address).filter(|it| self.function[it.index].ty == Ty::I32)
+    }
+
+    /// The same, but the index may also have fewer than 32 bits.
+    pub fn indexed_narrowly(&self, address: Value) -> Option<Indexed> {
         let (Op::PtrAdd, &[array, offset]) = (&self.function[address].op, &self.function[address].args[..])
         else {
             return None;
         };
         let (wide, scale) = scaled(self.function, offset).unwrap_or((offset, 1));
-        let (cast, index) = extension(self.function, wide)?;
+        let (&Op::Cast(cast @ (Cast::SExt | Cast::ZExt)), &[index]) =
+            (&self.function[wide].op, &self.function[wide].args[..])
+        else {
+            return None;
+        };
         let unit = [Elem::I8, Elem::I16, Elem::I32, Elem::I64]
             .into_iter()
             .find(|unit| unit.bytes() as i64 == scale)?;
@@ -152,7 +161,8 @@ impl<'a> Plan<'a> {
         // What a survivor was made from has moved on since.
         let is_current = [address, offset, wide].iter().all(|&value| !self.survivors.contains(value));
         let cast = if is_small { Cast::SExt } else { cast };
-        (is_current && self.shapes.is_uniform(array)).then_some(Indexed {
+        let is_number = self.function[index].ty.elem != Elem::Bool;
+        (is_current && is_number && self.shapes.is_uniform(array)).then_some(Indexed {
             array,
             index,
             cast,

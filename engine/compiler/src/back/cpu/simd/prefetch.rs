@@ -13,13 +13,13 @@ const ITERATIONS_AHEAD: u64 = 3;
 
 impl Tile<'_> {
     /// If the address changes in a loop: the bytes of a later iteration, and those of this one in the next tile.
-    pub fn prefetch(&mut self, transfer: Transfer, part_starts: &[Operand]) {
+    pub fn prefetch(&mut self, transfer: Transfer, stride: i64, part_starts: &[Operand]) {
         let in_loop =
             self.plan.homes[transfer.address].and_then(|home| self.plan.loops.innermost(home)).is_some();
         if !in_loop || transfer.reach.memory != Memory::Buffers {
             return;
         }
-        let bytes = i64::from(self.tiling.row_lanes()) * transfer.size();
+        let bytes = i64::from(self.tiling.row_lanes()) * stride;
         let mut starts: Vec<_> = part_starts.iter().copied().step_by(self.tiling.columns as usize).collect();
         starts.dedup();
         let out = &mut *self.out;

@@ -3,7 +3,7 @@
 use super::indices::Indexed;
 use super::tile::Tile;
 use crate::back::cpu::llvm::{Memory, Operand, Type, Writer};
-use crate::ir::{Binary, Compare, Elem, Value};
+use crate::ir::{Binary, Cast, Compare, Elem, Value};
 
 impl Tile<'_> {
     pub fn source(&mut self, value: Value) -> Source {
@@ -17,15 +17,27 @@ impl Tile<'_> {
                 stride,
             };
         }
-        if let Some(indexed) = self.plan.indexed(value) {
-            return Source::Element(
-                indexed,
-                Box::new([self.source(indexed.array), self.source(indexed.index)]),
-            );
+        if let Some(indexed @ Indexed { array, index, cast, .. }) = self.plan.indexed_narrowly(value) {
+            let (array, index) = (self.source(array), self.index_source(index, cast));
+            return Source::Element(indexed, Box::new([array, index]));
         }
-        let elem = self.function[value].ty.elem;
+        let vectors = self.vectors(value);
+        self.spill(vectors, self.function[value].ty.elem)
+    }
+
+    /// Of 32 bits, since a processor is slow to read single bytes back from a vector that it has just stored.
+    fn index_source(&mut self, index: Value, cast: Cast) -> Source {
+        if self.function[index].ty.elem == Elem::I32 {
+            return self.source(index);
+        }
+        let vectors =
+            self.vectors(index).into_iter().map(|part| self.out.cast(cast, part, Elem::I32)).collect();
+        self.spill(vectors, Elem::I32)
+    }
+
+    fn spill(&mut self, vectors: Vec<Operand>, elem: Elem) -> Source {
         let buffer = self.buffer(elem);
-        for (part, vector) in self.vectors(value).into_iter().enumerate() {
+        for (part, vector) in vectors.into_iter().enumerate() {
             let address = self.in_buffer(buffer, elem, part);
             self.out.store(address, vector, Memory::Bookkeeping.aligned(1));
         }
