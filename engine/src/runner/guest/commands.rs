@@ -12,6 +12,7 @@ use super::journal::{Effect, Fate, Outcome, differs};
 use super::transfer::{self, Failure};
 use super::{Guest, ProcessId, ProgramError};
 use crate::event::Direction;
+use crate::launch::local_memory;
 use crate::runner::JobError;
 use crate::runner::executor::Executor;
 use crate::runner::stream::Stream;
@@ -69,10 +70,9 @@ impl Guest {
         if let Action::Work(Work::Launch(launch)) = &mut action {
             let info = kernel.insert(self.shelf.kernel(launch).ok_or_else(|| unknown("kernel"))?);
             clear_padding(launch, info);
-            let passed = launch.args.iter().map(|arg| if let Arg::Local(bytes) = arg { *bytes } else { 0 });
             let (needs, local) = (&mut self.needs, launch.range.local.unwrap_or([1; 3]));
             needs.local_memory_bytes =
-                needs.local_memory_bytes.max(passed.fold(info.local_memory_bytes, u64::saturating_add));
+                needs.local_memory_bytes.max(local_memory(launch, info.local_memory_bytes));
             needs.group_size = needs.group_size.max(local.into_iter().fold(1, u64::saturating_mul));
             needs.group_extent = [0, 1, 2].map(|axis| needs.group_extent[axis].max(local[axis]));
         }

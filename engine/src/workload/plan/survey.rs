@@ -1,6 +1,6 @@
 //! A dry walk through the steps, which finds faults and the largest launches before anything runs.
 
-use clferry_protocol::{AllocationId, Arg, Launch, Range, Work};
+use clferry_protocol::{AllocationId, Launch, Range, Work};
 
 use super::position::{MAX_IDLE_TURNS, idles};
 use super::{Plan, Position};
@@ -26,8 +26,7 @@ pub(super) struct Peak {
 
 impl Peak {
     fn include(&mut self, launch: &Launch) {
-        let local = launch.args.iter().map(|arg| if let Arg::Local(bytes) = arg { *bytes } else { 0 });
-        self.local_bytes = self.local_bytes.max(local.fold(0, u64::saturating_add));
+        self.local_bytes = self.local_bytes.max(crate::launch::local_memory(launch, 0));
         let group = launch.range.local.unwrap_or([1; 3]);
         self.group_size = self.group_size.max(group.iter().product());
         self.group_extent = [0, 1, 2].map(|axis| self.group_extent[axis].max(group[axis]));
