@@ -28,6 +28,15 @@ fn write_job(sandbox: &Sandbox, body: &str) {
     sandbox.write("job.json", workload.to_string());
 }
 
+/// Writes `job.json`, whose kernel `k` runs once over `p`, and finds these words in `a`.
+fn write_job_with_input(sandbox: &Sandbox, words: &[u32], args: &serde_json::Value) {
+    let buffers =
+        json!({"a": {"type": "uint", "from": "a.npy"}, "p": {"type": "uint", "count": 128, "save": "p.npy"}});
+    let launch = json!({"kernel": "k", "global": [128], "local": [64], "args": args});
+    sandbox.write("job.json", json!({"source": "job.cl", "buffers": buffers, "steps": [launch]}).to_string());
+    sandbox.write("a.npy", npy::encode(words));
+}
+
 /// What `p` holds after `body` has run twice.
 fn result_of(body: &str) -> Vec<u32> {
     let sandbox = Sandbox::new();
@@ -53,11 +62,7 @@ fn a_bit_blend_under_a_condition_takes_the_right_bits() {
         let (x, y) = (words[i].wrapping_mul(3), words[i + 128]);
         if words[i + 256] & 4 == 0 { x & MASK | y & !MASK } else { x }
     };
-    let buffers =
-        json!({"a": {"type": "uint", "from": "a.npy"}, "p": {"type": "uint", "count": 128, "save": "p.npy"}});
-    let launch = json!({"kernel": "k", "global": [128], "local": [64], "args": ["a", "p"]});
-    sandbox.write("job.json", json!({"source": "job.cl", "buffers": buffers, "steps": [launch]}).to_string());
-    sandbox.write("a.npy", npy::encode(&words));
+    write_job_with_input(&sandbox, &words, &json!(["a", "p"]));
     for blend in ["x & m | y & ~m", "bitselect(y, x, m)", "y - (y & m) + (x & m)"] {
         let source = format!(
             "kernel void k(global const uint *a, global uint *p) {{
@@ -76,11 +81,7 @@ fn a_bit_blend_under_a_condition_takes_the_right_bits() {
 fn narrow_elements_with_gaps_between_them_are_loaded_under_a_condition() {
     let (sandbox, words) = (Sandbox::new(), Vec::from_iter((0..1024).map(churn::mix32)));
     let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
-    let buffers =
-        json!({"a": {"type": "uint", "from": "a.npy"}, "p": {"type": "uint", "count": 128, "save": "p.npy"}});
-    let launch = json!({"kernel": "k", "global": [128], "local": [64], "args": ["a", "p", 1]});
-    sandbox.write("job.json", json!({"source": "job.cl", "buffers": buffers, "steps": [launch]}).to_string());
-    sandbox.write("a.npy", npy::encode(&words));
+    write_job_with_input(&sandbox, &words, &json!(["a", "p", 1]));
     for (ty, size, spacing) in [("uchar", 1, 4), ("uchar", 1, 8), ("ushort", 2, 2)] {
         let first = 4096 - size * (127 * spacing + 1);
         let source = format!(

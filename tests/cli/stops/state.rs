@@ -160,7 +160,7 @@ fn groups_that_wait_for_later_ones_take_turns() {
     for device in ["cpu", "cl:0", "ve:emu"] {
         let mut case = Case::new(source, &json!({ "local": [1] }));
         case.sandbox.set_env("CLFERRY_STOPS", "");
-        // They need about a thousand turns.
+        // They need very many turns.
         case.sandbox.set_env("CLFERRY_SLICE", "2ms");
         Journey::begin(&case.sandbox, "k.json", device).finish();
         let [a, b] = case.output("journey");

@@ -61,7 +61,8 @@ pub fn small_indices(function: &Function, cfg: &Cfg, largest_buffer: u64) -> Ent
                 let most = known.map_or(u64::MAX, |(_, most)| most);
                 reach[arg] = reach[arg].max(most);
             }
-            if reach[value] <= SMALL && extension(function, value).is_some() {
+            let extends_word = extension(function, value).is_some_and(|(_, it)| function[it].ty == Ty::I32);
+            if reach[value] <= SMALL && extends_word {
                 indices.insert(value);
             }
         }
@@ -85,10 +86,10 @@ fn is_forward(function: &Function, offset: Value) -> bool {
     }
 }
 
-/// The cast and its operand, if `value` extends a 32-bit integer.
-fn extension(function: &Function, value: Value) -> Option<(Cast, Value)> {
+/// The cast and its operand, if `value` extends an integer.
+pub fn extension(function: &Function, value: Value) -> Option<(Cast, Value)> {
     match (&function[value].op, &function[value].args[..]) {
-        (&Op::Cast(cast @ (Cast::SExt | Cast::ZExt)), &[narrow]) if function[narrow].ty == Ty::I32 => {
+        (&Op::Cast(cast @ (Cast::SExt | Cast::ZExt)), &[narrow]) if function[narrow].ty != Ty::BOOL => {
             Some((cast, narrow))
         }
         _ => None,

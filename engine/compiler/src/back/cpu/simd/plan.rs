@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::indices::{Indexed, likely_strides, scaled, small_indices};
+use super::indices::{Indexed, extension, likely_strides, scaled, small_indices};
 
 use super::tiling::Tiling;
 use super::{Group, escapes, scalar, width};
@@ -149,11 +149,7 @@ impl<'a> Plan<'a> {
             return None;
         };
         let (wide, scale) = scaled(self.function, offset).unwrap_or((offset, 1));
-        let (&Op::Cast(cast @ (Cast::SExt | Cast::ZExt)), &[index]) =
-            (&self.function[wide].op, &self.function[wide].args[..])
-        else {
-            return None;
-        };
+        let (cast, index) = extension(self.function, wide)?;
         let unit = [Elem::I8, Elem::I16, Elem::I32, Elem::I64]
             .into_iter()
             .find(|unit| unit.bytes() as i64 == scale)?;
@@ -161,8 +157,7 @@ impl<'a> Plan<'a> {
         // What a survivor was made from has moved on since.
         let is_current = [address, offset, wide].iter().all(|&value| !self.survivors.contains(value));
         let cast = if is_small { Cast::SExt } else { cast };
-        let is_number = self.function[index].ty.elem != Elem::Bool;
-        (is_current && is_number && self.shapes.is_uniform(array)).then_some(Indexed {
+        (is_current && self.shapes.is_uniform(array)).then_some(Indexed {
             array,
             index,
             cast,
