@@ -74,6 +74,18 @@ fn a_story_folds_into_runs_and_their_history() {
 }
 
 #[test]
+fn a_device_holds_the_blocks_of_its_ranks() {
+    let seats = [("n0", "gpu:0", 1), ("n0", "cpu", 2), ("n0", "gpu:0", 4), ("n1", "gpu:0", 8)];
+    let ranks =
+        seats.map(|(node, device, bytes)| json!({"node": node, "device": device, "held_bytes": bytes}));
+    let mut script = Script::new();
+    script.text = story();
+    script.say(91.0, Some("heat"), "ranks", json!({ "ranks": ranks }));
+    let heat = &folded(&script.text).runs["heat"];
+    assert_eq!([heat.bytes_on("gpu:0"), heat.bytes_on("cpu"), heat.resident_bytes()], [5, 2, 1]);
+}
+
+#[test]
 fn only_a_running_run_without_progress_is_stalled() {
     let session = folded(&story());
     let stalled =

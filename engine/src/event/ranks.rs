@@ -22,6 +22,8 @@ pub struct Rank {
     pub device: String,
     /// Its part of the distributed buffers, if there are any.
     pub share: Option<f64>,
+    /// Of its blocks with their ghosts, and of the buffers that every rank has. Some sessions lack it.
+    pub held_bytes: Option<u64>,
     pub compute_s: f64,
     /// For other ranks, and for their bytes.
     pub waiting_s: f64,

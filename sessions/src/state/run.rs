@@ -315,17 +315,24 @@ impl RunState {
 
     /// Where it has buffers or steps, or ranks on the node of rank 0.
     pub(super) fn device_ids(&self) -> impl Iterator<Item = &String> {
-        let neighbours = self.ranks.iter().filter(|rank| rank.node == self.ranks[0].node);
-        self.own_device_ids().chain(neighbours.map(|rank| &rank.device))
+        self.own_device_ids().chain(self.ranks_here().map(|rank| &rank.device))
     }
 
-    /// The size of the buffers that it holds on its own device.
+    fn ranks_here(&self) -> impl Iterator<Item = &Rank> {
+        self.ranks.iter().filter(|rank| rank.node == self.ranks[0].node)
+    }
+
+    /// The size of the buffers that it holds on its own device. Of several ranks, that is rank 0's.
     pub fn resident_bytes(&self) -> u64 {
-        self.bytes_on(&self.device.id)
+        self.ranks.first().and_then(|rank| rank.held_bytes).unwrap_or_else(|| self.bytes_on(&self.device.id))
     }
 
     /// The size of the buffers that it holds on the device with this id.
     pub fn bytes_on(&self, id: &str) -> u64 {
+        if self.ranks.iter().any(|rank| rank.held_bytes.is_some()) {
+            let there = self.ranks_here().filter(|rank| rank.device == id);
+            return there.filter_map(|rank| rank.held_bytes).fold(0, u64::saturating_add);
+        }
         let is_there =
             |name| self.residency.get(name).is_some_and(|holders| holders.iter().any(|it| it == id));
         let there = self.start.buffers.iter().filter(|buffer| is_there(&buffer.name));

@@ -9,9 +9,12 @@ use crate::support::Sandbox;
 const THREADS: i32 = 64;
 const PRIMES: [i32; 5] = [2, 3, 5, 7, 11];
 
-/// `in` holds the numbers from 0.
 fn with_steps(steps: &[(&str, Value)]) -> Sandbox {
-    let sandbox = Sandbox::new();
+    add_job(Sandbox::new(), steps)
+}
+
+/// `in` holds the numbers from 0.
+fn add_job(sandbox: Sandbox, steps: &[(&str, Value)]) -> Sandbox {
     let steps = steps.iter().map(
         |(kernel, args)| json!({ "kernel": kernel, "global": [THREADS], "local": [THREADS], "args": args }),
     );
@@ -32,16 +35,27 @@ fn with_steps(steps: &[(&str, Value)]) -> Sandbox {
 
 #[test]
 fn common_cuda_runs_on_every_kind_of_device() {
+    run_common_cuda(Sandbox::new(), &["cpu", "cl:0", "ve:emu"]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn common_cuda_runs_on_a_gpu() {
+    run_common_cuda(Sandbox::with_every_device(), &["gpu:0"]);
+}
+
+fn run_common_cuda(sandbox: Sandbox, devices: &[&str]) {
     let view = json!({ "struct": { "at8": 3, "at12": 9.0 } });
-    let sandbox = with_steps(&[
+    let steps = [
         ("arguments", json!([view, -2, 0xffff_ffff_u32, [1.0, 2.5], 8, "in", "a", "in"])),
         ("_Z5twiceIiEvPT_", json!(["a"])),
         ("kernel", json!(["b", "in", 3])),
         ("dot", json!(["x", "c", "in"])),
         ("maths", json!(["y", "in"])),
         ("leaving", json!(["d", 32])),
-    ]);
-    for device in ["cpu", "cl:0", "ve:emu"] {
+    ];
+    let sandbox = add_job(sandbox, &steps);
+    for device in devices {
         sandbox.ok(&format!("run job.json --device {device}"));
         let [a, b, c, d, x, y] =
             ["a", "b", "c", "d", "x", "y"].map(|name| npy::decode(&sandbox.read(&format!("{name}.npy"))));

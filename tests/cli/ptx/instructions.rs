@@ -14,6 +14,16 @@ ld.param.u64 %in, [in]; ld.param.u64 %out, [out];
 
 #[test]
 fn instructions_give_what_the_manual_says() {
+    try_on(&Sandbox::new(), &["cpu", "cl:0"]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn they_do_so_on_a_gpu() {
+    try_on(&Sandbox::with_every_device(), &["gpu:0"]);
+}
+
+fn try_on(sandbox: &Sandbox, devices: &[&str]) {
     let hex = |digits: &str| u64::from_str_radix(digits, 16).unwrap();
     let (mut source, mut inputs, mut cases) = (OPENING.to_owned(), Vec::new(), Vec::new());
     for line in include_str!("instructions.txt").lines().filter(|line| !line.starts_with('#')) {
@@ -28,7 +38,6 @@ fn instructions_give_what_the_manual_says() {
         source += &format!("{code};\nst.b{bits} [%out+{}], {result};\n", 8 * cases.len());
         cases.push((line, hex(after.trim())));
     }
-    let sandbox = Sandbox::new();
     let buffers = json!({
         "in": { "type": "uint", "from": "in.npy" },
         "out": { "type": "uint", "count": 2 * cases.len(), "save": "out.npy" },
@@ -37,7 +46,7 @@ fn instructions_give_what_the_manual_says() {
     sandbox.write("all.ptx", source + "}");
     sandbox.write("in.npy", npy::encode(&inputs));
     sandbox.write("job.json", json!({ "source": "all.ptx", "buffers": buffers, "steps": steps }).to_string());
-    for device in ["cpu", "cl:0"] {
+    for device in devices {
         sandbox.ok(&format!("run job.json --device {device}"));
         let words = npy::decode(&sandbox.read("out.npy"));
         let results = words.as_chunks().0.iter().map(|&[low, high]| u64::from(high) << 32 | u64::from(low));

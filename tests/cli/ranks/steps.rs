@@ -122,6 +122,10 @@ fn heat_has_the_same_bits_on_any_number_of_ranks() {
     for ranks in 1..=4 {
         let outcome = sandbox.json_on_ranks(ranks, &format!("run heat-cluster {HEAT} --out {ranks}"));
         assert_eq!(column(&outcome, "/rank").len(), if ranks == 1 { 0 } else { ranks });
+        if ranks > 1 {
+            let held: u64 = column(&outcome, "/held_bytes").iter().filter_map(Value::as_u64).sum();
+            assert_eq!(held, 2 * 4 * 192 * (192 + 2 * (ranks as u64 - 1)), "two plates with their ghosts");
+        }
         assert!(sandbox.read(&format!("{ranks}/now.npy")) == sandbox.read("alone/now.npy"), "on {ranks}");
     }
 }

@@ -273,8 +273,9 @@ fn absurd_figures_are_drawn_like_any_others() {
         );
         script.say(t, None, "drill", json!({"deadline": real}));
         let sent = json!({"between_nodes": whole, "between_sites": whole});
-        let rank =
-            json!({"rank": whole, "share": real, "compute_s": real, "waiting_s": real, "sent_bytes": sent});
+        let rank = json!({
+            "rank": whole, "share": real, "held_bytes": whole, "compute_s": real, "waiting_s": real, "sent_bytes": sent,
+        });
         script.say(t, Some("odd"), "ranks", json!({"ranks": [rank, rank]}));
         let records = records(&script.text);
         for keys in ALL_OVER {

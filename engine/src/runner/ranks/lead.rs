@@ -229,7 +229,8 @@ impl Lead {
     }
 
     pub fn ranks(&self, job: &Job) -> Vec<Rank> {
-        let Some(partition) = job.part().map(|part| &part.block.partition) else { return Vec::new() };
+        let Some(block) = job.part().map(|part| &part.block) else { return Vec::new() };
+        let partition = &block.partition;
         let rank = |(rank, place): (usize, &clferry_cluster::Place)| Rank {
             rank,
             site: place.site.clone(),
@@ -239,6 +240,7 @@ impl Lead {
                 .walk()
                 .filter(|walk| walk.plan.has_rows())
                 .map(|_| partition.count(rank) as f64 / partition.units() as f64),
+            held_bytes: Some(block.held_bytes(rank)),
             compute_s: self.figures[rank].computing.as_micros() as f64 / 1e6,
             waiting_s: self.figures[rank].waiting.as_micros() as f64 / 1e6,
             sent_bytes: self.figures[rank].sent,

@@ -137,6 +137,11 @@ impl Block {
         }
     }
 
+    /// What a rank holds of all buffers.
+    pub fn held_bytes(&self, rank: usize) -> u64 {
+        self.allocations().map(|id| self.held(id, rank)).map(|held| held.end - held.start).sum()
+    }
+
     /// Where this rank has these bytes of the whole buffer.
     pub fn view(&self, allocation: AllocationId, bytes: &Range<u64>) -> View {
         View { allocation, offset: bytes.start - self.origin(allocation), size: bytes.end - bytes.start }
