@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from ptx_cases import FLOATS, KINDS, OPERANDS, THREADS, Case, Words, functions, instructions, kind, values
 
 BLOCK = 128
+LEAST_NORMAL = 0x800000
 OPENING = """.version 7.0
 .target sm_80
 .address_size 64
@@ -101,6 +102,17 @@ def differs(case: Case, operands: list[Words], wanted: Words, found: Words) -> N
     return wrong & (operands[1] != 0) if case.name.startswith(("div", "rem")) else wrong
 
 
+def is_documented(case: Case, operands: list[Words], wanted: Words, found: Words) -> NDArray[np.bool_]:
+    """The differences around subnormal numbers that docs/ptx.md names."""
+    sizes = [words.astype(np.uint32) & 0x7FFFFFFF for words in [wanted, found, *operands[:2]]]
+    is_subnormal = [(0 < size) & (size < LEAST_NORMAL) for size in sizes]
+    if case.name == "atom.add.f32":
+        return np.any(is_subnormal, axis=0)
+    if case.name.endswith(".ftz.f16.f32"):
+        return is_subnormal[2]
+    return (sizes[0] == 0) & (sizes[1] == LEAST_NORMAL) & (".ftz" in case.name)
+
+
 def compare(binary: str, devices: list[str], cases: list[Case], make: Callable[[list[Case], Path], str]) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -114,7 +126,8 @@ def compare(binary: str, devices: list[str], cases: list[Case], make: Callable[[
                 continue
             for case, wanted, found in zip(cases, answers, results):
                 operands = [INPUTS.reshape(-1)[start : start + THREADS] for start in starts(case)]
-                if len(wrong := np.flatnonzero(differs(case, operands, wanted, found))):
+                trial = (case, operands, wanted, found)
+                if len(wrong := np.flatnonzero(differs(*trial) & ~is_documented(*trial))):
                     shown = sorted({wrong[0], wrong[len(wrong) // 2], wrong[-1]})
                     examples = (f"{' '.join(f'{it[i]:x}' for it in operands)} gives {found[i]:x} for {wanted[i]:x}" for i in shown)
                     yield f"{device}: {case.name} differs {len(wrong)} times: {'; '.join(examples)}"

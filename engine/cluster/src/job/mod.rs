@@ -24,6 +24,16 @@ pub trait Link: Send + Sync {
     /// one sender keep their order.
     fn poll(&self, deliver: &mut dyn FnMut(usize, u8, Vec<u8>));
 
+    /// Whether a message with this tag has yet to leave, as of the last poll.
+    fn is_sending(&self, _tag: u8) -> bool {
+        false
+    }
+
+    /// Whether any message is part of the way, in or out. It may get on only while both ends poll.
+    fn is_busy(&self) -> bool {
+        false
+    }
+
     /// Tells whether all ranks have come this far, and closes the link if so. Nothing may be sent after the first call.
     fn try_close(&self) -> bool;
 }

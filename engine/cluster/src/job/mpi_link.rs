@@ -27,7 +27,8 @@ pub struct MpiLink {
 }
 
 struct Open {
-    sending: Vec<Transfer>,
+    /// Each with its tag.
+    sending: Vec<(u8, Transfer)>,
     /// By sender, the oldest first.
     receiving: Vec<VecDeque<(c_int, Transfer)>>,
     /// By sender, the pieces so far.
@@ -62,6 +63,12 @@ impl MpiLink {
             universe: mem::ManuallyDrop::new(universe),
         };
         Ok(Self { rank, ranks, open: Mutex::new(Some(open)) })
+    }
+}
+
+impl Open {
+    fn is_busy(&self) -> bool {
+        !self.sending.is_empty() || !self.receiving.iter().all(VecDeque::is_empty)
     }
 }
 
@@ -138,14 +145,14 @@ impl Link for MpiLink {
         let Some(Open { sending, .. }) = &mut *self.open.lock() else { return };
         while bytes.len() > PIECE {
             let piece = bytes.drain(..PIECE).collect();
-            sending.push(Transfer::send(piece, to, c_int::from(tag) | CONTINUED));
+            sending.push((tag, Transfer::send(piece, to, c_int::from(tag) | CONTINUED)));
         }
-        sending.push(Transfer::send(bytes, to, tag.into()));
+        sending.push((tag, Transfer::send(bytes, to, tag.into())));
     }
 
     fn poll(&self, deliver: &mut dyn FnMut(usize, u8, Vec<u8>)) {
         let Some(Open { sending, receiving, partial, .. }) = &mut *self.open.lock() else { return };
-        sending.retain_mut(|transfer| !transfer.has_ended());
+        sending.retain_mut(|(_, transfer)| !transfer.has_ended());
         // A probe that finds nothing may still fetch messages, which the next one finds.
         while let Some((sender, tag, transfer)) = Transfer::receive().or_else(Transfer::receive) {
             receiving[sender].push_back((tag, transfer));
@@ -166,12 +173,20 @@ impl Link for MpiLink {
         }
     }
 
+    fn is_sending(&self, tag: u8) -> bool {
+        self.open.lock().iter().flat_map(|open| &open.sending).any(|&(its, _)| its == tag)
+    }
+
+    fn is_busy(&self) -> bool {
+        self.open.lock().as_ref().is_some_and(Open::is_busy)
+    }
+
     fn try_close(&self) -> bool {
         self.poll(&mut |_, _, _| {});
         let is_quiet = |open: &mut Open| {
             open.sending.is_empty()
                 && open.farewell.get_or_insert_with(Transfer::barrier).has_ended()
-                && open.receiving.iter().all(VecDeque::is_empty)
+                && !open.is_busy()
         };
         let mut open = self.open.lock();
         open.take_if(is_quiet).into_iter().for_each(|it| drop(mem::ManuallyDrop::into_inner(it.universe)));

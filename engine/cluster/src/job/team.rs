@@ -76,13 +76,10 @@ impl Patience {
         // No sleep is shorter than the timer's slack.
         if pause < Duration::from_micros(50) { Duration::ZERO } else { pause.min(Self::LONGEST) }
     }
+}
 
-    fn rest(&self) {
-        match self.pause() {
-            Duration::ZERO => thread::yield_now(),
-            pause => thread::sleep(pause),
-        }
-    }
+fn rest(pause: Duration) {
+    if pause.is_zero() { thread::yield_now() } else { thread::sleep(pause) }
 }
 
 impl Team {
@@ -154,6 +151,17 @@ impl Team {
         self.end.get().cloned().map_or(Ok(()), Err)
     }
 
+    /// Whether its receiver still needs this rank to poll for something that was sent on the channel.
+    pub fn is_sending(&self, channel: Channel) -> bool {
+        self.link.is_sending(channel as u8)
+    }
+
+    /// How much of this pause a rank may take before it polls again. MPI may pass a long message piece by piece, each
+    /// of which waits for a poll at both ends.
+    pub fn allow(&self, pause: Duration) -> Duration {
+        if self.link.is_busy() { Duration::ZERO } else { pause.min(Patience::LONGEST) }
+    }
+
     /// Among what has been fetched.
     pub fn take(&self, from: usize, channel: Channel) -> Option<Vec<u8>> {
         self.mail.lock().get_mut(&(from, channel as u8))?.pop_front()
@@ -178,7 +186,7 @@ impl Team {
                 return Ok(value);
             }
             polled?;
-            patience.rest();
+            rest(self.allow(patience.pause()));
         }
     }
 
@@ -223,7 +231,7 @@ impl Team {
         self.disband("it has left");
         let patience = Patience::begin();
         while !self.link.try_close() && (self.rank() > 0 || patience.0.elapsed() < FAREWELL) {
-            patience.rest();
+            rest(patience.pause());
         }
     }
 }

@@ -14,7 +14,6 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use clferry_cluster::job::Patience;
 use clferry_protocol::DeviceSlot;
 
 use self::agenda::{Agenda, Saving, TIMER, Task, Waiting, answer};
@@ -147,9 +146,9 @@ impl Runner {
                 }
                 _ => Fed::patience(fed, self.job.executor(), IDLE_WAKE),
             };
-            if self.lead.is_some() {
+            if let Some(lead) = &self.lead {
                 // No message from a rank wakes the loop.
-                patience = patience.min(Patience::LONGEST);
+                patience = lead.allow(patience);
             }
             if patience.is_zero() {
                 thread::yield_now();

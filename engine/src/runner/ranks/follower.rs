@@ -50,7 +50,7 @@ impl Crew {
         let mut follower =
             Follower { team, gate: home.gate(), wanted, job, is_paused: true, kept, moving, patience };
         let error = loop {
-            match follower.turn(stops) {
+            match follower.turn(stops).map(|pause| team.allow(pause)) {
                 Ok(Duration::ZERO) => thread::yield_now(),
                 Ok(pause) => thread::sleep(pause),
                 Err(error) => break error,
@@ -83,7 +83,7 @@ impl Follower<'_> {
         job.account_to_lead();
         let pause = Fed::patience(fed, job.executor(), self.patience.pause());
         // Rank 0 waits for each piece of what is kept.
-        Ok(pause.min(if self.kept.is_some() { Patience::LONGEST / 8 } else { Patience::LONGEST }))
+        Ok(if self.kept.is_some() { pause.min(Patience::LONGEST / 8) } else { pause })
     }
 
     /// Lets rank 0 finish a checkpoint that was taken before this rank failed.

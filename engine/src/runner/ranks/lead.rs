@@ -96,6 +96,11 @@ impl Lead {
         self.team.ranks()
     }
 
+    /// See [`Team::allow`].
+    pub fn allow(&self, pause: Duration) -> Duration {
+        self.team.allow(pause)
+    }
+
     /// Since when all ranks have stood at one step, if they do.
     pub fn still_since(&self) -> Option<Instant> {
         matches!(self.muster, Muster::Complete).then_some(self.since)

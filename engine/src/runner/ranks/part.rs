@@ -146,6 +146,10 @@ impl Part {
                 self.clock.turn(Doing::Computing);
                 (step.underway, step.answers) = (None, arrivals.store(stream)?);
             }
+            // A rank that computes polls too seldom to get its bytes out.
+            if self.team.is_sending(Channel::Steps) {
+                return Ok(Acted::Waiting);
+            }
             let obstacle = match step.acts.pop_front() {
                 None => break,
                 Some(Act::Move(wanted)) if stream.executor.is_idle() && !stream.executor.has_flights() => {
