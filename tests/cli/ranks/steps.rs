@@ -157,6 +157,25 @@ fn every_kind_of_step_gives_what_one_process_gives() {
 }
 
 #[test]
+fn uneven_blocks_are_transposed_in_several_rounds() {
+    let (sandbox, [rows, columns]) = (Sandbox::new(), [3 * 700, 3 * 1001]);
+    let buffers = json!({
+        "a": {"type": "uint", "shape": [rows, columns], "distributed": true, "ghosts": 1},
+        "b": {"type": "uint", "shape": [columns, rows], "distributed": true, "ghosts": 2, "save": "b.npy"},
+    });
+    let steps =
+        json!([{"kernel": "k", "global": [rows * columns], "args": ["a"]}, {"transpose": "a", "to": "b"}]);
+    sandbox.write("k.cl", "kernel void k(global uint *a) { a[get_global_id(0)] = get_global_id(0); }");
+    sandbox.write("k.json", json!({"source": "k.cl", "buffers": buffers, "steps": steps}).to_string());
+    // So a long message needs its sender to poll.
+    let line = "--mca btl_vader_single_copy_mechanism none -n 2 clferry --json run k.json";
+    let outcome = sandbox.mpirun(line).wait().exits(0).json();
+    assert_ne!(column(&outcome, "/share"), [0.5, 0.5]);
+    let wanted = (0..rows * columns).map(|at| at % rows * columns + at / rows);
+    assert!(npy::decode(&sandbox.read("b.npy")).into_iter().eq(wanted));
+}
+
+#[test]
 fn a_checkpoint_amid_a_sum_counts_every_contribution_once() {
     let sandbox = sandbox();
     let mut endless = workload();

@@ -54,6 +54,7 @@ impl MpiLink {
         if threading < Threading::Serialized {
             return Err(JoinError::NoThreads);
         }
+        keep_freed_memory();
         let (rank, ranks) = (universe.world().rank() as usize, universe.world().size() as usize);
         let open = Open {
             sending: Vec::new(),
@@ -63,6 +64,16 @@ impl MpiLink {
             universe: mem::ManuallyDrop::new(universe),
         };
         Ok(Self { rank, ranks, open: Mutex::new(Some(open)) })
+    }
+}
+
+/// Every message has a buffer of its own, and fresh pages for it would cost more than the transfer.
+fn keep_freed_memory() {
+    // These are the most that glibc would come to by itself.
+    #[cfg(target_env = "gnu")]
+    for (limit, bytes) in [(nix::libc::M_MMAP_THRESHOLD, 32 << 20), (nix::libc::M_TRIM_THRESHOLD, 64 << 20)] {
+        // SAFETY: it takes the allocator's lock, and changes no memory that is in use.
+        unsafe { nix::libc::mallopt(limit, bytes) };
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use clferry_compiler::Scalar;
 use clferry_protocol::{AllocationId, Launch, View, Work};
 
+use super::transposition::{Assembly, rounds};
 use crate::workload::{Block, Joint, Next, Plan, Position, Reduction, Split, Transpose};
 
 pub enum Act {
@@ -30,7 +31,12 @@ pub enum Move {
         from: AllocationId,
         to: AllocationId,
     },
+    /// Of buffers that are not distributed.
     Transpose(Transpose),
+    /// Of a transposition between ranks, by its number.
+    Round((Transpose, u64), Assembly),
+    /// Ends that transposition.
+    Store(Transpose, Assembly),
     /// Every rank learns these elements from their owners.
     Read(Vec<View>),
     /// Every rank has come this far.
@@ -44,6 +50,7 @@ pub struct Debts {
     pub unreduced: BTreeMap<AllocationId, Tally>,
     /// Those that are known to hold nothing else.
     zeros: BTreeSet<AllocationId>,
+    assembly: Assembly,
 }
 
 /// A buffer that each rank is contributing to.
@@ -78,12 +85,7 @@ impl Debts {
                 buffers.into_iter().filter_map(|it| self.exchange(it)).collect()
             }
             Next::Joint(Joint::Reduce(buffer)) => self.reduce(buffer).into_iter().collect(),
-            Next::Joint(Joint::Transpose(transpose)) => {
-                let first = self.reduce(transpose.from);
-                self.overwrite(transpose.to);
-                self.stale_ghosts.extend(block.has_ghosts(transpose.to).then_some(transpose.to));
-                first.into_iter().chain([Act::Move(Move::Transpose(transpose))]).collect()
-            }
+            Next::Joint(Joint::Transpose(transpose)) => self.transpose(block, transpose),
             Next::Read(views) => {
                 let first = Vec::from_iter(views.iter().filter_map(|view| self.reduce(view.allocation)));
                 first.into_iter().chain([Act::Move(Move::Read(views))]).collect()
@@ -138,6 +140,20 @@ impl Debts {
             Some(Act::Move(Move::Copy { from, to }))
         };
         first.into_iter().chain(copy).collect()
+    }
+
+    fn transpose(&mut self, block: &Block, transpose: Transpose) -> Vec<Act> {
+        let mut acts = Vec::from_iter(self.reduce(transpose.from));
+        self.overwrite(transpose.to);
+        self.stale_ghosts.extend(block.has_ghosts(transpose.to).then_some(transpose.to));
+        if block.is_distributed(transpose.from) {
+            let round = |number| Act::Move(Move::Round((transpose, number), self.assembly.clone()));
+            acts.extend((0..rounds(block, &transpose)).map(round));
+            acts.push(Act::Move(Move::Store(transpose, self.assembly.clone())));
+        } else {
+            acts.push(Act::Move(Move::Transpose(transpose)));
+        }
+        acts
     }
 
     fn exchange(&mut self, buffer: AllocationId) -> Option<Act> {

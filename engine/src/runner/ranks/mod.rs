@@ -15,6 +15,7 @@ mod orders;
 mod part;
 mod scales;
 mod seating;
+mod transposition;
 
 use std::fmt;
 use std::sync::Arc;
@@ -24,9 +25,9 @@ use clferry_cluster::job::{self, JoinError, Seat, Team};
 pub use self::enlist::{Enlistment, block_code};
 pub use self::holdings::{Gathered, pour};
 pub use self::lead::{Lead, News, Wishes};
-pub use self::moves::transpose_alone;
 pub use self::part::{Acted, Part};
 pub use self::seating::device_for_program;
+pub use self::transposition::transpose_alone;
 
 /// The processes that a launcher such as `mpirun` has started together.
 #[derive(Clone)]

@@ -10,9 +10,10 @@ use clferry_cluster::job::{Channel, Team};
 use clferry_protocol::{AllocationId, DeviceSlot, Op, View};
 
 use super::acts::Move;
+use super::transposition;
 use crate::device::DeviceError;
 use crate::runner::stream::Stream;
-use crate::workload::{Block, Plan, Transpose};
+use crate::workload::{Block, Plan};
 
 #[derive(Default)]
 pub struct Arrivals {
@@ -53,11 +54,13 @@ impl Move {
                 });
                 Box::pin(async move { Arrivals::of(whole, team.combine(own, merge).await) })
             }
-            Self::Transpose(transpose) if block.is_distributed(transpose.from) => {
-                turn(team, block, transpose, stream)?
+            Self::Round(round, assembly) => transposition::play_round(team, block, round, assembly, stream)?,
+            Self::Store(transpose, assembly) => {
+                transposition::store(block, transpose, &assembly, stream)?;
+                Box::pin(ready(Arrivals::default()))
             }
             Self::Transpose(transpose) => {
-                transpose_alone(transpose, stream)?;
+                transposition::transpose_alone(transpose, stream)?;
                 Box::pin(ready(Arrivals::default()))
             }
             Self::Read(views) => {
@@ -136,57 +139,4 @@ fn own_part(block: &Block, whole: View, stream: &mut Stream) -> Result<Vec<u8>, 
 #[expect(clippy::ptr_arg, reason = "a merger may grow its bytes")]
 fn overlay(into: &mut Vec<u8>, more: &[u8]) {
     into.iter_mut().zip(more).for_each(|(own, other)| *own |= other);
-}
-
-/// A transposition within one device.
-pub fn transpose_alone(transpose: Transpose, stream: &mut Stream) -> Result<(), DeviceError> {
-    let Transpose { from, to, rows, columns, cell } = transpose;
-    let size = rows * columns * cell;
-    let turned = columns_of(&stream.read(View::whole(from, size))?, &transpose, 0..columns);
-    stream.execute(DeviceSlot::HOME, Op::Write { to: View::whole(to, size), data: &turned })
-}
-
-/// Each rank sends every other the columns that become its rows.
-fn turn(
-    team: Arc<Team>,
-    block: &Block,
-    transpose: Transpose,
-    stream: &mut Stream,
-) -> Result<Underway, DeviceError> {
-    let Transpose { from, to, rows, columns, cell } = transpose;
-    let (source, target) = (block.owned(from, block.rank), block.owned(to, block.rank));
-    if source.is_empty() {
-        return Ok(Box::pin(ready(Arrivals::default())));
-    }
-    let (own, mut expected) = (stream.read(block.view(from, &source))?, Vec::new());
-    for other in (0..team.ranks()).filter(|&other| !block.owned(from, other).is_empty()) {
-        let (theirs, wanted) = (block.owned(from, other), block.owned(to, other));
-        let wanted = wanted.start / (rows * cell)..wanted.end / (rows * cell);
-        team.send(other, Channel::Steps, columns_of(&own, &transpose, wanted));
-        // Its rows become this stretch of each of the new ones.
-        expected.push((other, (theirs.start / columns) as usize..(theirs.end / columns) as usize));
-    }
-    // The two blocks are the same part of the same number of bytes.
-    let (mut turned, view) = (own, block.view(to, &target));
-    Ok(Box::pin(async move {
-        for (other, stretch) in expected {
-            let pieces = team.receive(other, Channel::Steps).await;
-            for (row, piece) in turned.chunks_mut((rows * cell) as usize).zip(pieces.chunks(stretch.len())) {
-                row[stretch.clone()].copy_from_slice(piece);
-            }
-        }
-        Arrivals::of(view, turned)
-    }))
-}
-
-/// These columns of some whole rows, one column after the other.
-fn columns_of(rows: &[u8], transpose: &Transpose, columns: Range<u64>) -> Vec<u8> {
-    let (cell, row_bytes) = (transpose.cell as usize, (transpose.columns * transpose.cell) as usize);
-    let mut turned =
-        Vec::with_capacity(rows.len() / row_bytes * cell * (columns.end - columns.start) as usize);
-    for column in columns {
-        rows.chunks(row_bytes)
-            .for_each(|row| turned.extend_from_slice(&row[column as usize * cell..][..cell]));
-    }
-    turned
 }

@@ -153,6 +153,7 @@ impl Part {
             let obstacle = match step.acts.pop_front() {
                 None => break,
                 Some(Act::Move(wanted)) if stream.executor.is_idle() && !stream.executor.has_flights() => {
+                    self.clock.turn(Doing::Computing);
                     step.underway = Some(wanted.begin(&self.team, plan, &self.block, stream)?);
                     self.patience = Patience::begin();
                     None
