@@ -10,9 +10,11 @@ import tempfile
 from pathlib import Path
 
 TRANSPORTS = {"shared memory": "self,vader", "TCP": "self,tcp"}
-# A quick probe has these among its sizes. At the last, shared memory shows a difference of method: NetPIPE sends on
-# the buffer that it has just received into, and OSU one that never changes and so stays in the receiver's cache.
+# A quick probe has these among its sizes.
 SIZES = [1, 1024, 65536]
+# By default NetPIPE sends on the bytes that it has just received. OSU's method, and so the probe, sends others, which
+# stay in the receiver's cache. An offset of the whole size has NetPIPE do the same.
+OFFSETS = {"two buffers": max(SIZES), "one buffer": 0}
 
 
 class Pair:
@@ -37,10 +39,10 @@ def clferry(pair: Pair, binary: str) -> dict[int, float]:
     return {point["bytes"]: point["p50"] for point in curve["points"]}
 
 
-def netpipe(pair: Pair, binary: str, size: int) -> float:
+def netpipe(pair: Pair, binary: str, size: int, offset: int) -> float:
     """Its column of seconds ends at 10 ns, so they are taken from its rate, which is in 2^20 bits a second."""
     output = pair.folder / "np.out"
-    pair(binary, "-l", str(size), "-u", str(size), "-p", "0", "-o", str(output))
+    pair(binary, "-l", str(size), "-u", str(size), "-p", "0", "-O", f"0,{offset}", "-o", str(output))
     sent, rate, _ = map(float, output.read_text().splitlines()[0].split())
     return 8 * sent / (rate * 2**20)
 
@@ -53,11 +55,12 @@ def compare(name: str, pair: Pair, options: argparse.Namespace) -> None:
     ours, theirs = [], []
     for _ in range(options.rounds):
         ours.append(clferry(pair, options.binary))
-        theirs.append({size: netpipe(pair, options.netpipe, size) for size in SIZES})
+        theirs.append({(size, at): netpipe(pair, options.netpipe, size, at) for size in SIZES for at in OFFSETS.values()})
     for size in SIZES:
-        own, other = ([it[size] for it in rounds] for rounds in (ours, theirs))
-        difference = statistics.median(own) / statistics.median(other) - 1
-        print(f"{name:14}{size:6}{spread(own):>28}{spread(other):>28}{difference:+8.0%}", flush=True)
+        own = [it[size] for it in ours]
+        others = ([it[size, offset] for it in theirs] for offset in OFFSETS.values())
+        cells = (f"{spread(other):>28}{statistics.median(own) / statistics.median(other) - 1:+8.0%}" for other in others)
+        print(f"{name:14}{size:6}{spread(own):>28}", *cells, sep="", flush=True)
 
 
 def main() -> None:
@@ -66,7 +69,7 @@ def main() -> None:
     parser.add_argument("--netpipe", default="NPopenmpi")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    print(f"{'':14}{'bytes':>6}{'clferry, us':>28}{'NetPIPE, us':>28}")
+    print(f"{'':14}{'bytes':>6}{'clferry, us':>28}", *(f"{'NetPIPE, ' + name:>28}{'':8}" for name in OFFSETS), sep="")
     with tempfile.TemporaryDirectory() as folder:
         for name, transport in TRANSPORTS.items():
             compare(name, Pair(transport, Path(folder)), options)

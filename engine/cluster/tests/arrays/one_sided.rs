@@ -97,7 +97,20 @@ pub fn large_operations_keep_their_order(world: &Group) -> Result {
         array.get(patch, &mut found)?;
         assert!(found.into_iter().eq(values.iter().map(|value| 3 * value)));
     }
-    array.sync()
+    array.sync()?;
+
+    // Each block takes a few messages, of lengths that do not divide.
+    let length = 40_001 * world.ranks();
+    let flat = GlobalArray::<i32, 1>::new(world, &Layout::regular([length]))?;
+    let (patch, values) = (Patch::from([3..length; 1]), Vec::from_iter(3..length as i32));
+    if world.rank() == 0 {
+        flat.put(patch, &values)?;
+    }
+    flat.sync()?;
+    let mut found = vec![0; values.len()];
+    flat.get(patch, &mut found)?;
+    assert!(found == values);
+    flat.sync()
 }
 
 pub fn increments_and_accumulates_exclude_each_other(world: &Group) -> Result {

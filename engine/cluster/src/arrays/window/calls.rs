@@ -14,6 +14,11 @@ use crate::arrays::transfer::{Strided, Transfer};
 /// The Fortran handles of `MPI_SUM` and `MPI_REPLACE`, in Open MPI and in MPICH.
 const SUM_AND_REPLACE: [(ffi::RSMPI_Fint, ffi::RSMPI_Fint); 2] = [(3, 13), (0x5800_0003, 0x5800_000d)];
 
+/// Open MPI sends this much over TCP, with its headers, before it waits for a handshake.
+const EAGER_BYTES: usize = 63 << 10;
+/// A get in up to this many such pieces is faster than the handshake. Writes gain nothing.
+const MOST_PIECES: usize = 4;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
     Get,
@@ -48,10 +53,31 @@ pub unsafe fn start<T: Element, const N: usize>(
 ) {
     let (here, there) =
         (Shape::new::<T, N>(transfer, &transfer.buffer), Shape::new::<T, N>(transfer, &transfer.block));
-    let (rank, at, window) = (transfer.rank as c_int, in_bytes::<T>(transfer.block.offset), window.raw);
+    let (rank, offset, length) = (transfer.rank, transfer.block.offset, here.count as usize);
+    let pieces = (length * size_of::<T>()).div_ceil(EAGER_BYTES);
+    // SAFETY: by the caller's promise, and the pieces lie within the whole.
+    unsafe {
+        let buffer = buffer.add(transfer.buffer.offset);
+        if operation != Operation::Get || here.is_derived || there.is_derived || pieces > MOST_PIECES {
+            return call(window, operation, (buffer, &here), (rank, offset, &there));
+        }
+        for piece in 0..pieces {
+            let [start, end] = [piece, piece + 1].map(|it| length * it / pieces);
+            let shape = Shape { count: (end - start) as c_int, of: here.of, is_derived: false };
+            call(window, operation, (buffer.add(start), &shape), (rank, offset + start, &shape));
+        }
+    }
+}
+
+unsafe fn call<T: Element>(
+    window: &Handle,
+    operation: Operation,
+    (buffer, here): (*mut T, &Shape),
+    (rank, offset, there): (usize, usize, &Shape),
+) {
+    let (buffer, rank, at, window) = (buffer.cast(), rank as c_int, in_bytes::<T>(offset), window.raw);
     // SAFETY: by the caller's promise. MPI keeps the datatypes for as long as it needs them.
     unsafe {
-        let buffer = buffer.add(transfer.buffer.offset).cast();
         match operation {
             Operation::Get => {
                 ffi::MPI_Get(buffer, here.count, here.of, rank, at, there.count, there.of, window)
