@@ -166,8 +166,9 @@ def atomics() -> Iterator[Case]:
     forms = [*product(["and", "or", "xor", "exch", "cas"], BITS[1:]), *product(["min", "max"], SIGNED[1:] + UNSIGNED[1:])]
     for name, t in [*forms, *product(["add"], ["s32", "u64", "f32", "f64"]), ("inc", "u32"), ("dec", "u32")]:
         sources = "{2}, {3}" if name == "cas" else "{2}"
-        code = f"st.global.{t} {{at}}, {{1}}; atom.global.{name}.{t} {{0}}, {{at}}, {sources}; ld.global.{t} {{0}}, {{at}}"
-        yield Case(f"atom.{name}.{t}", t, [t] * 3, code)
+        code = f"st.global.{t} {{at}}, {{1}}; atom.global.{name}.{t} {{0}}, {{at}}, {sources}"
+        yield Case(f"atom.{name}.{t}", t, [t] * 3, f"{code}; ld.global.{t} {{0}}, {{at}}")
+        yield Case(f"what atom.{name}.{t} finds", t, [t] * 3, code)
 
 
 def instructions() -> list[Case]:

@@ -25,9 +25,10 @@ impl Reduction {
         }
     }
 
-    /// Element by element. Both sides began as `base`, or as zeros if that is empty, and a sum counts it once. Integers
-    /// wrap as they do in a kernel, and a NaN prevails.
+    /// Element by element. Both sides began as `base`, and what only one has changed stays as it is. An empty base is
+    /// zeros to a sum, and otherwise unknown. Integers wrap as they do in a kernel, and a NaN prevails.
     pub fn merge(self, scalar: Scalar, base: &[u8], into: &mut [u8], more: &[u8]) {
+        let knows_base = self == Self::Sum || !base.is_empty();
         macro_rules! each {
             (whole $ty:ty) => {
                 each!($ty, <$ty>::wrapping_add, <$ty>::wrapping_sub)
@@ -43,9 +44,8 @@ impl Reduction {
                     let [a, b, before] = [*own, *other, base].map(<$ty>::from_le_bytes);
                     let is_number = a.partial_cmp(&a).is_some();
                     *own = <$ty>::to_le_bytes(match self {
-                        // What only one side has changed stays exact.
-                        Self::Sum if *other == base => a,
-                        Self::Sum if *own == base => b,
+                        _ if knows_base && *other == base => a,
+                        _ if knows_base && *own == base => b,
                         Self::Sum => $add(a, $subtract(b, before)),
                         Self::Min if a <= b || !is_number => a,
                         Self::Max if a >= b || !is_number => a,

@@ -40,6 +40,18 @@ kernel void odd_rows(global uint *grid, uint columns) {
 }
 kernel void list(global uint *order, global uint *count) { order[atomic_inc(count)] = get_global_id(0); }
 kernel void visit(global const uint *order, global uint *sum) { atomic_add(sum, order[get_global_id(0)]); }
+kernel void pick(global const uint *from, global uint *to, uint at) { if (get_global_id(0) == at) to[0] = at + 5; }
+kernel void flag(global const uint *from, global uint *to) { to[1] = 1; }
+kernel void reset(global const uint *from, global int *to) { if (get_global_id(0) == 0) to[0] = 0; }
+kernel void highest(global const uint *from, global int *to, int less) { atomic_max(to, (int)get_global_id(0) - less); }
+kernel void peek(global uint *to, global int *from) { to[get_global_id(0)] = atomic_or(from, 0); }
+uint count_up(volatile global uint *counter) {
+    uint seen = *counter, expected;
+    do { expected = seen; seen = atomic_cmpxchg(counter, expected, expected + 1); } while (seen != expected);
+    return seen;
+}
+kernel void count(global const uint *from, global uint *counter) { count_up(counter); }
+kernel void queue(global uint *to, global uint *counter) { to[get_global_id(0)] = count_up(counter); }
 kernel void bump(global uint *to) { to[get_global_id(0)] += 1; }
 ";
 
@@ -157,6 +169,38 @@ fn every_kind_of_step_gives_what_one_process_gives() {
 }
 
 #[test]
+fn what_ranks_store_in_a_reduced_buffer_is_not_added_up_or_outbid() {
+    let sandbox = sandbox();
+    let over = |kernel: &str, args: Value| json!({"kernel": kernel, "global": [100], "args": args});
+    let job = json!({
+        "source": "all.cl",
+        "buffers": {
+            "a": {"type": "uint", "count": 100, "distributed": true, "save": "a.npy"},
+            "sum": {"type": "uint", "count": 2, "save": "sum.npy"},
+            "most": {"type": "int", "count": 1},
+        },
+        "steps": [
+            over("pick", json!(["a", "sum", 0])),
+            over("pick", json!(["a", "sum", 99])),
+            over("flag", json!(["a", "sum"])),
+            over("count", json!(["a", "sum"])),
+            over("highest", json!(["a", "most", 0])),
+            over("reset", json!(["a", "most"])),
+            over("highest", json!(["a", "most", 80])),
+            over("peek", json!(["a", "most"])),
+            {"reduce": "sum", "with": "sum"},
+            {"reduce": "most", "with": "max"},
+        ],
+    });
+    sandbox.write("all.json", job.to_string());
+    sandbox.json_on_ranks(3, "run all.json");
+    assert_eq!(
+        ["sum.npy", "a.npy"].map(|name| npy::decode(&sandbox.read(name))),
+        [vec![204, 1], vec![19; 100]]
+    );
+}
+
+#[test]
 fn uneven_blocks_are_transposed_in_several_rounds() {
     let (sandbox, [rows, columns]) = (Sandbox::new(), [3 * 700, 3 * 1001]);
     let buffers = json!({
@@ -235,6 +279,7 @@ fn what_ranks_could_not_run_is_refused_with_its_place() {
         ),
         (json!({"kernel": "bump", "global": [108], "args": ["whole"], "on": "cpu"}), "no `on`"),
         (json!({"kernel": "list", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
+        (json!({"kernel": "queue", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
         (json!({"kernel": "mirror", "global": [108], "args": ["flat", "whole"]}), "its own `whole`"),
     ];
     for (step, words) in cases {

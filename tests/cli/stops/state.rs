@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Case;
-use crate::support::Journey;
+use crate::support::{EVERY_MARK, Journey};
 
 #[test]
 fn swapped_pointers_arrive() {
@@ -183,6 +183,29 @@ fn a_lock_may_be_held_at_an_authors_mark() {
     journey.tour(&[Case::at(1e-7), Case::at(0.3)], &["cpu", "cl:0"]);
     journey.finish();
     assert_eq!(case.output("journey")[0][0], crate::churn::mix32(1).wrapping_add(8 * 12));
+}
+
+/// A vote between taking the lock and giving it back would never end.
+#[test]
+fn work_items_of_one_group_take_a_lock_in_turn() {
+    let source = "kernel void k(PARAMS) {
+        local uint lock;
+        volatile local uint count;
+        if (get_local_id(0) == 0) lock = count = 0;
+        SYNC;
+        while (atomic_cmpxchg(&lock, 0, 1));
+        for (uint r = 0; r < rounds; r++) count += 1;
+        atomic_xchg(&lock, 0);
+        SYNC;
+        a[get_global_id(0)] = count;
+    }";
+    let case = Case::new(source, &json!({ "global": [8], "local": [4] }));
+    let mut journey = Journey::begin(&case.sandbox, "k.json", "cpu");
+    let cuts =
+        journey.tour(&[1.0, 2.0, 3.0].map(|marks| Case::at(marks * EVERY_MARK)), &["cpu", "cl:0", "ve:emu"]);
+    journey.finish();
+    assert!(cuts.iter().all(|cut| cut.in_kernel), "{cuts:?}");
+    assert_eq!(case.output("journey")[0][..8], [4 * 12; 8]);
 }
 
 #[test]

@@ -14,6 +14,7 @@ pub(crate) mod outline;
 mod pace;
 mod protocol;
 mod record;
+mod retry;
 mod serial;
 mod spinning;
 mod stations;

@@ -1,21 +1,31 @@
-//! The loops in which a work-item may be waiting for another group.
+//! The loops in which a work-item may be waiting for another.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use cranelift_entity::EntitySet;
+
+use super::addresses::{Addresses, touches};
+use super::convergence::{has_collective, is_collective};
 use super::pace::authors_marks;
+use super::retry::retries;
 use crate::analysis::{Cfg, Loop, Loops};
-use crate::ir::{Access, Function, Op, Place, Ty, Value};
+use crate::ir::{Access, Block, Function, Module, Op, Place, Ty, Value};
+
+/// Where a loop finds what others write: the innermost loop, the block and the instruction.
+fn looks(kernel: &Function, cfg: &Cfg, loops: &Loops) -> Vec<(Loop, Block, Value)> {
+    let used = BTreeSet::from_iter(cfg.order.iter().flat_map(|&block| kernel.operands(block)));
+    let is_look = |value: Value| {
+        matches!(kernel[value].op, Op::Atomic(_) | Op::Load(Access { volatile: true, .. }))
+            && used.contains(&value)
+    };
+    let looping = cfg.order.iter().filter_map(|&block| Some((loops.innermost(block)?, block)));
+    let all = looping.flat_map(|(id, block)| kernel[block].body.iter().map(move |&value| (id, block, value)));
+    all.filter(|&(.., value)| is_look(value)).collect()
+}
 
 /// Those that look at what others write, with the place of one such look. Loops around them do not count.
 pub fn spin_loops(kernel: &Function, cfg: &Cfg, loops: &Loops) -> BTreeMap<Loop, Option<Place>> {
-    let used = BTreeSet::from_iter(cfg.order.iter().flat_map(|&block| kernel.operands(block)));
-    let is_look = |value: &&Value| {
-        matches!(kernel[**value].op, Op::Atomic(_) | Op::Load(Access { volatile: true, .. }))
-            && used.contains(value)
-    };
-    let spin =
-        |&block| Some((loops.innermost(block)?, kernel[*kernel[block].body.iter().find(is_look)?].place));
-    cfg.order.iter().filter_map(spin).collect()
+    looks(kernel, cfg, loops).into_iter().rev().map(|(id, _, look)| (id, kernel[look].place)).collect()
 }
 
 /// An author's marks replace the compiler's. But a group that could not stop where it spins would wait for ever
@@ -30,4 +40,45 @@ pub fn mark_beside_author(kernel: &mut Function) {
         let mark = kernel.create(Op::Mark, &[], Ty::VOID, place);
         kernel.blocks[loops[id].header].body.insert(0, mark);
     }
+}
+
+/// The blocks on the way from a spin to a write that may end another item's, as from taking a lock to giving it back.
+/// A barrier there would have the holder wait for siblings that wait for it.
+pub fn holding_blocks(module: &Module, kernel: &Function, convergent: &EntitySet<Block>) -> BTreeSet<Block> {
+    let cfg = Cfg::new(kernel);
+    let (loops, addresses) = (Loops::new(kernel, &cfg), Addresses::new(module, kernel, &cfg));
+    let retries = retries(kernel, &cfg, &loops);
+    let mut holding = BTreeSet::new();
+    for (id, start, look) in looks(kernel, &cfg, &loops) {
+        if convergent.contains(start) || retries.iter().any(|retry| retry.of == id) {
+            continue;
+        }
+        let releases = |&block: &Block| {
+            let before_barrier =
+                kernel[block].body.iter().take_while(|&&value| !is_collective(&kernel[value].op));
+            let mut touched = before_barrier.flat_map(|&value| touches(&kernel[value]));
+            touched
+                .any(|touch| touch.writes && addresses.may_meet(kernel, touch.pointer, kernel[look].args[0]))
+        };
+        let is_open = |block: Block| block == start || !has_collective(kernel, block);
+        let onwards = closure([start], |block| kernel.successors(block).filter(move |_| is_open(block)));
+        let before = |block| {
+            cfg.predecessors(block).iter().copied().filter(|&it| onwards.contains(&it) && is_open(it))
+        };
+        holding.extend(closure(onwards.iter().copied().filter(releases), before));
+    }
+    holding
+}
+
+fn closure<I: Iterator<Item = Block>>(
+    seeds: impl IntoIterator<Item = Block>,
+    next: impl Fn(Block) -> I,
+) -> BTreeSet<Block> {
+    let (mut pending, mut seen) = (Vec::from_iter(seeds), BTreeSet::new());
+    while let Some(block) = pending.pop() {
+        if seen.insert(block) {
+            pending.extend(next(block));
+        }
+    }
+    seen
 }

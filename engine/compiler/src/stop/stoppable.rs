@@ -13,7 +13,7 @@ use super::pace::{Pacing, pace};
 use super::protocol::Words;
 use super::record::Record;
 use super::serial::serialize;
-use super::spinning::spin_loops;
+use super::spinning::{holding_blocks, spin_loops};
 use super::stations::{Station, stations};
 use super::weave::weave;
 use super::{abi, at, outlined};
@@ -75,6 +75,9 @@ impl Stoppable {
             skip_padding(&mut kernel, exit);
         }
         let mut convergent = convergent_blocks(&module, &kernel);
+        holding_blocks(&module, &kernel, &convergent)
+            .into_iter()
+            .for_each(|block| _ = convergent.remove(block));
         pace(&mut kernel, &variant.pacing, &mut convergent);
         let stations = stations(&mut kernel, &convergent);
 

@@ -34,7 +34,10 @@ thread_local! {
 
 #[derive(Debug, Clone, Copy)]
 pub enum Trap {
-    WildPointer { address: usize },
+    /// The processor tells no address that is out of its range, or misaligned.
+    WildPointer {
+        address: Option<usize>,
+    },
     StackOverflow,
     IllegalInstruction,
 }
@@ -42,11 +45,12 @@ pub enum Trap {
 impl fmt::Display for Trap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::WildPointer { address } => write!(
-                f,
-                "it reached outside its buffers, wrote to constants or used a misaligned pointer \
-                 (address {address:#x})"
-            ),
+            Self::WildPointer { address } => {
+                f.write_str(
+                    "it reached outside its buffers, wrote to constants or used a misaligned pointer",
+                )?;
+                address.map_or(Ok(()), |address| write!(f, " (address {address:#x})"))
+            }
             Self::StackOverflow => f.write_str("it overflowed its stack"),
             Self::IllegalInstruction => {
                 f.write_str("it did something that its language leaves undefined, or called `exit`")
@@ -109,14 +113,15 @@ const HANDLER: extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) = handle;
 extern "C" fn handle(number: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     let stack_end = STACK_END.get();
     // SAFETY: the system passes valid details, and a watched thread keeps what it reports to alive.
-    let (report_to, address) = unsafe { (REPORT_TO.get().as_ref(), (*info).si_addr().addr()) };
+    let (report_to, address, code) =
+        unsafe { (REPORT_TO.get().as_ref(), (*info).si_addr().addr(), (*info).si_code) };
     let Some(report_to) = report_to.filter(|_| stack_end != 0) else { return pass_on(number, info) };
     let _ = report_to.set(if number == libc::SIGILL {
         Trap::IllegalInstruction
     } else if (stack_end - *PAGE..stack_end).contains(&address) {
         Trap::StackOverflow
     } else {
-        Trap::WildPointer { address }
+        Trap::WildPointer { address: (code != libc::SI_KERNEL).then_some(address) }
     });
     loop {
         nix::unistd::pause();

@@ -57,7 +57,9 @@ pub struct Debts {
 #[derive(Clone)]
 pub struct Tally {
     with: Reduction,
-    /// What it held before. Unset if that is zeros, or does not matter.
+    /// The launch has replaced elements, so no other may add to it.
+    is_closed: bool,
+    /// What it held before. Unset if that does not matter, or for a sum if it is zeros.
     base: Arc<OnceLock<Vec<u8>>>,
 }
 
@@ -99,7 +101,9 @@ impl Debts {
         for (buffer, access) in block.accesses(&launch) {
             let is_contribution = access.writes && split != Split::No;
             acts.extend(access.loads.then(|| self.exchange(buffer)).flatten());
-            acts.extend((access.loads || !is_contribution).then(|| self.reduce(buffer)).flatten());
+            let is_closed = self.unreduced.get(&buffer).is_some_and(|tally| tally.is_closed);
+            let adds_up = is_contribution && !access.loads && !access.stores && !is_closed;
+            acts.extend((!adds_up).then(|| self.reduce(buffer)).flatten());
             if !access.writes {
                 continue;
             }
@@ -113,11 +117,13 @@ impl Debts {
             } else if let (Entry::Vacant(entry), Some(with)) =
                 (self.unreduced.entry(buffer), plan.reduction(buffer))
             {
-                let Tally { base, .. } = entry.insert(Tally { with, base: Arc::default() });
-                acts.extend(
-                    (with == Reduction::Sum && !was_zero)
-                        .then(|| Act::Move(Move::Note(buffer, base.clone()))),
-                );
+                // Of values that are only stored, one process would keep one, so any will do.
+                let is_stored = access.stores && !access.loads && !access.updates;
+                let with = if is_stored && with == Reduction::Sum { Reduction::Max } else { with };
+                let needs_base =
+                    if with == Reduction::Sum { !was_zero } else { access.stores || access.loads };
+                let tally = entry.insert(Tally { with, is_closed: access.stores, base: Arc::default() });
+                acts.extend(needs_base.then(|| Act::Move(Move::Note(buffer, tally.base.clone()))));
             }
         }
         acts.extend(match split {

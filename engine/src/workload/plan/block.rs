@@ -46,6 +46,9 @@ pub(crate) enum Split {
 pub(crate) struct Access {
     pub loads: bool,
     pub writes: bool,
+    /// Two ways to write, as [`Usage`](clferry_compiler::stop::Usage) has them.
+    pub stores: bool,
+    pub updates: bool,
 }
 
 impl Plan {
@@ -161,6 +164,8 @@ impl Block {
                 let access = accesses.entry(view.allocation).or_default();
                 access.loads |= habits.usage.loads[at];
                 access.writes |= habits.writes[at];
+                access.stores |= habits.usage.stores[at];
+                access.updates |= habits.usage.updates[at];
             }
         }
         accesses

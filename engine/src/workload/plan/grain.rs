@@ -136,9 +136,8 @@ impl Plan {
             } else if habits.usage.draws[at] {
                 let fault =
                     place.fault(format!("each rank would draw the same numbers from its own `{name}`"));
-                return Err(
-                    fault.help("a divided launch cannot use what an atomic sum or exchange finds there")
-                );
+                return Err(fault
+                    .help("a divided launch cannot use what an atomic sum, count or exchange finds there"));
             }
         }
         let Some(ids) = ids else { return Ok(None) };

@@ -137,6 +137,13 @@ impl Addresses {
         self.origins[pointer].contains(&tag) || is_same_space && self.is_untraced(pointer)
     }
 
+    /// Whether two pointers may be into one object.
+    pub fn may_meet(&self, kernel: &Function, one: Value, other: Value) -> bool {
+        let is_alike = kernel[one].ty == kernel[other].ty;
+        is_alike && self.is_untraced(one)
+            || self.targets(one).iter().any(|&tag| self.may_reach(other, kernel[other].ty, tag))
+    }
+
     /// Whether the kernel may write the memory at a pointer.
     pub fn may_change(&self, pointer: Value) -> bool {
         let is_safe = |&tag: &Tag| self.object(tag).is_some() && !self.written.contains(&tag);
