@@ -56,7 +56,7 @@ impl Account {
             standing.cuts().map(|(name, cut)| Blob::of(name, Arc::new(std::mem::take(&mut cut.records))));
         let mut blobs = Vec::from_iter((0..attachments).map(attachment).chain(records));
         if let Some(part) = &walk.part {
-            let gathered = Arc::new(part.gather(plan, executor, true)?);
+            let gathered = Arc::new(part.gather(executor, true)?);
             blobs.extend(gathered.buffers().map(|whole| Blob::gathered(&gathered, whole)));
         }
         let features = [

@@ -30,7 +30,8 @@ pub use self::bundled::{Bundled, bundled, schema};
 pub use self::compare::Difference;
 pub use self::params::{Param, Params};
 pub(crate) use self::plan::{
-    Block, BlockCode, Habits, Joint, Next, Plan, Position, Split, StepTime, StoredPlan, Transpose, misplaced,
+    Access, Block, BlockCode, Habits, Joint, Next, Plan, Position, Split, StepTime, StoredPlan, Transpose,
+    misplaced,
 };
 pub(crate) use self::reduction::Reduction;
 pub use self::results::{BufferInfo, CheckResult, Rate, Results, Saved};

@@ -52,6 +52,18 @@ uint count_up(volatile global uint *counter) {
 }
 kernel void count(global const uint *from, global uint *counter) { count_up(counter); }
 kernel void queue(global uint *to, global uint *counter) { to[get_global_id(0)] = count_up(counter); }
+kernel void claim(global uint *to, global uint *word) { if (!atomic_cmpxchg(word, 0, 1)) to[get_global_id(0)] = 1; }
+kernel void admit(global uint *to, volatile global uint *seats) {
+    for (uint taken = *seats; taken < 50; taken = *seats)
+        if (atomic_cmpxchg(seats, taken, taken + 1) == taken) { to[get_global_id(0)] = 1; break; }
+}
+kernel void guess(global uint *to, global uint *counter) {
+    uint next = 0;
+    while (atomic_cmpxchg(counter, next, next + 1) != next) next++;
+    to[get_global_id(0)] = next;
+}
+kernel void bytes(global const uint *from, global uint *to) { ((global uchar *)to)[8 + get_global_id(0) / 50] = 1; }
+kernel void vector(global const uint *from, global uint *to) { vstore2((uint2)(7, 300), 2, to); }
 kernel void bump(global uint *to) { to[get_global_id(0)] += 1; }
 ";
 
@@ -176,13 +188,15 @@ fn what_ranks_store_in_a_reduced_buffer_is_not_added_up_or_outbid() {
         "source": "all.cl",
         "buffers": {
             "a": {"type": "uint", "count": 100, "distributed": true, "save": "a.npy"},
-            "sum": {"type": "uint", "count": 2, "save": "sum.npy"},
+            "sum": {"type": "uint", "count": 6, "save": "sum.npy"},
             "most": {"type": "int", "count": 1},
         },
         "steps": [
             over("pick", json!(["a", "sum", 0])),
             over("pick", json!(["a", "sum", 99])),
             over("flag", json!(["a", "sum"])),
+            over("bytes", json!(["a", "sum"])),
+            over("vector", json!(["a", "sum"])),
             over("count", json!(["a", "sum"])),
             over("highest", json!(["a", "most", 0])),
             over("reset", json!(["a", "most"])),
@@ -196,7 +210,7 @@ fn what_ranks_store_in_a_reduced_buffer_is_not_added_up_or_outbid() {
     sandbox.json_on_ranks(3, "run all.json");
     assert_eq!(
         ["sum.npy", "a.npy"].map(|name| npy::decode(&sandbox.read(name))),
-        [vec![204, 1], vec![19; 100]]
+        [vec![204, 1, 257, 0, 7, 300], vec![19; 100]]
     );
 }
 
@@ -279,6 +293,13 @@ fn what_ranks_could_not_run_is_refused_with_its_place() {
         ),
         (json!({"kernel": "bump", "global": [108], "args": ["whole"], "on": "cpu"}), "no `on`"),
         (json!({"kernel": "list", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
+        (json!({"kernel": "claim", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
+        (json!({"kernel": "guess", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
+        (json!({"kernel": "admit", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
+        (
+            json!({"kernel": "bump", "global": [84], "offset": [6], "args": ["a"]}),
+            "which ids lie over which rows",
+        ),
         (json!({"kernel": "queue", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
         (json!({"kernel": "mirror", "global": [108], "args": ["flat", "whole"]}), "its own `whole`"),
     ];

@@ -209,6 +209,27 @@ fn work_items_of_one_group_take_a_lock_in_turn() {
 }
 
 #[test]
+fn so_they_do_if_the_exchange_expects_what_it_has_just_seen() {
+    for lock in [
+        "do seen = lock; while (atomic_cmpxchg(&lock, seen, seen | 1) != seen || seen & 1)",
+        "do seen = lock; while (atomic_cmpxchg(&lock, seen, 1) != 0)",
+        "while (atomic_cmpxchg(&lock, seen, seen | 1) != seen) seen = lock & ~1",
+    ] {
+        let source = format!(
+            "kernel void k(PARAMS) {{
+                volatile local uint lock, count;
+                uint seen = lock = count = 0;
+                SYNC; {lock}; count += 1; atomic_and(&lock, ~1); SYNC;
+                a[get_global_id(0)] = count;
+            }}"
+        );
+        let case = Case::new(&source, &json!({}));
+        Journey::begin(&case.sandbox, "k.json", "cpu").finish();
+        assert_eq!(case.output("journey")[0][..64], [16; 64], "{lock}");
+    }
+}
+
+#[test]
 fn an_array_beside_a_pointer_and_a_count_of_elements_are_no_addresses() {
     let source = "typedef struct { uint before[4]; global const uint *from; uint top, stack[16]; } Context;
     kernel void k(PARAMS) {

@@ -24,9 +24,9 @@ pub trait Link: Send + Sync {
     /// one sender keep their order.
     fn poll(&self, deliver: &mut dyn FnMut(usize, u8, Vec<u8>));
 
-    /// Whether a message with this tag has yet to leave, as of the last poll.
-    fn is_sending(&self, _tag: u8) -> bool {
-        false
+    /// The bytes of the messages with this tag that have yet to leave, as of the last poll.
+    fn unsent(&self, _tag: u8) -> usize {
+        0
     }
 
     /// Whether any message is part of the way, in or out. It may get on only while both ends poll.

@@ -184,8 +184,10 @@ impl Link for MpiLink {
         }
     }
 
-    fn is_sending(&self, tag: u8) -> bool {
-        self.open.lock().iter().flat_map(|open| &open.sending).any(|&(its, _)| its == tag)
+    fn unsent(&self, tag: u8) -> usize {
+        let open = self.open.lock();
+        let sending = open.iter().flat_map(|open| &open.sending);
+        sending.filter(|&&(its, _)| its == tag).map(|(_, transfer)| transfer.bytes.len()).sum()
     }
 
     fn is_busy(&self) -> bool {

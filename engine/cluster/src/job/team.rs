@@ -22,6 +22,9 @@ use crate::{Distance, Place, Topology};
 
 /// How long a rank that leaves waits for the others.
 const FAREWELL: Duration = Duration::from_secs(30);
+/// What a message takes to a receiver that polls.
+const HANDSHAKE: Duration = Duration::from_micros(100);
+const SLOW_BYTES_PER_S: f64 = 5e8;
 
 /// Messages keep their order within a channel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -151,15 +154,25 @@ impl Team {
         self.end.get().cloned().map_or(Ok(()), Err)
     }
 
-    /// Whether its receiver still needs this rank to poll for something that was sent on the channel.
-    pub fn is_sending(&self, channel: Channel) -> bool {
-        self.link.is_sending(channel as u8)
+    /// Polls for a moment so that what was sent on the channel gets out, and tells whether it is worth waiting for still.
+    /// That is so for about as long as it takes if the receiver polls too.
+    pub fn push_out(&self, channel: Channel, since: &Patience) -> Result<bool, Disbanded> {
+        let unsent = || self.link.unsent(channel as u8);
+        // It does not yield, which on a crowded core would cost a time slice.
+        while unsent() > 0 && since.0.elapsed() < HANDSHAKE {
+            self.poll()?;
+        }
+        Ok(since.0.elapsed().as_secs_f64() < unsent() as f64 / SLOW_BYTES_PER_S)
     }
 
-    /// How much of this pause a rank may take before it polls again. MPI may pass a long message piece by piece, each
-    /// of which waits for a poll at both ends.
-    pub fn allow(&self, pause: Duration) -> Duration {
-        if self.link.is_busy() { Duration::ZERO } else { pause.min(Patience::LONGEST) }
+    /// For a rank that only waits. MPI may pass a long message piece by piece, each of which takes a poll at both ends.
+    pub fn pause(&self, patience: &Patience) -> Duration {
+        if self.link.is_busy() { Duration::ZERO } else { patience.pause() }
+    }
+
+    /// For a rank that works: it must poll again after this.
+    pub fn longest_pause(&self) -> Duration {
+        Patience::LONGEST / if self.link.is_busy() { 4 } else { 1 }
     }
 
     /// Among what has been fetched.
@@ -186,7 +199,7 @@ impl Team {
                 return Ok(value);
             }
             polled?;
-            rest(self.allow(patience.pause()));
+            rest(self.pause(&patience));
         }
     }
 

@@ -50,7 +50,7 @@ pub fn holding_blocks(module: &Module, kernel: &Function, convergent: &EntitySet
     let retries = retries(kernel, &cfg, &loops);
     let mut holding = BTreeSet::new();
     for (id, start, look) in looks(kernel, &cfg, &loops) {
-        if convergent.contains(start) || retries.iter().any(|retry| retry.of == id) {
+        if convergent.contains(start) || retries.iter().any(|retry| retry.of == id && retry.is_lock_free()) {
             continue;
         }
         let releases = |&block: &Block| {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::addresses::{Addresses, Object, Touch, touches};
-use super::retry::retries;
+use super::retry::{Retry, retries};
 use crate::analysis::{Cfg, Loops};
 use crate::ir::{Atomic, Function, Module, Op, Value};
 
@@ -15,14 +15,14 @@ use crate::ir::{Atomic, Function, Module, Op, Value};
 pub struct Usage {
     /// For each parameter, whether it reads that buffer, or uses what an atomic operation found there.
     pub loads: Vec<bool>,
-    /// For each parameter, whether it replaces elements of that buffer, whatever they held.
+    /// For each parameter, the fewest bytes that it replaces at once in that buffer, if it does.
     #[serde(default)]
-    pub stores: Vec<bool>,
+    pub stores: Vec<Option<u64>>,
     /// For each parameter, whether it updates that buffer atomically, other than by an exchange.
     #[serde(default)]
     pub updates: Vec<bool>,
-    /// For each parameter, whether it draws numbers from that buffer: it uses what an atomic sum, an exchange or a loop
-    /// of comparing exchanges found.
+    /// For each parameter, whether it draws numbers from that buffer: it uses what an atomic sum or exchange found,
+    /// other than to try again.
     pub draws: Vec<bool>,
     /// Whether what it writes may depend on the order of its work-items, beyond rounding.
     pub is_racy: bool,
@@ -42,7 +42,7 @@ impl Usage {
                 let tag = addresses.tag(Object::Value(param));
                 tag.is_some_and(|tag| pointers.iter().any(|&it| addresses.may_reach(it, kernel[it].ty, tag)))
             };
-            kernel.params().iter().map(reaches).collect()
+            Vec::from_iter(kernel.params().iter().map(reaches))
         };
         let is_racy = |value: Value| match kernel[value].op {
             Op::Atomic(Atomic::Exchange | Atomic::CompareExchange) => true,
@@ -50,20 +50,31 @@ impl Usage {
             _ => false,
         };
         let loops = Loops::new(kernel, &cfg);
-        let mut drawing = retries(kernel, &cfg, &loops);
-        drawing.retain(|retry| retry.draws(kernel, &cfg, &loops));
+        let mut harmless = retries(kernel, &cfg, &loops);
+        harmless.retain(Retry::keeps_to_itself);
         let is_update = |value: Value| matches!(kernel[value].op, Op::Atomic(it) if it != Atomic::Exchange);
+        let width = |value: Value| match kernel[value].op {
+            Op::Store(_) | Op::Atomic(_) => kernel[kernel[value].args[1]].ty.elem.bytes(),
+            _ => 1,
+        };
+        let by_width = [1, 2, 4, 8].map(|bytes| {
+            (bytes, by_param(&|value, touch| touch.writes && !is_update(value) && width(value) <= bytes))
+        });
         Self {
             loads: by_param(&|value, touch| match kernel[value].op {
                 Op::Atomic(_) => used.contains(&value),
-                Op::Builtin(_) => true,
                 _ => !touch.writes,
             }),
-            stores: by_param(&|value, touch| touch.writes && !is_update(value)),
+            stores: (0..kernel.params().len())
+                .map(|at| by_width.iter().find(|it| it.1[at]).map(|it| it.0))
+                .collect(),
             updates: by_param(&|value, _| is_update(value)),
             draws: by_param(&|value, _| match kernel[value].op {
                 Op::Atomic(Atomic::Add | Atomic::Sub | Atomic::Exchange) => used.contains(&value),
-                _ => drawing.iter().any(|retry| retry.exchange == value),
+                Op::Atomic(Atomic::CompareExchange) => {
+                    used.contains(&value) && harmless.iter().all(|retry| retry.exchange != value)
+                }
+                _ => false,
             }),
             is_racy: values().any(is_racy),
         }

@@ -148,7 +148,7 @@ impl Runner {
             };
             if let Some(lead) = &self.lead {
                 // No message from a rank wakes the loop.
-                patience = lead.allow(patience);
+                patience = patience.min(lead.longest_pause());
             }
             if patience.is_zero() {
                 thread::yield_now();

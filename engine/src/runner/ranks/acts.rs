@@ -11,7 +11,7 @@ use clferry_compiler::Scalar;
 use clferry_protocol::{AllocationId, Launch, View, Work};
 
 use super::transposition::{Assembly, rounds};
-use crate::workload::{Block, Joint, Next, Plan, Position, Reduction, Split, Transpose};
+use crate::workload::{Access, Block, Joint, Next, Plan, Position, Reduction, Split, Transpose};
 
 pub enum Act {
     /// The step's own command, on this rank's block.
@@ -57,6 +57,7 @@ pub struct Debts {
 #[derive(Clone)]
 pub struct Tally {
     with: Reduction,
+    scalar: Scalar,
     /// The launch has replaced elements, so no other may add to it.
     is_closed: bool,
     /// What it held before. Unset if that does not matter, or for a sum if it is zeros.
@@ -64,9 +65,27 @@ pub struct Tally {
 }
 
 impl Tally {
+    fn new(with: Reduction, scalar: Scalar, access: Access) -> Self {
+        // Of values that are only stored, one process would keep one, so any will do. They may be parts of elements.
+        let (with, scalar) = match access.stores.filter(|_| !access.loads && !access.updates) {
+            Some(bytes) if with == Reduction::Sum || bytes < scalar.size() => {
+                let fits = |it: &Scalar| it.size() == bytes;
+                let narrow = [Scalar::Uchar, Scalar::Ushort, Scalar::Uint].into_iter().find(fits);
+                (Reduction::Max, narrow.filter(|_| bytes < scalar.size()).unwrap_or(scalar))
+            }
+            _ => (with, scalar),
+        };
+        Self { with, scalar, is_closed: access.stores.is_some(), base: Arc::default() }
+    }
+
     /// For bytes from `offset` on.
-    pub fn merge(&self, scalar: Scalar, offset: u64, into: &mut [u8], more: &[u8]) {
-        self.with.merge(scalar, self.base.get().map_or(&[], |base| &base[offset as usize..]), into, more);
+    pub fn merge(&self, offset: u64, into: &mut [u8], more: &[u8]) {
+        self.with.merge(
+            self.scalar,
+            self.base.get().map_or(&[], |base| &base[offset as usize..]),
+            into,
+            more,
+        );
     }
 }
 
@@ -102,7 +121,7 @@ impl Debts {
             let is_contribution = access.writes && split != Split::No;
             acts.extend(access.loads.then(|| self.exchange(buffer)).flatten());
             let is_closed = self.unreduced.get(&buffer).is_some_and(|tally| tally.is_closed);
-            let adds_up = is_contribution && !access.loads && !access.stores && !is_closed;
+            let adds_up = is_contribution && !access.loads && access.stores.is_none() && !is_closed;
             acts.extend((!adds_up).then(|| self.reduce(buffer)).flatten());
             if !access.writes {
                 continue;
@@ -117,12 +136,9 @@ impl Debts {
             } else if let (Entry::Vacant(entry), Some(with)) =
                 (self.unreduced.entry(buffer), plan.reduction(buffer))
             {
-                // Of values that are only stored, one process would keep one, so any will do.
-                let is_stored = access.stores && !access.loads && !access.updates;
-                let with = if is_stored && with == Reduction::Sum { Reduction::Max } else { with };
+                let tally = entry.insert(Tally::new(with, plan.buffers()[buffer.0 as usize].scalar, access));
                 let needs_base =
-                    if with == Reduction::Sum { !was_zero } else { access.stores || access.loads };
-                let tally = entry.insert(Tally { with, is_closed: access.stores, base: Arc::default() });
+                    if tally.with == Reduction::Sum { !was_zero } else { tally.is_closed || access.loads };
                 acts.extend(needs_base.then(|| Act::Move(Move::Note(buffer, tally.base.clone()))));
             }
         }

@@ -50,9 +50,9 @@ impl Crew {
         let mut follower =
             Follower { team, gate: home.gate(), wanted, job, is_paused: true, kept, moving, patience };
         let error = loop {
-            match follower.turn(stops).map(|pause| team.allow(pause)) {
+            match follower.turn(stops) {
                 Ok(Duration::ZERO) => thread::yield_now(),
-                Ok(pause) => thread::sleep(pause),
+                Ok(pause) => thread::sleep(pause.min(team.longest_pause())),
                 Err(error) => break error,
             }
         };
@@ -69,7 +69,7 @@ impl Follower<'_> {
             self.obey(order)?;
             self.patience = Patience::begin();
         }
-        let Some(job) = &mut self.job else { return Ok(self.patience.pause()) };
+        let Some(job) = &mut self.job else { return Ok(self.team.pause(&self.patience)) };
         stops.try_iter().for_each(|cause| Report::Signalled(cause).send(self.team));
         job.reap()?;
         self.moving = self.moving.take().and_then(|moving| moving.go_on(job, self.team));
@@ -81,7 +81,7 @@ impl Follower<'_> {
         job.take_notices().into_iter().for_each(|notice| Report::Notice(notice).send(self.team));
         job.report();
         job.account_to_lead();
-        let pause = Fed::patience(fed, job.executor(), self.patience.pause());
+        let pause = Fed::patience(fed, job.executor(), self.team.pause(&self.patience));
         // Rank 0 waits for each piece of what is kept.
         Ok(if self.kept.is_some() { pause.min(Patience::LONGEST / 8) } else { pause })
     }

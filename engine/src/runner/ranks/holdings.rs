@@ -18,7 +18,7 @@ use crate::runner::checkpointer::memory_limit;
 use crate::runner::executor::Executor;
 use crate::runner::snapshot::Spool;
 use crate::runner::stream::Stream;
-use crate::workload::{Block, Plan};
+use crate::workload::Block;
 
 /// What one rank answers for, as it was when the ranks stood still.
 pub struct Holdings {
@@ -35,7 +35,6 @@ enum Kept {
 /// All ranks' holdings. They let go when it is dropped.
 pub struct Gathered {
     team: Arc<Team>,
-    plan: Arc<Plan>,
     own: Arc<Holdings>,
     unreduced: BTreeMap<AllocationId, Tally>,
     /// By rank. Answers are told apart by their order.
@@ -77,18 +76,13 @@ impl Part {
     }
 
     /// All ranks must stand still at one step.
-    pub fn gather(
-        &self,
-        plan: &Arc<Plan>,
-        executor: &Executor,
-        may_copy: bool,
-    ) -> Result<Gathered, DeviceError> {
+    pub fn gather(&self, executor: &Executor, may_copy: bool) -> Result<Gathered, DeviceError> {
         let (team, unreduced) = (self.team.clone(), self.debts.unreduced.clone());
         Order::Keep { may_copy }.send_to(&team, 1..team.ranks());
         let own =
             self.keep(executor, may_copy).inspect_err(|_| Order::Release.send_to(&team, 1..team.ranks()))?;
         let turns = (0..team.ranks()).map(|_| Mutex::default()).collect();
-        Ok(Gathered { team, plan: plan.clone(), own, unreduced, turns })
+        Ok(Gathered { team, own, unreduced, turns })
     }
 }
 
@@ -122,8 +116,7 @@ impl Gathered {
         let (id, wanted) = (from.allocation, from.offset..from.offset + from.size);
         for rank in 0..self.team.ranks() {
             if let Some(tally) = self.unreduced.get(&id).filter(|_| rank > 0) {
-                let scalar = self.plan.buffers()[id.0 as usize].scalar;
-                tally.merge(scalar, from.offset, into, &self.fetch(rank, id, wanted.clone())?);
+                tally.merge(from.offset, into, &self.fetch(rank, id, wanted.clone())?);
             } else if let Some(bytes) = overlap(&self.own.block.owned(id, rank), &wanted) {
                 let place = (bytes.start - from.offset) as usize..(bytes.end - from.offset) as usize;
                 into[place].copy_from_slice(&self.fetch(rank, id, bytes)?);

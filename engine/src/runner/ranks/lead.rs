@@ -96,9 +96,8 @@ impl Lead {
         self.team.ranks()
     }
 
-    /// See [`Team::allow`].
-    pub fn allow(&self, pause: Duration) -> Duration {
-        self.team.allow(pause)
+    pub fn longest_pause(&self) -> Duration {
+        self.team.longest_pause()
     }
 
     /// Since when all ranks have stood at one step, if they do.

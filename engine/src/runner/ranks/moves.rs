@@ -13,7 +13,7 @@ use super::acts::Move;
 use super::transposition;
 use crate::device::DeviceError;
 use crate::runner::stream::Stream;
-use crate::workload::{Block, Plan};
+use crate::workload::Block;
 
 #[derive(Default)]
 pub struct Arrivals {
@@ -28,7 +28,6 @@ impl Move {
     pub fn begin(
         self,
         team: &Arc<Team>,
-        plan: &Plan,
         block: &Block,
         stream: &mut Stream,
     ) -> Result<Underway, DeviceError> {
@@ -48,10 +47,9 @@ impl Move {
                 Box::pin(ready(Arrivals::default()))
             }
             Self::Reduce(buffer, tally) => {
-                let (whole, scalar) = (block.allocation(buffer), plan.buffers()[buffer.0 as usize].scalar);
-                let (own, merge) = (stream.read(whole)?, move |into: &mut Vec<u8>, more: &[u8]| {
-                    tally.merge(scalar, 0, into, more)
-                });
+                let whole = block.allocation(buffer);
+                let (own, merge) =
+                    (stream.read(whole)?, move |into: &mut Vec<u8>, more: &[u8]| tally.merge(0, into, more));
                 Box::pin(async move { Arrivals::of(whole, team.combine(own, merge).await) })
             }
             Self::Round(round, assembly) => transposition::play_round(team, block, round, assembly, stream)?,

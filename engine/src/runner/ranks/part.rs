@@ -52,6 +52,8 @@ pub(super) enum Halt {
 struct Step {
     acts: VecDeque<Act>,
     underway: Option<Underway>,
+    /// The last move's bytes have yet to leave.
+    is_sending: bool,
     ticket: Ticket,
     answers: Vec<Vec<u8>>,
     /// It is none of the workload's.
@@ -135,7 +137,7 @@ impl Part {
     }
 
     /// Goes on with the step that has been begun.
-    pub fn act(&mut self, plan: &Plan, stream: &mut Stream) -> Result<Acted, JobError> {
+    pub fn act(&mut self, stream: &mut Stream) -> Result<Acted, JobError> {
         while let Some(step) = &mut self.step {
             if let Some(underway) = &mut step.underway {
                 self.team.poll()?;
@@ -145,16 +147,19 @@ impl Part {
                 };
                 self.clock.turn(Doing::Computing);
                 (step.underway, step.answers) = (None, arrivals.store(stream)?);
+                self.patience = Patience::begin();
+                step.is_sending = true;
             }
-            // A rank that computes polls too seldom to get its bytes out.
-            if self.team.is_sending(Channel::Steps) {
+            // A rank that computes polls too seldom to get its bytes out quickly.
+            step.is_sending = step.is_sending && self.team.push_out(Channel::Steps, &self.patience)?;
+            if step.is_sending {
                 return Ok(Acted::Waiting);
             }
             let obstacle = match step.acts.pop_front() {
                 None => break,
                 Some(Act::Move(wanted)) if stream.executor.is_idle() && !stream.executor.has_flights() => {
                     self.clock.turn(Doing::Computing);
-                    step.underway = Some(wanted.begin(&self.team, plan, &self.block, stream)?);
+                    step.underway = Some(wanted.begin(&self.team, &self.block, stream)?);
                     self.patience = Patience::begin();
                     None
                 }
@@ -190,7 +195,7 @@ impl Part {
             self.patience = Patience::begin();
             return Instant::now() + Patience::LONGEST;
         }
-        Instant::now() + self.patience.pause()
+        Instant::now() + self.team.pause(&self.patience)
     }
 
     /// Comes once in every turn of the rank's loop. Tells whether the job is under way.

@@ -237,8 +237,7 @@ impl Walk {
 
     /// Saves and checks the buffers, once the last command has ended.
     pub fn finish(&self, stream: &mut Stream, out: &Path) -> Result<Results, JobError> {
-        let gathered =
-            self.part.as_ref().map(|part| part.gather(&self.plan, &stream.executor, false)).transpose()?;
+        let gathered = self.part.as_ref().map(|part| part.gather(&stream.executor, false)).transpose()?;
         let mut read = |from, into: &mut [u8]| match &gathered {
             Some(gathered) => gathered.read(from, into),
             None => Ok(stream.execute(DeviceSlot::HOME, Op::Read { from, into })?),

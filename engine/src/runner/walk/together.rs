@@ -24,7 +24,7 @@ impl Walk {
             {
                 return Ok(obstacle);
             }
-            match part.act(&self.plan, stream)? {
+            match part.act(stream)? {
                 Acted::Offer(work) if self.offer(stream, DeviceSlot::HOME, &work)? => part.given(),
                 Acted::Offer(_) | Acted::Busy => break,
                 Acted::Waiting => {

@@ -47,7 +47,7 @@ pub(crate) struct Access {
     pub loads: bool,
     pub writes: bool,
     /// Two ways to write, as [`Usage`](clferry_compiler::stop::Usage) has them.
-    pub stores: bool,
+    pub stores: Option<u64>,
     pub updates: bool,
 }
 
@@ -164,7 +164,7 @@ impl Block {
                 let access = accesses.entry(view.allocation).or_default();
                 access.loads |= habits.usage.loads[at];
                 access.writes |= habits.writes[at];
-                access.stores |= habits.usage.stores[at];
+                access.stores = access.stores.into_iter().chain(habits.usage.stores[at]).min();
                 access.updates |= habits.usage.updates[at];
             }
         }

@@ -95,12 +95,21 @@ impl Plan {
         let end = range.offset[axis].saturating_add(wanted);
         // More ids than elements can only have been rounded up.
         let is_padded = end > self.buffers[buffer].count();
-        if rows.is_multiple_of(end) || end.is_multiple_of(rows) && !is_padded {
+        let name = &self.buffers[buffer].name;
+        // The inner rows of a flat n by n grid end at n - 1 ids for each row, by chance.
+        if range.offset[axis] > 0
+            && end.is_multiple_of(rows)
+            && !is_padded
+            && !self.buffers[buffer].count().is_multiple_of(end)
+        {
+            let fault =
+                step.global.span.fault(format!("it is unclear which ids lie over which rows of `{name}`"));
+            return Err(fault.help("if each id is an element, give the buffer a `count` in place of its `shape`, and `ghosts` in elements"));
+        } else if rows.is_multiple_of(end) || end.is_multiple_of(rows) && !is_padded {
             return Ok(Some(end));
         } else if end / 2 < rows && rows / 2 < end || is_padded && self.buffers[buffer].shape.len() == 1 {
             return Ok(Some(rows));
         }
-        let name = &self.buffers[buffer].name;
         let message = format!("the last dimension's {end} ids do not span the {rows} rows of `{name}`");
         Err(step
             .global

@@ -23,7 +23,7 @@ use clferry_protocol::Program;
 use serde::{Deserialize, Serialize};
 
 use self::arguments::Call;
-pub(crate) use self::block::{Block, Split};
+pub(crate) use self::block::{Access, Block, Split};
 pub(crate) use self::grain::{BlockCode, Habits};
 use self::needs::Usage;
 pub(crate) use self::position::{Next, Position, misplaced};
