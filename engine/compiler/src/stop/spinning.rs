@@ -8,7 +8,7 @@ use super::addresses::{Addresses, touches};
 use super::convergence::{has_collective, is_collective};
 use super::pace::authors_marks;
 use super::retry::retries;
-use crate::analysis::{Cfg, Loop, Loops};
+use crate::analysis::{Cfg, Loop, Loops, reached};
 use crate::ir::{Access, Block, Function, Module, Op, Place, Ty, Value};
 
 /// Where a loop finds what others write: the innermost loop, the block and the instruction.
@@ -61,24 +61,10 @@ pub fn holding_blocks(module: &Module, kernel: &Function, convergent: &EntitySet
                 .any(|touch| touch.writes && addresses.may_meet(kernel, touch.pointer, kernel[look].args[0]))
         };
         let is_open = |block: Block| block == start || !has_collective(kernel, block);
-        let onwards = closure([start], |block| kernel.successors(block).filter(move |_| is_open(block)));
-        let before = |block| {
-            cfg.predecessors(block).iter().copied().filter(|&it| onwards.contains(&it) && is_open(it))
-        };
-        holding.extend(closure(onwards.iter().copied().filter(releases), before));
+        let onwards = reached([start], |block| kernel.successors(block).filter(move |_| is_open(block)));
+        let before =
+            |block| cfg.predecessors(block).iter().copied().filter(|&it| onwards.contains(it) && is_open(it));
+        holding.extend(reached(onwards.iter().filter(releases), before).iter());
     }
     holding
-}
-
-fn closure<I: Iterator<Item = Block>>(
-    seeds: impl IntoIterator<Item = Block>,
-    next: impl Fn(Block) -> I,
-) -> BTreeSet<Block> {
-    let (mut pending, mut seen) = (Vec::from_iter(seeds), BTreeSet::new());
-    while let Some(block) = pending.pop() {
-        if seen.insert(block) {
-            pending.extend(next(block));
-        }
-    }
-    seen
 }
