@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::iter::successors;
 
-use crate::analysis::{Cfg, Loop, Loops};
+use cranelift_entity::SecondaryMap;
+
+use crate::analysis::{Cfg, Loop, LoopData, Loops, incoming, spread};
 use crate::ir::{Atomic, Binary, Block, Compare, Edge, End, Function, Op, Value};
 
 /// An exchange, with the innermost loop around it.
@@ -11,19 +13,17 @@ pub struct Retry<'a> {
     kernel: &'a Function,
     cfg: &'a Cfg,
     pub of: Loop,
-    header: Block,
-    blocks: BTreeSet<Block>,
+    body: &'a LoopData,
     pub exchange: Value,
     expected: Value,
 }
 
-pub fn retries<'a>(kernel: &'a Function, cfg: &'a Cfg, loops: &Loops) -> Vec<Retry<'a>> {
+pub fn retries<'a>(kernel: &'a Function, cfg: &'a Cfg, loops: &'a Loops) -> Vec<Retry<'a>> {
     let retry = |block: Block, exchange: Value| {
         let of =
             loops.innermost(block).filter(|_| kernel[exchange].op == Op::Atomic(Atomic::CompareExchange))?;
-        let blocks = cfg.order.iter().copied().filter(|&it| loops.contains(of, it)).collect();
         let expected = uncast(kernel, kernel[exchange].args[1]);
-        Some(Retry { kernel, cfg, of, header: loops[of].header, blocks, exchange, expected })
+        Some(Retry { kernel, cfg, of, body: &loops[of], exchange, expected })
     };
     let within = |&block: &Block| kernel[block].body.iter().filter_map(move |&value| retry(block, value));
     cfg.order.iter().flat_map(within).collect()
@@ -37,10 +37,9 @@ fn uncast(kernel: &Function, value: Value) -> Value {
 impl Retry<'_> {
     /// Whether it goes round only when another item has changed the word, and so waits for nobody.
     pub fn is_lock_free(&self) -> bool {
-        let latches = || self.cfg.predecessors(self.header).iter().filter(|it| self.blocks.contains(it));
         let guards = |(block, condition, leaves_if, _): (Block, Value, bool, &Edge)| {
             self.has_failed_if(condition, !leaves_if)
-                && latches().all(|&latch| self.cfg.dominates(block, latch))
+                && self.back_edges().all(|(latch, _)| self.cfg.dominates(block, latch))
         };
         self.expects_what_it_saw() && self.exits().any(guards)
     }
@@ -50,7 +49,7 @@ impl Retry<'_> {
         let (kernel, found) = (self.kernel, self.derived());
         let leaks = |&block: &Block| {
             let has_effect = |&&value: &&Value| matches!(kernel[value].op, Op::Store(_) | Op::Atomic(_));
-            if self.blocks.contains(&block) {
+            if self.body.blocks.contains(&block) {
                 kernel[block]
                     .body
                     .iter()
@@ -67,11 +66,15 @@ impl Retry<'_> {
 
     /// Each with its block, its condition, and the truth for which it is taken.
     fn exits(&self) -> impl Iterator<Item = (Block, Value, bool, &Edge)> {
-        self.blocks.iter().filter_map(|&block| {
-            let End::Branch { condition, edges } = &self.kernel[block].end else { return None };
-            let way = edges.iter().position(|edge| !self.blocks.contains(&edge.to))?;
-            Some((block, *condition, way == 0, &edges[way]))
+        self.body.exits.iter().filter_map(|&(from, to)| {
+            let End::Branch { condition, edges } = &self.kernel[from].end else { return None };
+            let way = edges.iter().position(|edge| edge.to == to)?;
+            Some((from, *condition, way == 0, &edges[way]))
         })
+    }
+
+    fn back_edges(&self) -> impl Iterator<Item = (Block, &Edge)> {
+        incoming(self.kernel, self.cfg, self.body.header).filter(|(from, _)| self.body.blocks.contains(from))
     }
 
     fn has_failed_if(&self, condition: Value, truth: bool) -> bool {
@@ -91,37 +94,29 @@ impl Retry<'_> {
 
     /// In this turn of the loop, or by the exchange of the last.
     fn expects_what_it_saw(&self) -> bool {
-        let (kernel, header) = (self.kernel, self.header);
+        let (kernel, header) = (self.kernel, self.body.header);
         let is_look = |value: Value| {
-            let is_inside = self.blocks.iter().any(|&block| kernel[block].body.contains(&value));
+            let is_inside = self.body.blocks.iter().any(|&block| kernel[block].body.contains(&value));
             is_inside && matches!(kernel[value].op, Op::Load(_) | Op::Atomic(_))
         };
         let Some(at) = kernel[header].params.iter().position(|&it| it == self.expected) else {
             return is_look(self.expected);
         };
-        let edges = self.blocks.iter().flat_map(|&block| kernel[block].end.edges());
-        edges.filter(|edge| edge.to == header).all(|edge| is_look(uncast(kernel, edge.args[at])))
+        self.back_edges().all(|(_, edge)| is_look(uncast(kernel, edge.args[at])))
     }
 
     /// All that is computed from what the word held.
     fn derived(&self) -> BTreeSet<Value> {
-        let (kernel, mut found, mut known) = (self.kernel, BTreeSet::from([self.exchange]), 0);
-        let mut inside = self.blocks.iter().flat_map(|&block| kernel[block].values());
-        found.extend(inside.find(|&value| value == self.expected && kernel.constant(value).is_none()));
-        while std::mem::replace(&mut known, found.len()) < found.len() {
-            for &block in &self.cfg.order {
-                let computed = kernel[block]
-                    .body
-                    .iter()
-                    .flat_map(|&to| kernel[to].args.iter().map(move |from| (from, to)));
-                let edges = kernel[block].end.edges().iter();
-                let passed =
-                    edges.flat_map(|edge| edge.args.iter().zip(kernel[edge.to].params.iter().copied()));
-                for (from, to) in computed.chain(passed) {
-                    found.extend(found.contains(from).then_some(to));
-                }
-            }
+        let (kernel, mut held) = (self.kernel, SecondaryMap::<Value, BTreeSet<()>>::new());
+        let mut inside = self.body.blocks.iter().flat_map(|&block| kernel[block].values());
+        let seen = inside.find(|&value| value == self.expected && kernel.constant(value).is_none());
+        for root in seen.into_iter().chain([self.exchange]) {
+            held[root].insert(());
         }
-        found
+        let inherit = |held: &mut SecondaryMap<Value, BTreeSet<()>>, value: Value| {
+            kernel[value].args.iter().flat_map(|&arg| &held[arg]).copied().collect()
+        };
+        while spread(kernel, self.cfg, &mut held, |it| it, inherit) {}
+        held.keys().filter(|&value| !held[value].is_empty()).collect()
     }
 }
