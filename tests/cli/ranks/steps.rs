@@ -215,6 +215,17 @@ fn what_ranks_store_in_a_reduced_buffer_is_not_added_up_or_outbid() {
 }
 
 #[test]
+fn one_process_runs_a_flat_launch_whose_rows_are_unclear() {
+    let sandbox = sandbox();
+    let buffers = json!({"a": {"type": "uint", "shape": [6, 6], "distributed": true, "save": "a.npy"}});
+    let steps = json!([{"kernel": "bump", "global": [24], "offset": [6], "args": ["a"]}]);
+    sandbox.write("all.json", json!({"source": "all.cl", "buffers": buffers, "steps": steps}).to_string());
+    sandbox.ok("run all.json");
+    assert_eq!(npy::decode(&sandbox.read("a.npy")), [&[0; 6][..], &[1; 24], &[0; 6]].concat());
+    sandbox.on_ranks(2, "run all.json").wait().exits(2).says("which ids lie over which rows");
+}
+
+#[test]
 fn uneven_blocks_are_transposed_in_several_rounds() {
     let (sandbox, [rows, columns]) = (Sandbox::new(), [3 * 700, 3 * 1001]);
     let buffers = json!({

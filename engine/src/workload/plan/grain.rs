@@ -95,21 +95,12 @@ impl Plan {
         let end = range.offset[axis].saturating_add(wanted);
         // More ids than elements can only have been rounded up.
         let is_padded = end > self.buffers[buffer].count();
-        let name = &self.buffers[buffer].name;
-        // The inner rows of a flat n by n grid end at n - 1 ids for each row, by chance.
-        if range.offset[axis] > 0
-            && end.is_multiple_of(rows)
-            && !is_padded
-            && !self.buffers[buffer].count().is_multiple_of(end)
-        {
-            let fault =
-                step.global.span.fault(format!("it is unclear which ids lie over which rows of `{name}`"));
-            return Err(fault.help("if each id is an element, give the buffer a `count` in place of its `shape`, and `ghosts` in elements"));
-        } else if rows.is_multiple_of(end) || end.is_multiple_of(rows) && !is_padded {
+        if rows.is_multiple_of(end) || end.is_multiple_of(rows) && !is_padded {
             return Ok(Some(end));
         } else if end / 2 < rows && rows / 2 < end || is_padded && self.buffers[buffer].shape.len() == 1 {
             return Ok(Some(rows));
         }
+        let name = &self.buffers[buffer].name;
         let message = format!("the last dimension's {end} ids do not span the {rows} rows of `{name}`");
         Err(step
             .global
@@ -152,6 +143,13 @@ impl Plan {
         let Some(ids) = ids else { return Ok(None) };
         let range = self.range_of(index, &[])?;
         let axis = usize::from(range.dimensions) - 1;
+        // The inner rows of a flat n by n grid end at n - 1 ids for each row, by chance.
+        let first = self.distributed_args(index).next().map(|buffer| &self.buffers[buffer]);
+        if let Some(buffer) = first.filter(|it| range.offset[axis] > 0 && !it.count().is_multiple_of(ids)) {
+            let message = format!("it is unclear which ids lie over which rows of `{}`", buffer.name);
+            let help = "if each id is an element, give the buffer a `count` in place of its `shape`, and `ghosts` in elements";
+            return Err(step.global.span.fault(message).help(help));
+        }
         let group = habits.group(&range).map_or(1, |local| local[axis]);
         if !range.offset[axis].is_multiple_of(group) {
             let message =
