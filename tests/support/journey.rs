@@ -38,6 +38,13 @@ impl<'a> Journey<'a> {
         self.sandbox.advance(RUN, mark);
     }
 
+    /// What `inspect` says of the launch under way, or null.
+    #[track_caller]
+    pub fn launch(&self) -> Value {
+        self.sandbox.ok(&format!("checkpoint {RUN}"));
+        self.sandbox.json(&format!("inspect {RUN}"))["kernel"].take()
+    }
+
     #[track_caller]
     pub fn migrate(&mut self, to: &str) -> Cut {
         let moved = self.sandbox.json(&format!("migrate {RUN} {to}"));
@@ -59,18 +66,24 @@ impl<'a> Journey<'a> {
         Cut { in_kernel, kernel }
     }
 
-    /// Goes through the marks, and at each to the next of `devices`. Every third hop is a restart.
+    /// Goes through the marks, and hops at each.
     #[track_caller]
     pub fn tour(&mut self, marks: &[f64], devices: &[&str]) -> Vec<Cut> {
         let mut cuts = Vec::new();
-        for (index, &mark) in marks.iter().enumerate() {
+        for &mark in marks {
             self.advance(mark);
-            let here = devices.iter().position(|&device| device == self.device);
-            let next = devices[here.map_or(0, |here| (here + 1) % devices.len())];
-            let migrates = next != self.device && index % 3 != 0;
-            cuts.push(if migrates { self.migrate(next) } else { self.restart(next) });
+            cuts.push(self.hop(cuts.len(), devices));
         }
         cuts
+    }
+
+    /// To the next of `devices`. Every third hop is a restart, and so is the first.
+    #[track_caller]
+    pub fn hop(&mut self, hops_before: usize, devices: &[&str]) -> Cut {
+        let here = devices.iter().position(|&device| device == self.device);
+        let next = devices[here.map_or(0, |here| (here + 1) % devices.len())];
+        let migrates = next != self.device && !hops_before.is_multiple_of(3);
+        if migrates { self.migrate(next) } else { self.restart(next) }
     }
 
     /// Gives the outcome.
