@@ -7,6 +7,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -62,6 +63,17 @@ impl Sandbox {
     /// An empty one, in place of the cache of built code that all tests share.
     pub fn use_own_cache(&self) {
         fs::remove_file(self.home().join("cache")).expect("the link");
+    }
+
+    /// Has `cpu` and PoCL run one group at a time, so that a small launch has a gap between groups on any machine.
+    pub fn use_one_core(&mut self) {
+        // The processes that this thread starts inherit it.
+        let mut here = CpuSet::new();
+        sched_getcpu()
+            .and_then(|core| here.set(core))
+            .and_then(|()| sched_setaffinity(Pid::from_raw(0), &here))
+            .expect("a core");
+        self.set_env("POCL_MAX_PTHREAD_COUNT", "1");
     }
 
     /// Leaves only `cpu` and `ve:emu`.

@@ -53,7 +53,9 @@ fn chain_is_cut_in_its_loop_with_the_flag_or_without() {
 
 #[test]
 fn launches_of_short_groups_are_cut_between_them() {
-    let cuts = same_bits(&Sandbox::new(), "scan", 1, &[0.02, 0.04, 0.06], &["cpu", "cl:0"]);
+    let mut sandbox = Sandbox::new();
+    sandbox.use_one_core();
+    let cuts = same_bits(&sandbox, "scan", 1, &[0.02, 0.04, 0.06], &["cpu", "cl:0"]);
     assert_eq!(cuts[0].kernel["groups_suspended"], 0);
 }
 
@@ -75,6 +77,7 @@ fn bundled_kernels_hop_at_random_moments() {
     ] {
         let (mut sandbox, mut within) = (Sandbox::new(), 0.0);
         sandbox.set_env("CLFERRY_STOPS", "everywhere");
+        sandbox.use_one_core();
         let marks = [(); 3].map(|()| {
             within += rng.f64() * EVERY_MARK / 2.0;
             within

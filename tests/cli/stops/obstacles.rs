@@ -11,7 +11,8 @@ fn a_value_made_from_an_address_keeps_its_loop_whole() {
         ulong at = (ulong)(a + get_global_id(0)), both = at ^ (ulong)(b + get_global_id(0));
         for (uint r = 0; r < rounds; r++, at ^= both) *(global uint *)at += r;
     }";
-    let case = Case::new(source, &json!({}));
+    let mut case = Case::new(source, &json!({}));
+    case.sandbox.use_one_core();
     let mut journey = Journey::begin(&case.sandbox, "k.json", "cpu");
     let cuts = journey.tour(&[Case::at(0.25), Case::at(0.5)], &["cpu", "cl:0"]);
     journey.finish();
