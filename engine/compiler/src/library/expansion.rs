@@ -6,28 +6,35 @@ use cranelift_entity::EntityRef;
 
 use super::host;
 use crate::Scalar;
-use crate::ir::{Binary, Builtin, BuiltinParam, Cast, Compare, Elem, FunctionId, Op, Ty, Value};
+use crate::ir::{Binary, Builtin, BuiltinParam, Cast, Compare, Elem, FunctionId, Op, Place, Ty, Value};
 use crate::pass::edit::Builder;
 
 /// The overloads that must be compiled, and the numbers that their functions will have.
 pub struct Callees {
     first: FunctionId,
     overloads: Vec<Builtin>,
+    /// Where each is first called.
+    places: Vec<Option<Place>>,
     ids: HashMap<Builtin, FunctionId>,
 }
 
 impl Callees {
     pub fn numbered_from(first: FunctionId) -> Self {
-        Self { first, overloads: Vec::new(), ids: HashMap::new() }
+        Self { first, overloads: Vec::new(), places: Vec::new(), ids: HashMap::new() }
     }
 
     pub fn overloads(&self) -> &[Builtin] {
         &self.overloads
     }
 
-    fn id(&mut self, overload: Builtin) -> FunctionId {
+    pub fn call(&self, index: usize) -> Option<(&Builtin, Option<Place>)> {
+        self.overloads.get(index).zip(self.places.get(index).copied())
+    }
+
+    fn id(&mut self, overload: Builtin, place: Option<Place>) -> FunctionId {
         *self.ids.entry(overload).or_insert_with_key(|overload| {
             self.overloads.push(overload.clone());
+            self.places.push(place);
             FunctionId::new(self.first.index() + self.overloads.len() - 1)
         })
     }
@@ -95,7 +102,7 @@ impl Expansion<'_> {
         }
         let overload = Builtin { name: name.into(), params: args.iter().map(|arg| arg.param).collect() };
         let values: Vec<_> = args.iter().map(|arg| arg.value).collect();
-        let callee = self.callees.id(overload);
+        let callee = self.callees.id(overload, self.builder.place);
         Some(self.builder.emit(Op::Call(callee), &values, ty))
     }
 

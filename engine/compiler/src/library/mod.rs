@@ -39,22 +39,34 @@ fn resolve(clang: &Clang, module: &mut Module) -> Result<bool, CompileError> {
     let mut changed = false;
     for id in module.functions.keys() {
         changed |= expand(&mut module.functions[id], &mut callees).map_err(|(builtin, place)| {
-            CompileError::Unsupported {
-                place: module.describe_or(place, &module.functions[id].name),
-                what: format!("calls of `{}`", source::signature(&builtin)),
-            }
+            unsupported(&builtin, module.describe_or(place, &module.functions[id].name))
         })?;
     }
     if !changed {
         return Ok(false);
     }
     if !callees.overloads().is_empty() {
-        adopt(module, recall_or_compile(clang, callees.overloads())?, callees.overloads().len())?;
+        let library =
+            recall_or_compile(clang, callees.overloads()).map_err(|error| blame(error, &callees, module))?;
+        adopt(module, library, callees.overloads().len())?;
     }
     // A program may declare overloads of its own, with types that make no sense here.
     verify(module)
         .map_err(|invalid| CompileError::Internal(format!("after linking built-ins: {invalid}")))?;
     Ok(true)
+}
+
+/// If clang rejects the library, a program has called an overload that it only declares, or else the fault is ours.
+fn blame(error: CompileError, callees: &Callees, module: &Module) -> CompileError {
+    let CompileError::Rejected { diagnostics } = error else { return error };
+    match source::rejected_entry(&diagnostics).and_then(|index| callees.call(index)) {
+        Some((overload, place)) => unsupported(overload, module.describe_or(place, "the program")),
+        None => CompileError::Internal(diagnostics),
+    }
+}
+
+fn unsupported(overload: &Builtin, place: String) -> CompileError {
+    CompileError::Unsupported { place, what: format!("calls of `{}`", source::signature(overload)) }
 }
 
 /// Says whether `function` called any built-in, or else which call the library cannot serve.
@@ -100,11 +112,7 @@ fn recall_or_compile(clang: &Clang, overloads: &[Builtin]) -> Result<Module, Com
 
 /// A module with an entry for each of `overloads`, and no built-in left.
 fn compile(clang: &Clang, overloads: &[Builtin]) -> Result<Module, CompileError> {
-    let mut library =
-        front::compile(clang, &source::instantiate(overloads), "").map_err(|error| match error {
-            CompileError::Rejected { diagnostics } => CompileError::Internal(diagnostics),
-            other => other,
-        })?;
+    let mut library = front::compile(clang, &source::instantiate(overloads), "")?;
     let mut missing = Callees::numbered_from(library.functions.next_key());
     for function in library.functions.values_mut() {
         // These places would name files of the program that the functions are about to join.

@@ -50,6 +50,7 @@ const PARTS: &[Part] = parts! {
 /// What the definition of a function begins with.
 const BUILTIN: &str = "BUILTIN ";
 const HELPER: &str = "HELPER ";
+const ENTRY: &str = "entry";
 
 /// Whether programs may call `name`.
 pub fn is_builtin(name: &str) -> bool {
@@ -58,7 +59,12 @@ pub fn is_builtin(name: &str) -> bool {
 }
 
 pub fn entry_name(index: usize) -> String {
-    format!("entry{index}")
+    format!("{ENTRY}{index}")
+}
+
+/// The entry that clang's first complaint is about. Each poses as a file of its name.
+pub fn rejected_entry(diagnostics: &str) -> Option<usize> {
+    diagnostics.strip_prefix(ENTRY)?.split_once(':')?.0.parse().ok()
 }
 
 /// A program in which the function called [`entry_name`]`(i)` is `overloads[i]`.
@@ -71,7 +77,10 @@ pub fn instantiate(overloads: &[Builtin]) -> String {
     let renames = all_definitions(&[BUILTIN, HELPER])
         .into_iter()
         .map(|name| format!("#define {name} clferry_{name}\n"));
-    let entries = overloads.iter().enumerate().map(|(index, overload)| entry(index, overload));
+    let entries = overloads
+        .iter()
+        .enumerate()
+        .map(|(index, overload)| format!("#line 1 \"{}\"\n{}", entry_name(index), entry(index, overload)));
     renames.chain(pieces).chain(entries).collect()
 }
 

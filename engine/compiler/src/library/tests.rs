@@ -61,6 +61,23 @@ fn an_unknown_function_is_refused_even_if_a_helper_has_its_name() {
 }
 
 #[test]
+fn so_is_an_overload_of_a_builtin_that_the_program_only_declares() {
+    let clang = Clang::find().unwrap();
+    for (overload, call) in [("sin(float, float)", "sin(*out, 2)"), ("cos(int)", "cos((int)*out)")] {
+        let source = format!(
+            "__attribute__((overloadable)) float {overload};
+            kernel void k(global float *out) {{ out[1] = exp(*out);
+                *out = {call}; }}"
+        );
+        let error = link(&clang, &mut front::compile(&clang, &source, "").unwrap()).unwrap_err().to_string();
+        assert!(
+            error.ends_with(&format!(":3: clferry's compiler does not support calls of `{overload}`")),
+            "{error}"
+        );
+    }
+}
+
+#[test]
 fn only_what_is_called_is_compiled() {
     let float =
         crate::ir::BuiltinParam { scalar: crate::Scalar::Float, lanes: 1, pointer: None, is_const: false };
