@@ -7,6 +7,7 @@
 mod bundled;
 mod compare;
 mod expr;
+mod merger;
 mod number;
 mod params;
 mod plan;
@@ -28,10 +29,10 @@ use clferry_protocol::Program;
 
 pub use self::bundled::{Bundled, bundled, schema};
 pub use self::compare::Difference;
+pub(crate) use self::merger::Merger;
 pub use self::params::{Param, Params};
 pub(crate) use self::plan::{
-    Access, Block, BlockCode, Habits, Joint, Next, Plan, Position, Split, StepTime, StoredPlan, Transpose,
-    misplaced,
+    Block, BlockCode, Habits, Joint, Next, Plan, Position, Split, StepTime, StoredPlan, Transpose, misplaced,
 };
 pub(crate) use self::reduction::Reduction;
 pub use self::results::{BufferInfo, CheckResult, Rate, Results, Saved};

@@ -2,6 +2,7 @@
 
 mod control;
 mod gpu;
+mod mergers;
 mod probe;
 mod programs;
 mod steps;

@@ -62,6 +62,9 @@ kernel void guess(global uint *to, global uint *counter) {
     while (atomic_cmpxchg(counter, next, next + 1) != next) next++;
     to[get_global_id(0)] = next;
 }
+kernel void insert(global uint *from, global uint *table) {
+    for (uint at = from[get_global_id(0)] % 2; atomic_cmpxchg(table + at, 0, 1); at++);
+}
 kernel void bytes(global const uint *from, global uint *to) { ((global uchar *)to)[8 + get_global_id(0) / 50] = 1; }
 kernel void vector(global const uint *from, global uint *to) { vstore2((uint2)(7, 300), 2, to); }
 kernel void bump(global uint *to) { to[get_global_id(0)] += 1; }
@@ -217,12 +220,17 @@ fn what_ranks_store_in_a_reduced_buffer_is_not_added_up_or_outbid() {
 #[test]
 fn one_process_runs_a_flat_launch_whose_rows_are_unclear() {
     let sandbox = sandbox();
-    let buffers = json!({"a": {"type": "uint", "shape": [6, 6], "distributed": true, "save": "a.npy"}});
-    let steps = json!([{"kernel": "bump", "global": [24], "offset": [6], "args": ["a"]}]);
-    sandbox.write("all.json", json!({"source": "all.cl", "buffers": buffers, "steps": steps}).to_string());
-    sandbox.ok("run all.json");
-    assert_eq!(npy::decode(&sandbox.read("a.npy")), [&[0; 6][..], &[1; 24], &[0; 6]].concat());
-    sandbox.on_ranks(2, "run all.json").wait().exits(2).says("which ids lie over which rows");
+    for (rows, words) in [(6, "which ids lie over which rows"), (7, "do not span the 7 rows")] {
+        let buffers =
+            json!({"a": {"type": "uint", "shape": [rows, 6], "distributed": true, "save": "a.npy"}});
+        let inner = 6 * (rows - 2);
+        let steps = json!([{"kernel": "bump", "global": [inner], "offset": [6], "args": ["a"]}]);
+        sandbox
+            .write("all.json", json!({"source": "all.cl", "buffers": buffers, "steps": steps}).to_string());
+        sandbox.ok("run all.json");
+        assert_eq!(npy::decode(&sandbox.read("a.npy")), [vec![0; 6], vec![1; inner], vec![0; 6]].concat());
+        sandbox.on_ranks(2, "run all.json").wait().exits(2).says(words);
+    }
 }
 
 #[test]
@@ -306,6 +314,7 @@ fn what_ranks_could_not_run_is_refused_with_its_place() {
         (json!({"kernel": "list", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
         (json!({"kernel": "claim", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
         (json!({"kernel": "guess", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
+        (json!({"kernel": "insert", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
         (json!({"kernel": "admit", "global": [108], "args": ["flat", "sum"]}), "draw the same numbers"),
         (
             json!({"kernel": "bump", "global": [84], "offset": [6], "args": ["a"]}),

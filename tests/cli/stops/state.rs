@@ -229,6 +229,34 @@ fn so_they_do_if_the_exchange_expects_what_it_has_just_seen() {
     }
 }
 
+/// The holder's loop is so long that it gets marks.
+#[test]
+fn and_if_they_draw_tickets() {
+    for (lock, unlock) in [
+        (
+            "do ticket = served; while (atomic_cmpxchg(&next, ticket, ticket + 1) != ticket)",
+            "atomic_inc(&served)",
+        ),
+        ("ticket = atomic_inc(&next); while (plain != ticket) FENCE", "FENCE; plain = ticket + 1"),
+    ] {
+        let source = format!(
+            "#define FENCE mem_fence(CLK_LOCAL_MEM_FENCE)
+            kernel void k(PARAMS) {{
+                volatile local uint next, served, count;
+                local uint plain;
+                uint ticket = plain = next = served = count = 0;
+                SYNC; {lock}; for (uint r = 0; r < rounds; r++) count += 1; {unlock}; SYNC;
+                a[get_global_id(0)] = count;
+            }}"
+        );
+        let mut case =
+            Case::new(&source, &json!({ "global": [16], "local": [4], "args": ["a", "b", 100_000] }));
+        case.sandbox.set_env("CLFERRY_STOPS", "");
+        Journey::begin(&case.sandbox, "k.json", "cpu").finish();
+        assert_eq!(case.output("journey")[0][..16], [400_000; 16], "{lock}");
+    }
+}
+
 #[test]
 fn an_array_beside_a_pointer_and_a_count_of_elements_are_no_addresses() {
     let source = "typedef struct { uint before[4]; global const uint *from; uint top, stack[16]; } Context;

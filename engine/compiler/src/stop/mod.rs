@@ -28,7 +28,7 @@ pub use self::effort::{Estimate, Facts};
 pub use self::pace::{Pacing, STRIP};
 pub use self::stoppable::{StopPoint, Stoppable, Variant};
 pub use self::survey::Survey;
-pub use self::usage::Usage;
+pub use self::usage::{Change, Usage};
 use crate::ir::{Block, Function, Module, Place};
 use crate::{Clang, CompileError, back, pass};
 

@@ -61,6 +61,7 @@ impl Retry<'_> {
         };
         let first = self.exits().next().map(|(.., edge)| edge);
         self.exits().all(|(_, condition, _, edge)| found.contains(&condition) && Some(edge) == first)
+            && !found.contains(&kernel[self.exchange].args[0])
             && !self.cfg.order.iter().any(leaks)
     }
 
@@ -92,12 +93,15 @@ impl Retry<'_> {
         }
     }
 
-    /// In this turn of the loop, or by the exchange of the last.
+    /// Of that very word: in this turn of the loop, or by the exchange of the last.
     fn expects_what_it_saw(&self) -> bool {
         let (kernel, header) = (self.kernel, self.body.header);
         let is_look = |value: Value| {
             let is_inside = self.body.blocks.iter().any(|&block| kernel[block].body.contains(&value));
-            is_inside && matches!(kernel[value].op, Op::Load(_) | Op::Atomic(_))
+            let word = |access: Value| uncast(kernel, kernel[access].args[0]);
+            is_inside
+                && matches!(kernel[value].op, Op::Load(_) | Op::Atomic(_))
+                && word(value) == word(self.exchange)
         };
         let Some(at) = kernel[header].params.iter().position(|&it| it == self.expected) else {
             return is_look(self.expected);
@@ -105,12 +109,13 @@ impl Retry<'_> {
         self.back_edges().all(|(_, edge)| is_look(uncast(kernel, edge.args[at])))
     }
 
-    /// All that is computed from what the word held.
+    /// All that is computed from what the word held, or from the number of turns, which depends on that.
     fn derived(&self) -> BTreeSet<Value> {
         let (kernel, mut held) = (self.kernel, SecondaryMap::<Value, BTreeSet<()>>::new());
         let mut inside = self.body.blocks.iter().flat_map(|&block| kernel[block].values());
         let seen = inside.find(|&value| value == self.expected && kernel.constant(value).is_none());
-        for root in seen.into_iter().chain([self.exchange]) {
+        let carried = kernel[self.body.header].params.iter().copied();
+        for root in seen.into_iter().chain([self.exchange]).chain(carried) {
             held[root].insert(());
         }
         let inherit = |held: &mut SecondaryMap<Value, BTreeSet<()>>, value: Value| {

@@ -9,18 +9,20 @@ use super::convergence::{has_collective, is_collective};
 use super::pace::authors_marks;
 use super::retry::retries;
 use crate::analysis::{Cfg, Loop, Loops, reached};
-use crate::ir::{Access, Block, Function, Module, Op, Place, Ty, Value};
+use crate::ir::{Access, Block, Function, Module, Op, Place, Space, Ty, Value};
 
 /// Where a loop finds what others write: the innermost loop, the block and the instruction.
 fn looks(kernel: &Function, cfg: &Cfg, loops: &Loops) -> Vec<(Loop, Block, Value)> {
     let used = BTreeSet::from_iter(cfg.order.iter().flat_map(|&block| kernel.operands(block)));
-    let is_look = |value: Value| {
-        matches!(kernel[value].op, Op::Atomic(_) | Op::Load(Access { volatile: true, .. }))
-            && used.contains(&value)
-    };
     let looping = cfg.order.iter().filter_map(|&block| Some((loops.innermost(block)?, block)));
     let all = looping.flat_map(|(id, block)| kernel[block].body.iter().map(move |&value| (id, block, value)));
-    all.filter(|&(.., value)| is_look(value)).collect()
+    let fenced = BTreeSet::from_iter(all.clone().filter(|it| kernel[it.2].op == Op::Fence).map(|it| it.0));
+    let is_look = |id: Loop, value: Value| match kernel[value].op {
+        Op::Atomic(_) | Op::Load(Access { volatile: true, .. }) => true,
+        Op::Load(_) => fenced.contains(&id) && kernel[kernel[value].args[0]].ty != Ty::ptr(Space::Private),
+        _ => false,
+    };
+    all.filter(|&(id, _, value)| is_look(id, value) && used.contains(&value)).collect()
 }
 
 /// Those that look at what others write, with the place of one such look. Loops around them do not count.

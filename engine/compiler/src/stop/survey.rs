@@ -47,8 +47,9 @@ impl Survey {
             sees_groups: sees_groups || required_group.is_some(),
             takes_extent: insts()
                 .any(|inst| matches!(inst.op, Op::WorkItem(query, _) if differs_for_a_part(query))),
-            may_wait: insts()
-                .any(|inst| matches!(inst.op, Op::Atomic(_) | Op::Load(Access { volatile: true, .. }))),
+            may_wait: insts().any(|inst| {
+                matches!(inst.op, Op::Atomic(_) | Op::Fence | Op::Load(Access { volatile: true, .. }))
+            }),
             obstacle: escape.map(|&place| {
                 super::at(module, place, "an address, or a value made from one, is stored in a buffer")
             }),

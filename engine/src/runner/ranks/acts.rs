@@ -7,11 +7,11 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use clferry_compiler::Scalar;
+use clferry_compiler::stop::Change;
 use clferry_protocol::{AllocationId, Launch, View, Work};
 
 use super::transposition::{Assembly, rounds};
-use crate::workload::{Access, Block, Joint, Next, Plan, Position, Reduction, Split, Transpose};
+use crate::workload::{Block, Joint, Merger, Next, Plan, Position, Split, Transpose};
 
 pub enum Act {
     /// The step's own command, on this rank's block.
@@ -56,36 +56,17 @@ pub struct Debts {
 /// A buffer that each rank is contributing to.
 #[derive(Clone)]
 pub struct Tally {
-    with: Reduction,
-    scalar: Scalar,
+    merger: Merger,
     /// The launch has replaced elements, so no other may add to it.
     is_closed: bool,
-    /// What it held before. Unset if that does not matter, or for a sum if it is zeros.
+    /// What it held before. Unset if that does not matter, or if it is zeros and the merger counts from it.
     base: Arc<OnceLock<Vec<u8>>>,
 }
 
 impl Tally {
-    fn new(with: Reduction, scalar: Scalar, access: Access) -> Self {
-        // Of values that are only stored, one process would keep one, so any will do. They may be parts of elements.
-        let (with, scalar) = match access.stores.filter(|_| !access.loads && !access.updates) {
-            Some(bytes) if with == Reduction::Sum || bytes < scalar.size() => {
-                let fits = |it: &Scalar| it.size() == bytes;
-                let narrow = [Scalar::Uchar, Scalar::Ushort, Scalar::Uint].into_iter().find(fits);
-                (Reduction::Max, narrow.filter(|_| bytes < scalar.size()).unwrap_or(scalar))
-            }
-            _ => (with, scalar),
-        };
-        Self { with, scalar, is_closed: access.stores.is_some(), base: Arc::default() }
-    }
-
     /// For bytes from `offset` on.
     pub fn merge(&self, offset: u64, into: &mut [u8], more: &[u8]) {
-        self.with.merge(
-            self.scalar,
-            self.base.get().map_or(&[], |base| &base[offset as usize..]),
-            into,
-            more,
-        );
+        self.merger.merge(self.base.get().map_or(&[], |base| &base[offset as usize..]), into, more);
     }
 }
 
@@ -120,8 +101,13 @@ impl Debts {
         for (buffer, access) in block.accesses(&launch) {
             let is_contribution = access.writes && split != Split::No;
             acts.extend(access.loads.then(|| self.exchange(buffer)).flatten());
-            let is_closed = self.unreduced.get(&buffer).is_some_and(|tally| tally.is_closed);
-            let adds_up = is_contribution && !access.loads && access.stores.is_none() && !is_closed;
+            let merger = plan.merger(buffer, &access);
+            let replaces = access.changes.iter().any(|it| matches!(it, Change::Store(_) | Change::Rework(_)));
+            let goes_on = |tally: &Tally| !tally.is_closed && Some(tally.merger) == merger;
+            let adds_up = is_contribution
+                && !access.loads
+                && !replaces
+                && self.unreduced.get(&buffer).is_none_or(goes_on);
             acts.extend((!adds_up).then(|| self.reduce(buffer)).flatten());
             if !access.writes {
                 continue;
@@ -133,12 +119,9 @@ impl Debts {
                 last.extend(
                     block.is_racy(&launch).then_some(Act::Move(Move::Copy { from: buffer, to: buffer })),
                 );
-            } else if let (Entry::Vacant(entry), Some(with)) =
-                (self.unreduced.entry(buffer), plan.reduction(buffer))
-            {
-                let tally = entry.insert(Tally::new(with, plan.buffers()[buffer.0 as usize].scalar, access));
-                let needs_base =
-                    if tally.with == Reduction::Sum { !was_zero } else { tally.is_closed || access.loads };
+            } else if let (Entry::Vacant(entry), Some(merger)) = (self.unreduced.entry(buffer), merger) {
+                let tally = entry.insert(Tally { merger, is_closed: replaces, base: Arc::default() });
+                let needs_base = if merger.counts_from_base() { !was_zero } else { replaces || access.loads };
                 acts.extend(needs_base.then(|| Act::Move(Move::Note(buffer, tally.base.clone()))));
             }
         }

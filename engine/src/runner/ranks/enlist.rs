@@ -67,7 +67,7 @@ impl Enlistment<'_> {
         self.passes.push(pass);
         drop(waiting);
 
-        self.notices.extend(remarks(team, &seats));
+        self.notices.extend(remarks(team, &seats).into_iter().chain(plan.doubts(&code)));
         if units < seats.len() as u64 && plan.has_rows() {
             self.notices
                 .push(format!("its rows and groups let only {units} of {} ranks have a block", seats.len()));

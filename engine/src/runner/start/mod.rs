@@ -91,7 +91,9 @@ pub fn check(workload: Workload, device: &DeviceInfo) -> Result<Vec<String>, Job
     let (plan, _) = prepare::plan(workload, &devices, &Arc::default(), &mut notices)?;
     if let Some(spread) = spread {
         let code = block_code(spread.program())?;
-        spread.plan(plan.interface().clone())?.grain(&code)?;
+        let spread = spread.plan(plan.interface().clone())?;
+        spread.grain(&code)?;
+        notices.extend(spread.doubts(&code));
     }
     Ok(notices)
 }

@@ -8,7 +8,8 @@ use clferry_cluster::job::Partition;
 use clferry_protocol::{AllocationId, Arg, Launch, View};
 
 use super::Plan;
-use super::grain::{BlockCode, Grain, Habits};
+use super::grain::Grain;
+use super::habits::{Access, BlockCode, Habits};
 use super::spread::Rows;
 use crate::device::DeviceInfo;
 use crate::launch::slab;
@@ -40,15 +41,6 @@ pub(crate) enum Split {
     ByRows(u64),
     /// Each takes the next slab whenever it is free.
     Shared,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Access {
-    pub loads: bool,
-    pub writes: bool,
-    /// Two ways to write, as [`Usage`](clferry_compiler::stop::Usage) has them.
-    pub stores: Option<u64>,
-    pub updates: bool,
 }
 
 impl Plan {
@@ -158,17 +150,8 @@ impl Block {
 
     /// Each allocation of the launch, with what it may do there.
     pub fn accesses(&self, launch: &Launch) -> BTreeMap<AllocationId, Access> {
-        let (habits, mut accesses) = (self.habits(launch), BTreeMap::<_, Access>::new());
-        for (at, arg) in launch.args.iter().enumerate() {
-            if let Arg::Buffer(view) = arg {
-                let access = accesses.entry(view.allocation).or_default();
-                access.loads |= habits.usage.loads[at];
-                access.writes |= habits.writes[at];
-                access.stores = access.stores.into_iter().chain(habits.usage.stores[at]).min();
-                access.updates |= habits.usage.updates[at];
-            }
-        }
-        accesses
+        let buffer = |arg: &Arg| if let Arg::Buffer(view) = arg { Some(view.allocation) } else { None };
+        self.habits(launch).accesses(launch.args.iter().map(buffer))
     }
 
     /// Whether two ranks that run the whole launch may get different results.

@@ -1,35 +1,13 @@
 //! Where a job can be cut into blocks: at the fractions where every distributed buffer ends a row, and every launch
 //! over one ends a row of groups.
 
-use std::collections::BTreeMap;
-
-use clferry_compiler::stop::Usage;
-use clferry_protocol::{AllocationId, Program, Range};
+use clferry_protocol::AllocationId;
 use num_integer::Integer;
-use serde::{Deserialize, Serialize};
 
 use super::Plan;
-use crate::device::dividing_local;
+use super::habits::BlockCode;
 use crate::document::Fault;
-use crate::launch::LARGEST_CHOSEN;
 use crate::workload::WorkloadError;
-
-/// A workload's kernels as they run on blocks. Rank 0 makes them for all.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct BlockCode {
-    pub program: Program,
-    pub kernels: BTreeMap<String, Habits>,
-}
-
-/// What the compiler has found of a kernel as its author wrote it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Habits {
-    /// By parameter.
-    pub writes: Vec<bool>,
-    pub usage: Usage,
-    pub sees_groups: bool,
-    pub takes_extent: bool,
-}
 
 /// The least part of the job that a rank can have, as a fraction. The last unit may be smaller.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,19 +36,6 @@ impl Grain {
     /// How many of `count` things lie before this unit.
     pub fn before(self, unit: u64, count: u64) -> u64 {
         if unit < self.units() { unit * self.above * (count / self.below) } else { count }
-    }
-}
-
-impl Habits {
-    /// The groups that a launch is cut between. Those of a kernel that cannot tell are only a wish.
-    pub fn group(&self, range: &Range) -> Option<[u64; 3]> {
-        let axis = usize::from(range.dimensions) - 1;
-        let mut local =
-            range.local.or(self.sees_groups.then(|| dividing_local(range.global, LARGEST_CHOSEN)))?;
-        if !self.sees_groups && !range.offset[axis].is_multiple_of(local[axis]) {
-            local[axis] = 1;
-        }
-        Some(local)
     }
 }
 

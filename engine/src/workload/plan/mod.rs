@@ -5,6 +5,7 @@ mod block;
 mod choices;
 mod complex;
 mod grain;
+mod habits;
 mod inputs;
 mod needs;
 mod outputs;
@@ -23,8 +24,8 @@ use clferry_protocol::Program;
 use serde::{Deserialize, Serialize};
 
 use self::arguments::Call;
-pub(crate) use self::block::{Access, Block, Split};
-pub(crate) use self::grain::{BlockCode, Habits};
+pub(crate) use self::block::{Block, Split};
+pub(crate) use self::habits::{BlockCode, Habits};
 use self::needs::Usage;
 pub(crate) use self::position::{Next, Position, misplaced};
 pub(crate) use self::rates::StepTime;

@@ -156,8 +156,7 @@ impl Plan {
                 "any rank may run any part of a `shared` launch, so `{}` cannot be distributed",
                 self.buffers[buffer].name
             ))),
-            Some(_) => self.spanning_ids(index).map(drop),
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 }
