@@ -19,7 +19,7 @@ pub enum Merger {
 impl Merger {
     /// For a buffer of `scalar` that a launch changes in these ways. `with` decides where they do not.
     pub fn choose(changes: &BTreeSet<Change>, with: Reduction, scalar: Scalar) -> Self {
-        let mut updates = changes.iter().filter(|it| !matches!(it, Change::Store(_)));
+        let mut updates = updates(changes);
         match (updates.next(), updates.next(), changes.first()) {
             (Some(&update), None, _) => Self::of(update),
             // Of values that are only stored, one process would keep one, so any will do. The narrowest is first.
@@ -34,6 +34,9 @@ impl Merger {
 
     /// What the kernel does that this cannot be sure to make up for.
     pub fn doubt(self, changes: &BTreeSet<Change>) -> Option<&'static str> {
+        if updates(changes).count() > 1 {
+            return Some("updates it in several ways");
+        }
         changes.iter().find_map(|&change| match (change, self) {
             (Change::Store(_), Self::By(Reduction::Sum, _) | Self::Xor) => Some(
                 "both updates it and stores to it, and what several ranks store in one place is added up",
@@ -44,10 +47,7 @@ impl Merger {
             (Change::Rework(bytes), Self::By(_, scalar)) if bytes != scalar.size() => {
                 Some("updates it in pieces of another size than its type has")
             }
-            (Change::Store(_) | Change::Rework(_), _) => None,
-            (update, _) => {
-                Self::of(update).is_none_or(|own| !own.equals(self)).then_some("updates it in several ways")
-            }
+            _ => None,
         })
     }
 
@@ -80,13 +80,8 @@ impl Merger {
             _ => return None,
         })
     }
+}
 
-    /// A sum of integers is the same with a sign or without.
-    fn equals(self, other: Self) -> bool {
-        match (self, other) {
-            (Self::By(Reduction::Sum, Scalar::Uint), Self::By(Reduction::Sum, Scalar::Int))
-            | (Self::By(Reduction::Sum, Scalar::Ulong), Self::By(Reduction::Sum, Scalar::Long)) => true,
-            _ => self == other,
-        }
-    }
+fn updates(changes: &BTreeSet<Change>) -> impl Iterator<Item = &Change> {
+    changes.iter().filter(|change| !matches!(change, Change::Store(_)))
 }
