@@ -68,6 +68,20 @@ fn clinfo_has_an_answer_to_every_query() {
 }
 
 #[test]
+fn the_platform_is_found_although_another_run_knows_the_cache_by_another_path() {
+    let sandbox = Sandbox::new();
+    sandbox.use_own_cache();
+    let mut first = sandbox.spawn("run -- sh -c 'until [ -e open ]; do sleep 0.02; done; clinfo --list'");
+    first.wait_to_say("started on");
+    let second =
+        r#"ln -s "$CLFERRY_HOME" link && CLFERRY_HOME="$PWD/link" "$CLFERRY" run -- true && rm link"#;
+    sandbox.shell(second).wait().exits(0);
+    sandbox.write("open", "");
+    let ended = first.wait().exits(0);
+    assert!(ended.stdout.contains("Platform #0: clferry"), "{ended}");
+}
+
+#[test]
 fn clblast_passes_while_migrated_and_after_a_kill() {
     let (sandbox, devices) = (Sandbox::new(), ["cpu", "cl:0"]);
     passes_while_migrated(&sandbox, &clblast("xdot"), devices, Duration::ZERO);

@@ -38,19 +38,21 @@ impl Outfit {
         let folder = home.cache_folder().join("programs").join(format!("{version:032x}"));
         let library = folder.join("libclferry_icd.so");
         let listing = [library.as_os_str().as_bytes(), b"\n"].concat();
+        // Another node or container may know this cache by another path, and must not rewrite our listing.
+        let vendors = folder.join(format!("{:032x}", XxHash3_128::oneshot(&listing)));
         let files = [
             (library.clone(), self.library),
-            (folder.join("clferry.icd"), &listing),
+            (vendors.join("clferry.icd"), &listing),
             (folder.join("clferry.py"), self.python_module.as_bytes()),
         ];
-        fs::create_dir_all(&folder)
+        fs::create_dir_all(&vendors)
             .and_then(|()| files.iter().try_for_each(|(path, contents)| provide(&folder, path, contents)))
             .map_err(ProgramError::cannot(format!("put the OpenCL library into {}", folder.display())))?;
         let python_path = env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
         let python_path = Vec::from_iter(python_path.into_iter().chain([folder.clone().into()]));
         // Debian's loader heeds only the first, and the CUDA toolkit's only the second.
         Ok(vec![
-            ("OCL_ICD_VENDORS", folder.into()),
+            ("OCL_ICD_VENDORS", vendors.into()),
             ("OCL_ICD_FILENAMES", library.clone().into()),
             (LIBRARY_VARIABLE, library.into()),
             ("PYTHONPATH", python_path.join(":".as_ref())),
