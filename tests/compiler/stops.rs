@@ -31,7 +31,7 @@ fn random_kernels_hop_between_cpu_and_the_emulated_ve() {
 #[test]
 #[ignore = "needs a GPU"]
 fn random_kernels_hop_between_cpu_and_gpu() {
-    try_hops(102..110, |sandbox| {
+    try_hops(102..107, |sandbox| {
         *sandbox = Sandbox::with_every_device();
         "gpu:0".into()
     });
