@@ -16,7 +16,7 @@ pub const SPIN: &str = "spin.json";
 const COUNT: u32 = 4096;
 const TURNS: u32 = 90;
 
-const HEADER: &str = "uint mix32(uint x) { x ^= x >> 16; x *= 0x7feb352du; return x ^ (x >> 15); }\n";
+pub const HEADER: &str = "uint mix32(uint x) { x ^= x >> 16; x *= 0x7feb352du; return x ^ (x >> 15); }\n";
 const SOURCE: &str = r#"#include "mix.h"
 kernel void churn(global const uint *now, global uint *next, uint t) {
     next[get_global_id(0)] = mix32(now[get_global_id(0)] + t);

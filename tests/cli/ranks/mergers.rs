@@ -2,13 +2,12 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::npy;
 use crate::support::Sandbox;
+use crate::{churn, npy};
 
 /// Each body gets a kernel, and a buffer `r` that is reduced `with` something. All are launched twice.
 fn write_job(sandbox: &Sandbox, cases: &[(&str, &str)], more_steps: &[Value]) {
-    let mut source =
-        "uint mix32(uint x) { x ^= x >> 16; x *= 0x7feb352du; return x ^ (x >> 15); }\n".to_owned();
+    let mut source = churn::HEADER.to_owned();
     let mut buffers =
         Map::from_iter([("a".into(), json!({"type": "uint", "count": 96, "distributed": true}))]);
     let (mut fills, mut launches, mut reductions) = (Vec::new(), Vec::new(), Vec::new());

@@ -35,6 +35,11 @@ impl Cfg {
         self.order.iter().flat_map(|&block| function[block].values())
     }
 
+    /// All that they use, once for each use.
+    pub fn operands<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = Value> + 'a {
+        self.order.iter().flat_map(|&block| function.operands(block))
+    }
+
     /// The block's index in `order`, unless nothing reaches it.
     pub fn rank(&self, block: Block) -> Option<u32> {
         self.rank[block]

@@ -77,10 +77,7 @@ pub fn instantiate(overloads: &[Builtin]) -> String {
     let renames = all_definitions(&[BUILTIN, HELPER])
         .into_iter()
         .map(|name| format!("#define {name} clferry_{name}\n"));
-    let entries = overloads
-        .iter()
-        .enumerate()
-        .map(|(index, overload)| format!("#line 1 \"{}\"\n{}", entry_name(index), entry(index, overload)));
+    let entries = overloads.iter().enumerate().map(|(index, overload)| entry(index, overload));
     renames.chain(pieces).chain(entries).collect()
 }
 
@@ -131,7 +128,9 @@ fn entry(index: usize, overload: &Builtin) -> String {
     let samples = list(overload, |_, ty| format!("({ty})0"));
     let params = list(overload, |at, ty| format!("{ty} a{at}"));
     let args = list(overload, |at, _| format!("a{at}"));
-    format!("__typeof__({name}({samples})) {entry}({params}) {{ return {name}({args}); }}\n")
+    format!(
+        "#line 1 \"{entry}\"\n__typeof__({name}({samples})) {entry}({params}) {{ return {name}({args}); }}\n"
+    )
 }
 
 /// One item for each parameter, made from its position and its type.

@@ -9,7 +9,7 @@ use crate::ir::{End, Function, Value};
 pub fn thread_jumps(function: &mut Function) -> bool {
     let cfg = Cfg::new(function);
     let mut uses = SecondaryMap::<Value, u32>::new();
-    cfg.order.iter().flat_map(|&block| function.operands(block)).for_each(|value| uses[value] += 1);
+    cfg.operands(function).for_each(|value| uses[value] += 1);
     let mut changed = false;
     for &block in &cfg.order[1..] {
         // A way past a loop's header would be a second way into the loop.

@@ -13,7 +13,7 @@ use crate::ir::{Access, Block, Function, Module, Op, Place, Space, Ty, Value};
 
 /// Where a loop finds what others write: the innermost loop, the block and the instruction.
 fn looks(kernel: &Function, cfg: &Cfg, loops: &Loops) -> Vec<(Loop, Block, Value)> {
-    let used = BTreeSet::from_iter(cfg.order.iter().flat_map(|&block| kernel.operands(block)));
+    let used = BTreeSet::from_iter(cfg.operands(kernel));
     let looping = cfg.order.iter().filter_map(|&block| Some((loops.innermost(block)?, block)));
     let all = looping.flat_map(|(id, block)| kernel[block].body.iter().map(move |&value| (id, block, value)));
     let fenced = BTreeSet::from_iter(all.clone().filter(|it| kernel[it.2].op == Op::Fence).map(|it| it.0));

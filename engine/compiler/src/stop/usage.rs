@@ -54,7 +54,7 @@ impl Usage {
     pub(super) fn new(module: &Module, kernel: &Function) -> Self {
         let cfg = Cfg::new(kernel);
         let addresses = Addresses::new(module, kernel, &cfg);
-        let used = HashSet::<Value>::from_iter(cfg.order.iter().flat_map(|&block| kernel.operands(block)));
+        let used = HashSet::<Value>::from_iter(cfg.operands(kernel));
         let touched = |value| touches(&kernel[value]).into_iter().map(move |touch| (value, touch));
         let accesses = Vec::from_iter(cfg.values(kernel).flat_map(touched));
         let through = |param: Value| {
@@ -70,7 +70,7 @@ impl Usage {
         let sources = sources(kernel, &cfg, &addresses);
         let change = |(value, touch): (Value, Touch)| {
             let reworks = addresses.targets(touch.pointer).iter().any(|tag| sources[value].contains(tag));
-            touch.writes.then(|| change(kernel, value, reworks, used.contains(&value)))?
+            touch.writes.then(|| change_by(kernel, value, reworks, used.contains(&value)))?
         };
         let loops = Loops::new(kernel, &cfg);
         let mut harmless = retries(kernel, &cfg, &loops);
@@ -116,7 +116,7 @@ fn sources(kernel: &Function, cfg: &Cfg, addresses: &Addresses) -> SecondaryMap<
 }
 
 /// `None` for an atomic operation that only looks.
-fn change(kernel: &Function, value: Value, reworks: bool, is_used: bool) -> Option<Change> {
+fn change_by(kernel: &Function, value: Value, reworks: bool, is_used: bool) -> Option<Change> {
     let inst = &kernel[value];
     let bytes = match &inst.op {
         Op::Store(access) => kernel[inst.args[1]].ty.elem.bytes().min(access.align),
